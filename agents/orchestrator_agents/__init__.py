@@ -1,0 +1,1 @@
+"""The agents: classifier, planner and executor, and the models behind them."""

@@ -1,0 +1,1 @@
+"""The model boundary: clients, provider profiles and reply reading."""

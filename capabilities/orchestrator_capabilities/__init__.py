@@ -1,0 +1,1 @@
+"""What agents can call: the capability type, its registry, and the built-ins."""

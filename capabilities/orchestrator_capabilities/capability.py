@@ -1,0 +1,44 @@
+"""The capability type: a manual for the model, and a function for the engine."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.calls import Focus, Guide, Manual, Source
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the runtime tells a capability, and a model can't set. Ask for it with a parameter of this type."""
+
+    run_id: str
+    task: str
+    idempotency_key: str
+    """The same each time this call is tried, after a crash too. Pass it to the service that you call."""
+    now: datetime
+    """When the run began, in the submitter's time zone."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A value with its provenance. A capability that returns a bare value is cited by name."""
+
+    value: object
+    sources: list[Source] = field(default_factory=list)
+    operands: list[str] | None = None
+    """Figures from the params that flowed into the value. None means all of them."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Capability:
+    manual: Manual
+    check: Callable[[JsonObject], JsonObject]
+    """Returns the params, safely coerced, or raises CapabilityError."""
+    invoke: Callable[[JsonObject, Context], Awaitable[object]]
+    timeout: float = 60
+    guide: Callable[[Focus], Guide] | None = None
+    """Blocking: the engine calls it in a thread."""
+    embed: Callable[[str, str], str] | None = None
+    """Given the param's text so far and an earlier task's text, returns the latter quoted so that it stays data."""

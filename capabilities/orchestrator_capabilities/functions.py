@@ -1,0 +1,125 @@
+"""Turn a typed Python function into a capability."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar, get_type_hints, overload
+
+import anyio.to_thread
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+
+from orchestrator_capabilities.capability import Capability, Context
+from orchestrator_capabilities.params import coerce
+from orchestrator_contracts.base import JsonObject, explain
+from orchestrator_contracts.calls import Effect, Manual
+from orchestrator_contracts.decision import CONTROL_ACTIONS
+from orchestrator_contracts.errors import CapabilityError, InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
+_MARK = "__capability__"
+
+
+@overload
+def capability(function: F, /) -> F: ...
+@overload
+def capability(
+    *,
+    name: str | None = None,
+    effect: Effect = "read",
+    approval: bool | None = None,
+    avoid: str = "",
+    example: JsonObject | None = None,
+    category: str | None = None,
+    timeout: float = 60,
+) -> Callable[[F], F]: ...
+def capability(function: Any = None, /, **options: Any) -> Any:
+    """Offer a typed function, sync or async, to the agents. It stays callable as it was.
+
+    Its docstring tells the model when to use it, and `avoid` when not to. `effect` is `read`, `idempotent` (safe to
+    repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
+    """
+
+    def mark(function: F) -> F:
+        setattr(function, _MARK, from_function(function, **options))
+        return function
+
+    return mark if function is None else mark(function)
+
+
+def marked(value: object) -> Capability | None:
+    """The capability that `@capability` made of this function."""
+    found = getattr(value, _MARK, None) if callable(value) else None
+    return found if isinstance(found, Capability) else None
+
+
+def from_function(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    effect: Effect = "read",
+    approval: bool | None = None,
+    avoid: str = "",
+    example: JsonObject | None = None,
+    category: str | None = None,
+    timeout: float = 60,
+) -> Capability:
+    name = name or function.__name__
+    if name in CONTROL_ACTIONS:
+        raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
+    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    try:
+        model, context_names = _params_model(function, {p.arg_name: p.description for p in doc.params})
+        schema = model.model_json_schema()
+        schema.pop("title")
+        manual = Manual(
+            name=name,
+            description=" ".join((doc.description or name.replace("_", " ")).split()),
+            avoid=avoid,
+            parameters=schema,
+            example=example,
+            effect=effect,
+            approval=effect == "write" if approval is None else approval,
+            category=category or function.__module__.rpartition(".")[2],
+        )
+    except ValidationError as error:
+        raise InputError(f"Capability '{name}': {'; '.join(explain(error))}.") from None
+    except (PydanticUserError, NameError) as error:
+        cause = str(error).splitlines()[0].partition(". ")[0]
+        raise InputError(f"Capability '{name}' needs parameter types that JSON can express: {cause}.") from None
+
+    def check(params: JsonObject) -> JsonObject:
+        try:
+            checked = model.model_validate(coerce(params, schema))
+        except ValidationError as error:
+            raise CapabilityError("; ".join(explain(error))) from None
+        return checked.model_dump(mode="json", by_alias=True)
+
+    async def invoke(params: JsonObject, context: Context) -> object:
+        checked = model.model_validate(params)
+        arguments = {str(field.alias): getattr(checked, key) for key, field in model.model_fields.items()}
+        call = partial(function, **arguments, **dict.fromkeys(context_names, context))
+        if inspect.iscoroutinefunction(function):
+            return await call()
+        result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+        return await result if inspect.isawaitable(result) else result
+
+    return Capability(manual, check, invoke, timeout)
+
+
+def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    context_names = []
+    for index, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise InputError(f"Capability '{function.__name__}' can take only named parameters, not '{parameter}'.")
+        if hints.get(name) is Context:
+            context_names.append(name)
+            continue
+        described = {"description": docs[name]} if docs.get(name) else {}
+        # Aliased, because names such as `schema` and `copy` belong to BaseModel.
+        hint = Annotated[hints.get(name, Any), Field(alias=name, **described)]  # type: ignore[valid-type,call-overload]
+        fields[f"param_{index}"] = (hint, ... if parameter.default is parameter.empty else parameter.default)
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return create_model("Params", __config__=config, **fields), context_names

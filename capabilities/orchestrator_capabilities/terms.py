@@ -1,0 +1,33 @@
+"""Search terms: the one way that text is split for matching goals to capabilities, tables and passages."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TOKEN = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_STOP = """a about all also am an and any are as at be been but by can could did do does each for from get give had has
+have how i if in into is it its many me much my of on or our please s should so t tell than that the their them then
+there these they this those to too up us was we were what when where which who whom whose why will with would you your"""
+STOP_WORDS = frozenset(_STOP.split())
+
+
+def terms(text: str) -> list[str]:
+    """Stemmed, unaccented words without the commonest ones. Scripts with no spaces give overlapping pairs."""
+    found = []
+    for token in _TOKEN.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
+        if re.match(f"[{_CJK}]", token):
+            found += [token[start : start + 2] for start in range(max(len(token) - 1, 1))]
+        elif token not in STOP_WORDS:
+            found.append(_stem(token))
+    return found
+
+
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    bare = "".join(char for char in unicodedata.normalize("NFD", word) if not unicodedata.combining(char))
+    # A stemmer keeps state, so threads can't share one.
+    return str(snowballstemmer.stemmer("english").stemWord(bare))

@@ -1,0 +1,28 @@
+"""The base of every contract."""
+
+from typing import ClassVar, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+Json: TypeAlias = JsonValue
+JsonObject: TypeAlias = dict[str, JsonValue]
+
+
+class Contract(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+
+class Payload(Contract):
+    """The body of a journal message. Stored for good: add fields with defaults, and never rename or remove one."""
+
+    KIND: ClassVar[str]
+
+
+def explain(error: ValidationError) -> list[str]:
+    """One short line for each problem, without Pydantic's links and input dumps."""
+    lines = []
+    for problem in error.errors():
+        where = ".".join(str(part) for part in problem["loc"])
+        what = problem["msg"].removeprefix("Value error, ")
+        lines.append(f"{where}: {what}" if where else what)
+    return lines

@@ -1,0 +1,120 @@
+"""Capabilities as agents see them, and what calling one gives."""
+
+from typing import ClassVar, Literal
+
+from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
+
+Effect = Literal["read", "idempotent", "write"]
+
+
+class Manual(Contract):
+    """What a model is told about a capability."""
+
+    name: str
+    description: str
+    """What it does, and when to use it."""
+    avoid: str = ""
+    """When not to use it."""
+    parameters: JsonObject
+    """JSON Schema of the params. A property's `title` is its label for people."""
+    example: JsonObject | None = None
+    """Params with placeholders, since small models copy usable values."""
+    effect: Effect = "read"
+    approval: bool = False
+    category: str = "general"
+
+
+class Focus(Contract):
+    """What a capability is asked to prepare for."""
+
+    goal: str
+    facts: list[str] = []
+    """Results of the tasks that this one needs, one line each."""
+    guided: bool = False
+    """Whether the model is a small one, which wants few tokens and few choices."""
+
+
+class Demonstration(Contract):
+    """One worked turn for a small model."""
+
+    notes: str = ""
+    facts: list[str] = []
+    goal: str
+    params: JsonObject
+
+
+class Guide(Contract):
+    """What a capability knows about a goal before any model call. Only guided models get more than `notes`."""
+
+    notes: str = ""
+    """Shown beside the manual: for example the tables that matter."""
+    matched: list[str] = []
+    """The goal's search terms that this capability's data holds in one place. Routing compares them."""
+    parameters: JsonObject | None = None
+    """A narrower schema, which admits only names and values that exist."""
+    demonstrations: list[Demonstration] = []
+    opening: JsonObject | None = None
+    """Params so plain that code makes the first call itself."""
+    conclusive: bool = False
+    """A successful call's result is the task's answer, with no retyping."""
+
+
+class Source(Contract):
+    """Where a result came from."""
+
+    name: str
+    """A file, relative to the folder; or a capability, `request` or `person`."""
+    place: str = ""
+    """Where in it: a table, or a heading and line."""
+    excerpt: str = ""
+    """The passage, query or expression."""
+
+
+class Call(Payload):
+    """A call as the effect gate took it, with checked params."""
+
+    KIND: ClassVar[str] = "call"
+    action: str
+    params: JsonObject
+    effect: Effect = "read"
+    approval: bool = False
+    invalid: str | None = None
+    """Why it can't be made."""
+    missing: dict[str, str] = {}
+    """Required params that were left out, each with its label."""
+
+
+class Precedent(Payload):
+    """Whether the same side effect was tried or denied before, in this run or one that it was forked from."""
+
+    KIND: ClassVar[str] = "precedent"
+    found: Literal["nothing", "made", "denied"]
+    run_id: str | None = None
+    key: str | None = None
+    reason: str = ""
+
+
+class Intent(Payload):
+    """On disk before a side effect starts."""
+
+    KIND: ClassVar[str] = "intent"
+    digest: str
+    """Of the action and its checked params."""
+    idempotency_key: str
+
+
+class Observation(Payload):
+    """What came of a call, whole."""
+
+    KIND: ClassVar[str] = "observation"
+    status: Literal["ok", "error", "denied", "unknown"]
+    value: Json = None
+    error: str | None = None
+    note: str = ""
+    """A caveat on the value, such as rows left out."""
+    sources: list[Source] = []
+    operands: list[str] = []
+    """Figures from the params that flowed into the value. It has a source only if they have."""
+    digest: str | None = None
+    """A side effect's, as in its intent."""
+    latency_ms: float = 0

@@ -1,0 +1,22 @@
+"""The errors that callers act on. Each message says what to do next."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class OrchestratorError(Exception):
+    """Something went wrong that no run can work around."""
+
+
+class InputError(OrchestratorError):
+    """The request, plan, configuration or an id is wrong. Nothing was changed."""
+
+
+class CapabilityError(Exception):
+    """Raised by a capability that refused or failed cleanly, with no side effect. The model sees the message."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """' Did you mean X?' for the nearest known name, or nothing."""
+    nearest = get_close_matches(name, sorted(known), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""

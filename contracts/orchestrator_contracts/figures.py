@@ -1,0 +1,63 @@
+"""Find the figures in a text, and tell whether one stands for another."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+_FIGURE = re.compile(
+    r"""(?P<date>\b\d{4}-\d\d-\d\d(?!\d))
+    | (?<![A-Za-z_\d.])(?P<sign>(?<![\w)%-])[-−](?=[$€£¥]?\d)[$€£¥]?)?
+      (?P<digits>\d{1,3}(?:,\d{3})+(?![\d])(?:\.\d+)?|\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?|\.\d+)
+      (?P<unit>\s?(?:%|％|percent\b|per\ cent\b)|\s?(?:thousand|million|billion|万|亿)(?![a-z])|[kM]\b)?""",
+    re.VERBOSE,
+)
+_SCALES = {"thousand": 3, "k": 3, "million": 6, "M": 6, "billion": 9, "万": 4, "亿": 8}
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
+_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_WORDS |= {"twice": 2, "double": 2, "half": 2, "triple": 3, "third": 3, "quarter": 4, "dozen": 12, "hundred": 100}
+_WORD = re.compile(rf"\b(?:({_TENS.replace(' ', '|')})-)?({'|'.join(_WORDS)})\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    value: Decimal | str
+    """A number, at the precision shown; or an ISO date."""
+    percent: bool = False
+
+    def stands_for(self, other: "Figure") -> bool:
+        """Whether this is `other`, rounded to the precision shown. 12% stands for 0.12, and 0.12 for 12%."""
+        if isinstance(other.value, str):
+            return self.value == other.value or self.text.zfill(2) in other.value.split("-")
+        if isinstance(self.value, str):
+            return False
+        readings = [other.value]
+        if self.percent != other.percent:
+            readings.append(other.value * 100 if self.percent else other.value / 100)
+        half_step = Decimal(5).scaleb(int(self.value.as_tuple().exponent) - 1)
+        # "Fell by 5" may show -5, but -5 can't show 5.
+        return any(abs((r if self.value < 0 else abs(r)) - self.value) <= half_step for r in readings)
+
+
+def figures(text: str) -> list[Figure]:
+    """The numbers and ISO dates written in digits. Digits inside a name, such as `t1`, are not figures."""
+    found = []
+    for match in _FIGURE.finditer(text):
+        if match["date"]:
+            found.append(Figure(match["date"], match["date"]))
+            continue
+        unit = (match["unit"] or "").strip()
+        value = Decimal(("-" if match["sign"] else "") + match["digits"].replace(",", ""))
+        scaled = value.scaleb(_SCALES[unit]) if unit in _SCALES else value
+        found.append(Figure(match[0], scaled, percent=bool(unit) and unit not in _SCALES))
+    return found
+
+
+def spelled_figures(text: str) -> list[Figure]:
+    """Small numbers written in English words, which can be a figure's source."""
+    return [
+        Figure(match[0], Decimal(_WORDS.get((match[1] or "").lower(), 0) + _WORDS.get(match[2].casefold(), 0)))
+        for match in _WORD.finditer(text)
+    ]
