@@ -1,0 +1,149 @@
+"""Search and read a folder's documents, with a source for each passage."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from orchestrator_capabilities.capability import Capability, Output
+from orchestrator_capabilities.documents.formats import READERS
+from orchestrator_capabilities.documents.index import Index
+from orchestrator_capabilities.documents.passages import Passage
+from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.functions import from_function
+from orchestrator_capabilities.sentences import is_table_row, sentences
+from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.calls import Focus, Guide, Source
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.errors import CapabilityError, suggest
+
+_RESULTS = 4
+_WEAKEST_SHARE_OF_BEST = 0.4
+_PASSAGES_A_PAGE = 6
+_PASSAGES_TO_GUIDE = 12
+_NAMES_SHOWN = 20
+_TIMEOUT = 600  # The first call may have to build the index.
+
+
+class Documents:
+    """Reads nothing until first use. One instance serves many runs and threads."""
+
+    SUFFIXES = frozenset(READERS)
+
+    def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
+        documents = [file for file in files if file.suffix in self.SUFFIXES]
+        self._names = [file.name for file in documents]
+        self._index = Index(documents, cache_dir)
+
+    def capabilities(self) -> list[Capability]:
+        search = from_function(
+            self.search_documents,
+            avoid="Not for counting or adding up the rows of a table.",
+            example={"query": "<key words>"},
+            category="documents",
+            timeout=_TIMEOUT,
+        )
+        read = from_function(
+            self.read_document,
+            avoid="Not for finding one fact: search instead.",
+            example={"name": "<file name>"},
+            category="documents",
+            timeout=_TIMEOUT,
+        )
+        return [replace(search, guide=self._guide), read]
+
+    def problems(self) -> list[str]:
+        """One line for each document that can't be read. Blocking."""
+        return [f"{name} can't be read: {cause}." for name, cause in self._index.problems().items()]
+
+    def close(self) -> None:
+        self._index.close()
+
+    def search_documents(self, query: str) -> Output:
+        """Find the passages of the documents that best match some words. Use it to look up a fact, rule or rate.
+
+        Args:
+            query: Words that the passage would hold, in the documents' language.
+        """
+        wanted = terms(query)
+        if not wanted:
+            raise CapabilityError("The query has no word to search for. Name the subject, in a few key words.")
+        found = self._index.search(wanted, _RESULTS)
+        strong = [passage for score, passage in found if score >= found[0][0] * _WEAKEST_SHARE_OF_BEST]
+        return _cited(strong, "" if strong else "No passage holds any of these words. Try other words.")
+
+    def read_document(self, name: str, page: int = 1) -> Output:
+        """Read a document from its start, a page at a time. Use it to summarise or compare whole documents.
+
+        Args:
+            name: The document's file name.
+            page: Which page, from 1.
+        """
+        name = self._resolve(name)
+        if cause := self._index.problems().get(name):
+            raise CapabilityError(f"{name} can't be read: {cause}.")
+        pages = max(math.ceil(self._index.count(name) / _PASSAGES_A_PAGE), 1)
+        if not 1 <= page <= pages:
+            raise CapabilityError(f"{name} has no such page. Give a page from 1 to {pages}.")
+        passages = self._index.passages(name, (page - 1) * _PASSAGES_A_PAGE, _PASSAGES_A_PAGE)
+        note = f"Page {page} of {pages}." if pages > 1 else ""
+        return _cited(passages, note if passages else f"{name} is empty.")
+
+    def _resolve(self, name: str) -> str:
+        """The one document that this names, with or without its folder, suffix and capitals."""
+        if name in self._names:
+            return name
+        wanted = name.strip().removeprefix("./").casefold()
+        meant = [known for known in self._names if wanted in _short_names(known)]
+        if len(meant) == 1:
+            return meant[0]
+        if meant:
+            raise CapabilityError(f"Several documents have that name. Give one of: {_listed(meant)}.")
+        shown = one_line(name, 80)
+        hint = suggest(shown, self._names) or f" The documents are: {_listed(self._names)}."
+        raise CapabilityError(f"There is no document '{shown}'.{hint}")
+
+    def _guide(self, focus: Focus) -> Guide:
+        wanted = list(dict.fromkeys(terms(focus.goal)))
+        passages = [passage for _, passage in self._index.search(wanted, _PASSAGES_TO_GUIDE)]
+        sentence, matched = _best_sentence(wanted, passages)
+        if focus.guided:
+            return Guide(notes=sentence, matched=matched, opening={"query": focus.goal})
+        likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
+        return Guide(notes=f"Documents: {_listed(likeliest_first)}", matched=matched)
+
+
+def _best_sentence(wanted: list[str], passages: list[Passage]) -> tuple[str, list[str]]:
+    """The sentence that holds the most of these terms, counting its topic and table header; and those that it holds."""
+    best: tuple[str, list[str]] = ("", [])
+    best_rank = (0, False, 0)
+    for passage in passages:
+        topic, header = set(terms(passage.topic)), set[str]()
+        for sentence in sentences(passage.text):
+            own = set(terms(sentence))
+            is_header = is_table_row(sentence) and not header
+            header = (header or own) if is_table_row(sentence) else set()
+            matched = [term for term in wanted if term in own or term in topic or term in header]
+            rank = (len(matched), not is_header, len(own.intersection(wanted)))
+            if matched and rank > best_rank:
+                best, best_rank = (sentence, matched), rank
+    return best
+
+
+def _cited(passages: list[Passage], note: str) -> Output:
+    return Output(
+        value=[{"file": passage.file, "place": passage.place, "text": passage.text} for passage in passages],
+        sources=[Source(name=passage.file, place=passage.place, excerpt=passage.text) for passage in passages],
+        operands=[],
+        note=note,
+    )
+
+
+def _short_names(name: str) -> set[str]:
+    path = PurePosixPath(name.casefold())
+    return {str(path), str(path.with_suffix("")), path.name, path.stem}
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return (", ".join(names[:_NAMES_SHOWN]) or "none") + more
