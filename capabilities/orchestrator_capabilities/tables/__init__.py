@@ -1,0 +1,5 @@
+"""SQL over the folder's CSV and SQLite files."""
+
+from orchestrator_capabilities.tables.tables import Tables
+
+__all__ = ["Tables"]

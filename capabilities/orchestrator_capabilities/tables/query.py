@@ -1,0 +1,131 @@
+"""Run one SELECT within limits, and say where its result came from."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+import duckdb
+
+from orchestrator_capabilities.capability import Output
+from orchestrator_capabilities.tables.database import Database
+from orchestrator_capabilities.tables.schema import Table, literal, unused
+from orchestrator_capabilities.tables.statement import Statement, parse
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.canonical import one_line, plain
+from orchestrator_contracts.errors import CapabilityError, suggest
+
+MAX_SECONDS = 30.0
+MAX_ROWS = 1000
+MAX_CHARACTERS = 1_000_000
+
+
+def run_query(database: Database, query: str, stop: threading.Event) -> Output:
+    """Blocks. Setting `stop` interrupts it."""
+    statement = Statement([], set(), [], [])
+    try:
+        with database.cursor() as cursor, _interrupting(cursor, stop):
+            statement = parse(cursor, query)
+            rows, has_more = _fetch(cursor.execute(query))
+    except duckdb.InterruptException:
+        raise CapabilityError(f"The query took over {MAX_SECONDS:g} s. Check its joins, or filter more.") from None
+    except (duckdb.OutOfMemoryException, RecursionError):
+        raise CapabilityError("The query is too large to run. Check its joins, or simplify it.") from None
+    except duckdb.Error as error:
+        explanation = [_explain(error, database, statement), *_warnings(database, statement)]
+        raise CapabilityError(one_line(" ".join(explanation), 700)) from None
+    notes = _warnings(database, statement)
+    if has_more:
+        notes.append(f"Only the first {len(rows):,} rows are given. Aggregate or filter to cover the rest.")
+    if not rows or (len(rows) == 1 and not any(rows[0].values())):
+        notes += _nothing_found(database, statement, rows)
+    sources = [Source(name=table.file, place=table.name, excerpt=query) for table in _read(database, statement)]
+    return Output(rows, sources, statement.operands, " ".join(notes))
+
+
+@contextmanager
+def _interrupting(cursor: duckdb.DuckDBPyConnection, stop: threading.Event) -> Iterator[None]:
+    finished = threading.Event()
+
+    def watch() -> None:
+        stop.wait(MAX_SECONDS)
+        # Again and again, because DuckDB forgets an interrupt that comes between two statements.
+        while not finished.wait(0.02):
+            cursor.interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        stop.set()
+        watcher.join()
+
+
+def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], bool]:
+    taken: set[str] = set()
+    names = [unused(column[0].replace("count_star()", "count"), taken) for column in result.description]
+    rows: list[dict[str, Json]] = []
+    size = 0
+    while row := result.fetchone():
+        size += len(str(row))
+        if size > MAX_CHARACTERS and not rows:
+            raise CapabilityError("One row of the result is too large. Select fewer or shorter values.")
+        if size > MAX_CHARACTERS or len(rows) == MAX_ROWS:
+            return rows, True
+        # A float's last digits are noise from its arithmetic.
+        cells = (float(f"{cell:.15g}") if isinstance(cell, float) else cell for cell in row)
+        rows.append(dict(zip(names, map(plain, cells), strict=True)))
+    return rows, False
+
+
+def _read(database: Database, statement: Statement) -> list[Table]:
+    by_name = {name.lower(): table for name, table in database.tables.items()}
+    return [by_name[name] for name in statement.tables if name in by_name]
+
+
+def _warnings(database: Database, statement: Statement) -> list[str]:
+    used = statement.columns
+    return [
+        warning
+        for table in _read(database, statement)
+        for warning in table.warnings(c for c in table.columns if used is None or c.name.lower() in used)
+    ]
+
+
+def _nothing_found(database: Database, statement: Statement, rows: list[dict[str, Json]]) -> list[str]:
+    notes = []
+    if not rows:
+        notes.append("No rows match.")
+    elif all(value is None for value in rows[0].values()):
+        notes.append("The result is NULL: no rows match, or their cells are empty.")
+    likeness = "jaro_winkler_similarity(lower(value), lower($text))"
+    for text in statement.texts[:5]:
+        near = database.cells(f"{likeness} > 0.8", text.strip("%"), order=f"{likeness} DESC", limit=3)
+        if near and text not in (cell.value for cell in near) and not text[:1].isdigit():
+            places = ", ".join(f"{cell.table.name}.{cell.column.name} = {literal(cell.value)}" for cell in near)
+            notes.append(f"No cell is exactly {literal(text)}. Nearest: {places}.")
+    return notes
+
+
+def _explain(error: duckdb.Error, database: Database, statement: Statement) -> str:
+    message = re.split(r"\n\s*(?:LINE \d|Candidate)", str(error))[0]
+    unreadable = isinstance(error, duckdb.PermissionException)
+    if unreadable or re.search(r"Table with name .* does not exist", message):
+        known = {name.lower() for name in database.tables}
+        missing = next((name for name in statement.tables if name not in known), "")
+        listed = ", ".join(list(database.tables)[:30]) or "none"
+        failed = "".join(f" {problem}" for problem in database.problems if missing and missing in problem.lower())
+        return f"There is no table '{missing}'.{suggest(missing, database.tables)} Tables: {listed}.{failed}"
+    if column := re.search(r'(?:Referenced column|column named) "([^"]+)"', message):
+        everywhere = {f"{t.name}.{c.name}": c.name.lower() for t in database.tables.values() for c in t.columns}
+        close = get_close_matches(column[1].lower(), set(everywhere.values()), n=2)
+        nearest = ", ".join([place for name in close for place in everywhere if everywhere[place] == name][:4])
+        listed = " ".join(f"{t.name} has {', '.join(c.name for c in t.columns)}." for t in _read(database, statement))
+        return f"There is no column '{column[1]}' there. {f'Nearest: {nearest}. ' if nearest else ''}{listed}"
+    if re.search(r"~~\*?\((DATE|TIMESTAMP)", message):
+        return "LIKE needs text. For a date, use year(column), month(column) or a comparison."
+    return message

@@ -1,0 +1,94 @@
+"""What is known about a table, and how tables and columns are named."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+
+class UnreadableError(Exception):
+    """A file can't be read as a table. The message gives the cause and the fix."""
+
+
+@dataclass
+class Sheet:
+    """What a reader finds in a file: cells as text, before they have types."""
+
+    name: str
+    """Empty for a file's only table."""
+    header: list[str]
+    rows: Iterable[Sequence[object]]
+    """Each row starts with its line number."""
+    row_word: str = "line"
+    decimal_mark: str = ""
+    """Set where the format fixes it."""
+    comma_is_likely: bool = False
+    """Whether the file looks as if it came from a country that writes decimal commas."""
+    primary_key: list[str] = field(default_factory=list)
+    references: dict[str, tuple[str, str]] = field(default_factory=dict)
+    caveats: list[str] = field(default_factory=list)
+    """May grow while `rows` is read."""
+
+
+class Column(BaseModel):
+    name: str
+    type: str = "VARCHAR"
+    unit: str = ""
+    distinct: int = 0
+    unique: bool = False
+    samples: list[str] = []
+    """The commonest values of a text column."""
+    primary: bool = False
+    references: tuple[str, str] | None = None
+    """A declared foreign key's table and column. An empty column means that table's primary key."""
+    caveat: str = ""
+
+    @property
+    def is_number(self) -> bool:
+        return self.type.startswith(("BIGINT", "DECIMAL", "DOUBLE"))
+
+    @property
+    def is_date(self) -> bool:
+        return self.type in ("DATE", "TIMESTAMP")
+
+    @property
+    def is_id(self) -> bool:
+        return bool(self.references or re.search(r"(^|_)(?i:id|key|code|no|sku)$|[a-z](Id|ID)$", self.name))
+
+
+class Table(BaseModel):
+    name: str
+    file: str = ""
+    rows: int
+    columns: list[Column]
+    caveats: list[str] = []
+
+    def warnings(self, columns: Iterable[Column]) -> list[str]:
+        """What someone who reads these columns should know."""
+        return [f"{self.file}: {caveat}" for caveat in [*self.caveats, *(c.caveat for c in columns)] if caveat]
+
+
+def identifier(text: str) -> str:
+    """`Unit price (€)` as `Unit_price`."""
+    letters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in unicodedata.normalize("NFKC", text))
+    return "_".join("".join(letters).split())
+
+
+def unused(name: str, taken: set[str]) -> str:
+    """The name, numbered if it is taken in any letter case. Adds it to `taken`."""
+    candidate, number = name, 1
+    while candidate.lower() in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    taken.add(candidate.lower())
+    return candidate
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
