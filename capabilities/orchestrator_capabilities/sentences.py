@@ -29,7 +29,7 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def is_table_row(line: str) -> bool:
-    return line.startswith("|") or " | " in line
+    return line.startswith("|") or " | " in line or "\t" in line
 
 
 def _blocks(text: str) -> list[tuple[int, int]]:

@@ -1,11 +1,10 @@
 """Read an expression and work it out, by recursive descent. Nothing here reaches Python's eval."""
 
 import re
-from dataclasses import replace
 from datetime import date
 from fractions import Fraction
 
-from orchestrator_capabilities.calculator.operations import FUNCTIONS, Number, Period, Value, apply, call
+from orchestrator_capabilities.calculator.operations import FUNCTIONS, Number, Period, Value, apply, call, negate
 from orchestrator_contracts.errors import CapabilityError
 
 MAX_LENGTH = 1000
@@ -14,7 +13,7 @@ _SPELLINGS = str.maketrans("×·÷−–（）％，＋－＊／", "**/--()%,+-*
 _SYNONYMS = {"^": "**", "x": "*", "of": "*", "percent": "%", "average": "avg", "mean": "avg"}
 _TOKEN = re.compile(
     r"""(?P<date>\d{4}-\d\d-\d\d(?!\d))
-    | (?P<other_date>\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?(?![\d.])|\d\d?(?P<b>[-/.])\d\d?(?P=b)\d{4}(?![\d.]))
+    | (?P<other_date>\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?(?![\d.])|\d\d?(?P<b>[-/.])\d\d?(?P=b)(?:\d\d){1,2}(?![\d.]))
     | (?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:e[-+]?\d{1,3}(?!\d))?))
     | (?P<unit>(?:(?:working|business)[ _]day|day|week|month|year)s?\b(?!\s*\())
     | (?P<symbol>[a-z_]+|\*\*|//|\S)""",
@@ -40,8 +39,8 @@ class _Reader:
 
     def __init__(self, text: str, today: date) -> None:
         self.operands: list[str] = []
-        self._tokens = [(token.lastgroup, _SYNONYMS.get(token[0], token[0])) for token in _TOKEN.finditer(text)]
-        self._tokens = [("end", ""), *reversed(self._tokens)]
+        tokens = [(token.lastgroup, _SYNONYMS.get(token[0], token[0])) for token in _TOKEN.finditer(text)]
+        self._tokens = [("end", ""), *reversed(tokens)]  # A stack, with the next token on top.
         self._today = today
         self._nesting = 0
         self._commas_part_arguments = False
@@ -70,11 +69,7 @@ class _Reader:
         sign = self._take("+", "-")
         value = self._signed() if sign else self._power()
         self._nesting -= 1
-        if sign != "-":
-            return value
-        if isinstance(value, Period):
-            return replace(value, count=-value.count)
-        return replace(value, value=-value.value) if isinstance(value, Number) else apply("*", value, value)
+        return negate(value) if sign == "-" else value
 
     def _power(self) -> Value:
         value = self._with_unit()

@@ -4,7 +4,7 @@ import decimal
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from fractions import Fraction
 
@@ -83,6 +83,14 @@ def apply(symbol: str, left: Value, right: Value) -> Value:
     )
 
 
+def negate(value: Value) -> Value:
+    if isinstance(value, Number):
+        return replace(value, value=-value.value)
+    if isinstance(value, Period):
+        return replace(value, count=-value.count)
+    raise CapabilityError("A date can't be negative. Write DATE - DATE for the days between two.")
+
+
 def call(name: str, arguments: list[Value]) -> Value:
     match name, arguments:
         case "weekday", [date() as day]:
@@ -96,7 +104,7 @@ def call(name: str, arguments: list[Value]) -> Value:
         case "round", [Number() as number, Number(places)] if places in range(-MAX_DIGITS, MAX_DIGITS):
             return Number(round_half_up(number.value, int(places)))
         case _, [Number() as number] if name in _OF_ONE:
-            return Number(Fraction(_OF_ONE[name](number.value)), exact=number.exact)
+            return Number(Fraction(_OF_ONE[name](number.value)), exact=number.exact or name != "abs")
     numbers = [argument for argument in arguments if isinstance(argument, Number)]
     if name not in _OF_MANY or len(numbers) < len(arguments):
         raise CapabilityError(f"Wrong arguments for {name}. Write {FUNCTIONS[name]}.")

@@ -12,7 +12,7 @@ from orchestrator_contracts.canonical import one_line
 
 MAX_CHARACTERS = 600
 _FRONT_MATTER = re.compile(r"\A---[ \t]*(\n[\w-]+:.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_TABLE = re.compile(r"^(?P<header>.*\|.*\n(?=.*\|)[ |:]*-[ |:-]*\n)(?P<rows>(?:.*\|.*\n?)+)", re.MULTILINE)
+_TABLE = re.compile(r"^(?P<header>(?=.*\|).*\n(?=.*\|)[ |:]*-[ |:-]*\n)(?P<rows>(?:(?=.*\|).*\n?)+)", re.MULTILINE)
 _WORDS_THAT_FIT = re.compile(rf"\S.{{0,{MAX_CHARACTERS - 1}}}(?!\S)|\S{{{MAX_CHARACTERS}}}", re.DOTALL)
 
 
@@ -63,8 +63,9 @@ def _sections(markdown: str) -> Iterator[tuple[str, int, str]]:
     title_start = body_start = 0
     for level, title, (start, end) in [*headings, (0, "", [len(lines), len(lines)])]:
         has_body = any(line.strip() for line in lines[body_start:start]) or level > max(trail, default=0)
-        # A heading with nothing under it, or a paragraph above a rule, is itself the text.
-        first = body_start if has_body and not "".join(trail.values()).endswith(("…", ".", "。")) else title_start
+        # Markdown takes a paragraph with a rule under it for a heading. That, or a heading left empty, is text too.
+        is_paragraph = "".join(trail.values()).endswith(("…", ".", "。"))
+        first = body_start if has_body and not is_paragraph else title_start
         yield "\n".join(trail.values()), first + 1, "\n".join(lines[first:start])
         trail = {outer: text for outer, text in trail.items() if outer < level} | {level: one_line(title, 100)}
         title_start, body_start = start, end
