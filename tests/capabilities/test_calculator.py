@@ -139,7 +139,7 @@ def test_an_earlier_result_is_one_operand(template, text, value):
     assert calculate(template.format(CALCULATOR.embed("", text)), CONTEXT).value == value
 
 
-@pytest.mark.parametrize("text", ["1) + (2", "3.10 here and 5.20 abroad", "unknown"])
+@pytest.mark.parametrize("text", ["1) + (2", "3.10 here and 5.20 abroad", "unknown", "[1,250]"])
 def test_other_text_is_no_operand(text):
     with pytest.raises(CapabilityError, match="one number or date"):
         CALCULATOR.embed("2 * ", text)

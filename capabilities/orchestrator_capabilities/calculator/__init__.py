@@ -6,14 +6,13 @@ from decimal import Decimal
 
 from orchestrator_capabilities.calculator.expression import evaluate
 from orchestrator_capabilities.calculator.guide import guide
-from orchestrator_capabilities.calculator.operands import literal
+from orchestrator_capabilities.calculator.operands import literals
 from orchestrator_capabilities.calculator.operations import Number, Period, round_half_up
 from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.functions import from_function
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.errors import CapabilityError
-from orchestrator_contracts.figures import figures
 
 _MAX_EXACT_PLACES = 20
 _SIGNIFICANT_DIGITS = 12
@@ -56,7 +55,8 @@ def _as_decimal(number: Number) -> tuple[Decimal, str]:
 
 def _as_operand(_before: str, text: str) -> str:
     """The one figure in an earlier task's text, in parentheses, so that it can't join or reorder what is around it."""
-    found = {literal(figure) for figure in figures(text.replace("T00:00:00", "").replace(" 00:00:00", ""))}
-    if len(found) != 1:
-        raise CapabilityError(f"An operand must be one number or date, but '{one_line(text, 80)}' holds {len(found)}.")
-    return f"({found.pop()})"
+    found = literals(text)
+    # A JSON list such as [1,250] would pass for one number.
+    if len(found) != 1 or text.startswith(("[", "{")):
+        raise CapabilityError(f"An operand must be one number or date, not '{one_line(text, 80)}'. Refer to one value.")
+    return f"({found[0]})"

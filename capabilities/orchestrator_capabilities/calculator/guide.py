@@ -1,163 +1,123 @@
-"""Lead a small model to the right expression: worked turns like its goal, and a pattern over the known numbers."""
+"""Hold a small model to short expressions that use each known number at most once, and no other."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from datetime import date
+from itertools import permutations
 
+from orchestrator_capabilities.calculator.demonstrations import demonstrations
+from orchestrator_capabilities.calculator.expression import evaluate
 from orchestrator_capabilities.calculator.operands import conversions, operands
 from orchestrator_contracts.base import JsonObject
-from orchestrator_contracts.calls import Demonstration, Focus, Guide
+from orchestrator_contracts.calls import Focus, Guide
+from orchestrator_contracts.errors import CapabilityError
 
-
-@dataclass(frozen=True)
-class Recipe:
-    cue: str
-    needs: str
-    facts: list[str]
-    goal: str
-    expression: str
-
-
-_HENS = ["How many hens are there? 58", "How many ducks are there? 23"]
-_COAT = ["What does the coat cost? 64"]
-RECIPES = [
-    Recipe(
-        r"between|until|since|how (many|long)",
-        "dd",
-        ["When did it open? 2011-03-09", "When did it close? 2011-08-21"],
-        "How many days was it open?",
-        "2011-08-21 - 2011-03-09",
-    ),
-    Recipe(r"", "d", ["When was it sent? 2011-03-09"], "What is the date 6 weeks later?", "2011-03-09 + 6 weeks"),
-    Recipe(
-        r"(includ|with|after|plus|add)\w* .*\b(tax|vat|tip|rais|rise|increas|markup|surcharge|interest|charge)|(ris|rais|grow|increas)\w* by",
-        "%",
-        [*_COAT, "What is the tax? Tax is 7 percent."],
-        "What is the price with tax added?",
-        "64 * (1 + 7%)",
-    ),
-    Recipe(
-        r"after|discounted|\boff\b|reduc|left|remain|net\b|pay",
-        "%",
-        [*_COAT, "What is the discount? It is 35 percent."],
-        "What is the price after the discount?",
-        "64 * (1 - 35%)",
-    ),
-    Recipe(
-        r"",
-        "%",
-        [*_COAT, "What is the discount? It is 35 percent."],
-        "How much is the discount on the coat?",
-        "64 * 35%",
-    ),
-    Recipe(
-        r"percent.*(chang|grow|increas|decreas|ris|fall|drop)|(chang|grow|increas|decreas).*percent",
-        "",
-        ["What was the old rent? 58", "What is the new rent? 73"],
-        "By what percentage did it change?",
-        "(73 - 58) / 58 * 100",
-    ),
-    Recipe(
-        r"percent|share of|proportion",
-        "",
-        ["How many birds are there? 58", "How many are ducks? 23"],
-        "What percentage of the birds are ducks?",
-        "23 / 58 * 100",
-    ),
-    Recipe(
-        r"\bper\b|each .*(get|pay|receive)|split|divid|equally|evenly|ratio|how many times|how many .* (can|needed)",
-        "",
-        ["How many hens are there? 23", "How many eggs were laid? 92"],
-        "How many eggs is that per hen?",
-        "92 / 23",
-    ),
-    Recipe(r"average|\bmean\b", "", _HENS, "What is the average of the two?", "avg(58, 23)"),
-    Recipe(
-        r"differen|\bmore\b|fewer|\bless\b|left|remain|exceed|gap|minus|profit|er than",
-        "",
-        _HENS,
-        "How many more hens than ducks are there?",
-        "58 - 23",
-    ),
-    Recipe(
-        r"",
-        "r",
-        ["How many hens are there? 58", "What does feed cost? Feed costs 2.30 per hen."],
-        "What is the total cost of feed for all of them?",
-        "58 * 2.30",
-    ),
-    Recipe(r"total|sum|together|combined|in all|both|plus", "", _HENS, "How many birds are there in total?", "58 + 23"),
-    Recipe(
-        r"",
-        "",
-        ["How many hens are there? 58", "What does a cage cost? 17"],
-        "What would cages for all of them cost?",
-        "58 * 17",
-    ),
-]
+# A pattern lists the orders of its operands, so it grows fast with their number.
+_MAX_IN_ANY_ORDER = 5
+_MAX_OPERANDS = 40
+_LEAD_IN = re.compile(r"(?:what is|what's|how much is|calculate|compute|work out):? ", re.IGNORECASE)
+_ROUNDING = re.compile(r"to (\d|one|two) decimals?(?: places?)?|to the nearest (?:whole|integer)", re.IGNORECASE)
+_FROM_TODAY = re.compile(r"\b(?:today|now|ago|since|until)\b", re.IGNORECASE)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def guide(focus: Focus) -> Guide:
-    found = operands(focus)[:5] if focus.guided else []
-    if not found:
+    if not focus.guided:
         return Guide()
-    days = [o for o in found if "-" in o[1:]]
-    numbers = [o for o in found if o not in days]
-    have = {"", *(["d"] if days else []), *(["dd"] if len(days) > 1 else [])}
-    if any("%" in o for o in found):
-        have.add("%")
-    if re.search(r"\b(per|each|every|apiece)\b", " ".join([*focus.facts, focus.goal]).lower()):
-        have.add("r")
-    chosen = [r for r in RECIPES if r.needs in have and re.search(r.cue, focus.goal.lower())][:2]
-    if days:
-        d = _any(days)
-        shapes = [f"{_lit(a)} - {_lit(b)}" for a in days for b in days if a != b]
-        if numbers:
-            shapes.append(f"{d} [-+] {_any(numbers)} (days|weeks|months|years|working days)")
-        shapes.append(f"weekday[(]{d}[)]")
-    else:
-        numbers += conversions(focus)
-        shapes = [_lit(n) + _steps(_without(numbers, n), 3 if len(numbers) < 5 else 2) for n in numbers if "%" not in n]
-        plain = [n for n in numbers if "%" not in n]
-        for a in plain:
-            for b in _without(plain, a):
-                rest = _without(_without(numbers, a), b)
-                shapes.append(f"{_lit(a)} / {_lit(b)} [*] 100")
-                shapes.append(f"[(]{_lit(a)} - {_lit(b)}[)] / {_lit(b)} [*] 100")
-                if rest:
-                    shapes.append(f"[(]{_lit(a)} [-+] {_lit(b)}[)]{_steps(rest, 1)}")
-        shapes.append(f"avg[(]{', '.join(map(_lit, plain))}[)]")
-    expression: JsonObject = {"type": "string", "pattern": f"^({'|'.join(shapes)})$"}
+    if expression := _spelled_out(focus.goal):
+        return Guide(opening={"expression": expression}, conclusive=True)
+    found = operands(focus.model_copy(update={"goal": _ROUNDING.sub("", focus.goal)}))
+    if len(found) > _MAX_OPERANDS:
+        return Guide()
+    days = list(filter(_ISO_DATE.fullmatch, found))
+    numbers = [operand for operand in found if operand not in days]
+    if _FROM_TODAY.search(focus.goal) and len(found) < 2:
+        days.append("today")
+    factors = conversions(focus) if numbers and not days else []
+    shapes = _date_shapes(days, numbers, focus.goal) + _number_shapes(numbers + factors)
+    if numbers and "square root" in focus.goal.lower():
+        shapes = [f"sqrt[(]{_one_of(numbers)}[)]"]
+    if numbers and (rounding := _ROUNDING.search(focus.goal)):
+        places = {"one": "1", "two": "2"}.get((rounding[1] or "").lower(), rounding[1] or "0")
+        shapes = [f"round[(]({'|'.join(shapes) or _one_of(numbers)}), {places}[)]"]
+    if not shapes:
+        return Guide()
     return Guide(
-        parameters={
-            "type": "object",
-            "properties": {"expression": expression},
-            "required": ["expression"],
-            "additionalProperties": False,
-        },
-        demonstrations=[
-            Demonstration(facts=r.facts, goal=r.goal, params={"expression": r.expression}) for r in reversed(chosen)
-        ],
-        conclusive=True,
+        parameters=_schema("|".join(shapes)), demonstrations=demonstrations(focus, numbers + days), conclusive=True
     )
 
 
-def _steps(left: list[str], depth: int) -> str:
+def _spelled_out(goal: str) -> str:
+    """The goal's own expression, where it is nothing else: "What is 17 * 23?"."""
+    expression = _LEAD_IN.sub("", goal).strip(" ?.=")
+    with suppress(CapabilityError):
+        if len(evaluate(expression, date(2000, 1, 1))[1]) > 1:  # Any day will do, since the value is dropped.
+            return expression
+    return ""
+
+
+def _date_shapes(days: list[str], numbers: list[str], goal: str) -> list[str]:
+    pairs = list(permutations(days[:_MAX_IN_ANY_ORDER], 2))
+    shapes = [shape for a, b in pairs for shape in (f"{a} - {b}", f"working_days[(]{a}, {b}[)]")]
+    if days and (counts := list(filter(str.isdigit, numbers))):
+        shapes.append(f"{_one_of(days)} [-+] {_one_of(counts)} (days|weeks|months|years|working days)")
+    if days and re.search("weekday|day of the week", goal, re.IGNORECASE):
+        shapes.append(f"weekday[(]{_one_of(days)}[)]")
+    return shapes
+
+
+def _number_shapes(numbers: list[str]) -> list[str]:
+    """None for a lone number: something is missing, and that number would pass for an answer."""
+    amounts = [number for number in numbers if not number.endswith("%")]
+    if len(numbers) < 2:
+        return []
+    shapes = []
+    if len(amounts) != 1:
+        shapes.append(f"(sum|avg|min|max)[(]{', '.join(map(_exactly, amounts or numbers))}[)]")
+    if not amounts:
+        return [*shapes, f"{_one_of(numbers)} [-+] {_one_of(numbers)}"]
+    if len(numbers) > _MAX_IN_ANY_ORDER:
+        return [*shapes, _one_of(amounts) + _steps(numbers, 1)]
+    more = 3 if len(numbers) < _MAX_IN_ANY_ORDER else 2
+    shapes += [_exactly(first) + _steps(_without(numbers, first), more) for first in dict.fromkeys(amounts)]
+    for pair in dict.fromkeys(permutations(amounts, 2)):
+        a, b = map(_exactly, pair)
+        shapes.append(f"({a}|[(]{a} - {b}[)]) / {b} [*] 100")
+        if rest := _without(numbers, *pair):
+            shapes.append(f"[(]{a} [-+] {b}[)]{_steps(rest, 1)}")
+    return shapes
+
+
+def _steps(unused: list[str], most: int) -> str:
+    """From one to `most` further operators, each with a number that is still unused."""
     options = []
-    for n in dict.fromkeys(left):
-        step = f" [*] ({_lit(n)}|[(]1 [-+] {_lit(n)}[)])" if "%" in n else f" [-+*/] {_lit(n)}"
-        rest = _without(left, n)
-        options.append(step + (f"{_steps(rest, depth - 1)}?" if rest and depth > 1 else ""))
-    return f"({'|'.join(options)})" if options else ""
+    for number in dict.fromkeys(unused):
+        shown, rest = _exactly(number), _without(unused, number)
+        step = f" [*] ({shown}|[(]1 [-+] {shown}[)])" if number.endswith("%") else f" [-+*/] {shown}"
+        options.append(f"{step}{_steps(rest, most - 1)}?" if rest and most > 1 else step)
+    return f"({'|'.join(options)})"
 
 
-def _without(items: list[str], item: str) -> list[str]:
-    index = items.index(item)
-    return items[:index] + items[index + 1 :]
+def _without(numbers: list[str], *used: str) -> list[str]:
+    rest = list(numbers)
+    for number in used:
+        rest.remove(number)
+    return rest
 
 
-def _lit(text: str) -> str:
-    return text.replace(".", "[.]")
+def _exactly(number: str) -> str:
+    # A class, since grammar engines differ on escapes.
+    return number.replace(".", "[.]")
 
 
-def _any(items: list[str]) -> str:
-    return f"({'|'.join(map(_lit, items))})"
+def _one_of(options: list[str]) -> str:
+    return f"({'|'.join(map(_exactly, dict.fromkeys(options)))})"
+
+
+def _schema(pattern: str) -> JsonObject:
+    return {
+        "type": "object",
+        "properties": {"expression": {"type": "string", "pattern": f"^({pattern})$"}},
+        "required": ["expression"],
+        "additionalProperties": False,
+    }
