@@ -20,6 +20,8 @@ class ModelSettings(Contract):
     """Whether to give it the help that small models need. Unset, the profile decides."""
     native_tools: bool = False
     max_tokens: int | None = Field(default=None, gt=0)
+    prompt_chars: int | None = Field(default=None, gt=0)
+    """How much prompt it can take. Unset, the profile decides."""
     timeout: float | None = Field(default=None, gt=0)
     """Seconds for one request, from first byte sent to last received."""
     retries: int = Field(default=4, ge=0, le=20)

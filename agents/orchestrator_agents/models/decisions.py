@@ -88,7 +88,7 @@ def _read_call(item: Json, repairs: list[str]) -> ProposedCall:
             'or "give_up" if nothing fits.'
         )
     action = action.strip()
-    given = {
+    given: JsonObject = {
         key: value for key, value in item.items() if key not in ("action", "thought", "done") and value is not None
     }
     key = next((key for key in (*_PARAMS_KEYS, _CONTROL_PARAM.get(action)) if key in given), "params")

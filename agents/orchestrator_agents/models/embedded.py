@@ -1,0 +1,94 @@
+"""A model that runs on this machine, constrained to each prompt's JSON Schema."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator_agents.models.host import Died, Message, NotLoaded, host_of
+from orchestrator_agents.models.profiles import Mode, card_for, profile_for
+from orchestrator_agents.models.replies import make_reply
+from orchestrator_agents.models.request import messages
+from orchestrator_agents.models.response import Completion, is_overflow
+from orchestrator_agents.models.schemas import reduce_schema
+from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.canonical import clean_text, one_line, to_text
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
+
+# Whitespace costs tokens, and a small model can get lost in it.
+_COMPACT: JsonObject = {"whitespace_flexible": False}
+
+
+class EmbeddedModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        if settings.base_url or settings.native_tools:
+            raise InputError("The embedded profile takes no base_url or native_tools. Remove them, or the profile.")
+        self.card = card_for(settings)
+        self._settings = settings
+        self._profile = profile_for(settings)
+        self._source = _source(settings.name)
+
+    async def prepare(self) -> None:
+        with suppress(NotLoaded):
+            await host_of(self._source).ask(None)
+
+    async def aclose(self) -> None:
+        """The model stays loaded for the next run, and goes when this process does."""
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        started = time.monotonic()
+        faults: list[Fault] = []
+        # A capability's own schema may hold a pattern, or more, that the grammar engine refuses.
+        grammars: list[tuple[Mode, JsonObject, bool]] = [
+            ("schema", prompt.reply_schema, True),
+            ("schema", prompt.reply_schema, False),
+            ("object", {"type": "object"}, False),
+        ]
+        restarts = min(self._settings.retries, 1)
+        while True:
+            mode, schema, guided = grammars[0]
+            try:
+                outcome = await self._ask(self._request(prompt, schema, guided))
+                again = isinstance(outcome, Fault) and outcome.kind == "format" and len(grammars) > 1
+                grammars.pop(0)
+            except Died as cause:
+                outcome = Fault(kind="unavailable", detail=f"The embedded model {self.card.name} stopped. {cause}")
+                again, restarts = restarts > 0, restarts - 1
+            if isinstance(outcome, Completion) or not again:
+                return make_reply(self._settings, prompt, outcome, mode=mode, retried=faults, started=started)
+            faults.append(outcome)
+
+    def _request(self, prompt: Prompt, schema: JsonObject, guided: bool) -> Message:
+        grammar = reduce_schema(schema, "open", guided=guided) or {}
+        return {
+            "messages": messages(prompt),
+            "max_tokens": (self._settings.max_tokens or self._profile.max_tokens) * prompt.room,
+            "grammar": clean_text(to_text(grammar | {"x-guidance": schema.get("x-guidance", _COMPACT)})),
+            "grammar_type": "json_schema",
+        }
+
+    async def _ask(self, request: Message) -> Completion | Fault:
+        subject = f"The embedded model {self.card.name}"
+        seconds = self._settings.timeout or self._profile.timeout
+        try:
+            answer = await host_of(self._source).ask(request, seconds)
+        except NotLoaded as cause:
+            return Fault(kind="unavailable", detail=one_line(f"{subject} can't be loaded. {cause}", 600))
+        except TimeoutError:
+            return Fault(kind="timeout", detail=f"{subject} gave no whole reply in {seconds:g} s. Raise its timeout.")
+        if "error" not in answer:
+            return Completion(clean_text(answer.pop("content")), **answer)
+        detail = one_line(f"{subject} failed: {answer['error']}", 400)
+        if is_overflow(answer["error"]):
+            return Fault(kind="overflow", detail=detail)
+        return Fault(kind="format" if "grammar" in answer["error"].lower() else "rejected", detail=detail)
+
+
+def _source(name: str) -> str:
+    """A folder's full path, or else a hub model's name."""
+    with suppress(OSError, RuntimeError):
+        if (folder := Path(name).expanduser()).is_dir():
+            return str(folder.resolve())
+    if name.startswith(("/", ".", "~")):
+        raise InputError(f"The embedded model's folder {name} does not exist. Give a folder, or a hub model's name.")
+    return name

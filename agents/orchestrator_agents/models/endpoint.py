@@ -1,0 +1,167 @@
+"""A model at an OpenAI-compatible endpoint, with the one retry policy."""
+
+import asyncio
+import os
+import random
+import re
+import time
+from typing import TYPE_CHECKING
+
+import anyio
+
+from orchestrator_agents.models.profiles import Profile, address_for, card_for, profile_for
+from orchestrator_agents.models.replies import make_reply
+from orchestrator_agents.models.request import ANY_LIMIT, Request, build, named_in_refusal
+from orchestrator_agents.models.response import Completion, Failure
+from orchestrator_agents.models.traffic import Traffic, traffic_at
+from orchestrator_contracts.canonical import clean_text, one_line
+from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
+
+if TYPE_CHECKING:
+    from orchestrator_agents.models.transport import Transport
+
+FIRST_DELAY = 0.25
+MAX_DELAY = 8.0
+MAX_RETRY_AFTER = 60.0
+UNREACHABLE_SECONDS = 1.0
+"""How long to keep trying an address that has never answered, which is more likely wrong than busy."""
+
+_PASSING = ("rate_limit", "unavailable", "timeout")
+_ADVICE = {
+    "auth": "Check the key in {key}.",
+    "quota": "The account's quota or credit is spent.",
+    "rate_limit": "Try later, or set a lower concurrency or requests_per_minute.",
+    "unavailable": "Check the server, or try later.",
+    "timeout": "Raise the model's timeout if it is just slow.",
+    "overflow": "The prompt is too long: lower prompt_chars, or give the model more context.",
+    "format": "It is asked again without that.",
+    "rejected": "Check the model's name and profile, and that the address is whole (most end in /v1).",
+}
+_HELD_BACK = Failure("unavailable", "not sent, since the last requests all failed")
+
+
+class EndpointModel:
+    def __init__(self, settings: ModelSettings, profile: Profile | None = None) -> None:
+        self.card = card_for(settings)
+        self._settings = settings
+        self._profile = profile or profile_for(settings)
+        self._address = address_for(settings)
+        self._key = os.environ.get(settings.api_key_env, "").strip()
+        self._refused: set[str] = set()
+        self._transports: dict[asyncio.AbstractEventLoop, Transport] = {}
+
+    async def prepare(self) -> None:
+        await self._connected()
+
+    async def aclose(self) -> None:
+        if transport := self._transports.pop(asyncio.get_running_loop(), None):
+            with anyio.CancelScope(shield=True):
+                await transport.aclose()
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        await self.prepare()
+        started = time.monotonic()
+        traffic = traffic_at(self._address.url, self._profile.concurrency)
+        traffic.restrict(self._settings.concurrency, self._settings.requests_per_minute)
+        self._refused = traffic.refused.setdefault(self._settings.name, self._refused)
+        suspects: set[str] = set()
+        faults: list[Fault] = []
+        retries = 0
+        while True:
+            request = build(prompt, self._settings, self._profile, self._refused | suspects)
+            outcome = self._key_problem() or await self._send(request, traffic)
+            if isinstance(outcome, Completion):
+                # Only now is it known that they were the cause. A limit that was raised for one reply says little.
+                self._refused |= suspects - {ANY_LIMIT} if prompt.room > 1 else suspects
+                return make_reply(self._settings, prompt, outcome, mode=request.mode, retried=faults, started=started)
+            if (suspect := self._suspect(request, outcome)) and suspect not in suspects:
+                suspects.add(suspect)
+                faults.append(self._fault(Failure("format", outcome.message, outcome.status)))
+                continue
+            fault = self._fault(outcome)
+            hopeless = outcome.unreachable and not traffic.reached and time.monotonic() - started > UNREACHABLE_SECONDS
+            delay = None if hopeless or retries == self._settings.retries else retry_delay(outcome, retries)
+            if delay is None:
+                return make_reply(self._settings, prompt, fault, mode=request.mode, retried=faults, started=started)
+            faults.append(fault)
+            retries += 1
+            await anyio.sleep(delay)
+
+    async def ask_once(self, request: Request) -> Completion | Fault:
+        """Exactly this request, with no retry and no stepping down."""
+        outcome = self._key_problem() or await self._post(request)
+        return self._fault(outcome) if isinstance(outcome, Failure) else outcome
+
+    async def _send(self, request: Request, traffic: Traffic) -> Completion | Failure:
+        async with traffic.turn():
+            number = traffic.breaker.admit(self._settings.name, time.monotonic())
+            if number is None:
+                return _HELD_BACK if traffic.reached else Failure("unavailable", _HELD_BACK.message, unreachable=True)
+            outcome = await self._post(request)
+        if isinstance(outcome, Failure) and outcome.kind in ("unavailable", "timeout"):
+            traffic.breaker.failed(number, time.monotonic())
+        else:
+            traffic.breaker.succeeded()
+        traffic.reached |= isinstance(outcome, Completion) or not outcome.unreachable
+        return outcome
+
+    async def _post(self, request: Request) -> Completion | Failure:
+        transport = await self._connected()
+        return await transport.post(request.body, self._settings.timeout or self._profile.timeout)
+
+    async def _connected(self) -> "Transport":
+        loop = asyncio.get_running_loop()
+        if loop not in self._transports:
+            transport_class = await anyio.to_thread.run_sync(_import_transport)
+            if loop not in self._transports:  # Another task may have been quicker.
+                self._transports[loop] = transport_class(self._address, self._key)
+        return self._transports[loop]
+
+    def _key_problem(self) -> Failure | None:
+        if not self._key and self._profile.hosted_at(self._address.host):
+            return Failure("auth", "no key is set")
+        if not (self._key.isascii() and self._key.isprintable()):
+            return Failure("auth", "the key has a character that can't be sent")
+        return None
+
+    def _suspect(self, request: Request, failure: Failure) -> str | None:
+        """What to leave out of the request, in the hope that it is then taken."""
+        if failure.kind not in ("rejected", "overflow") and failure.status not in (500, 501):
+            return None
+        named = named_in_refusal(request, failure.complaint)
+        if failure.kind == "overflow":
+            return named if named == ANY_LIMIT else None
+        # Some servers refuse a format without saying so.
+        unexplained = self._profile.name == "unknown" and failure.status in (400, 422) and request.mode != "prompt"
+        return named or (request.mode if unexplained else None)
+
+    def _fault(self, failure: Failure) -> Fault:
+        said = one_line(clean_text(redact(failure.message, [self._key, *self._address.secrets]))).rstrip(".")
+        if failure.unreachable:
+            detail = f"Can't reach {self._address.url} ({said}). Check that the server is running, and the address."
+        else:
+            status = f" (HTTP {failure.status})" if failure.status else ""
+            advice = _ADVICE[failure.kind].format(key=self._settings.api_key_env)
+            detail = f"{self._settings.name} at {self._address.url} failed{status}: {said}. {advice}"
+        return Fault(kind=failure.kind, detail=detail, status=failure.status)
+
+
+def retry_delay(failure: Failure, retries: int) -> float | None:
+    """Seconds to wait before trying again, or None if that would not help."""
+    asked = failure.retry_after if failure.retry_after and failure.retry_after > 0 else 0
+    if failure.kind not in _PASSING or asked > MAX_RETRY_AFTER:
+        return None
+    return asked + min(FIRST_DELAY * 2.0**retries, MAX_DELAY) * random.uniform(0.5, 1)
+
+
+def redact(text: str, secrets: list[str]) -> str:
+    # A placeholder key such as "x" is hidden only as a whole word. Providers also echo keys in part.
+    ordered = sorted(filter(None, secrets), key=len, reverse=True)
+    patterns = [re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)" for secret in ordered]
+    return re.sub("|".join([*patterns, r"\bsk-[\w*-]{6,}"]), "[hidden]", text)
+
+
+def _import_transport() -> "type[Transport]":
+    from orchestrator_agents.models.transport import Transport
+
+    return Transport

@@ -1,0 +1,185 @@
+"""Runs an embedded model in a child process, because loading one holds the GIL for half a minute.
+
+A thread owns the child and takes jobs one at a time, so that any number of event loops can share it.
+"""
+
+import asyncio
+import json
+import math
+import os
+import queue
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator_contracts.canonical import one_line
+
+Message = dict[str, Any]
+
+POLL_SECONDS = 0.05
+CANCEL_SECONDS = 15.0
+"""The engine can't be stopped while it reads a prompt. Past this, loading it again is the shorter wait."""
+LOAD_RETRY_SECONDS = 30.0
+
+_HOSTS: dict[tuple[int, str], "Host"] = {}
+
+
+class Died(Exception):
+    """The child ended while it was needed."""
+
+
+class NotLoaded(Exception):
+    """The model could not be loaded."""
+
+
+@dataclass
+class _Job:
+    request: Message | None
+    seconds: float
+    result: Future[Message] = field(default_factory=Future)
+    abandoned: bool = False
+
+
+class _Child:
+    def __init__(self, name: str) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (It lasts as long as the child.)
+        self._messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        terminal = ["--terminal"] if sys.stderr and sys.stderr.isatty() else []
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), name, *terminal],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={"HF_HUB_VERBOSITY": "error"} | dict(os.environ),
+            start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+        )
+        threading.Thread(target=self._listen, name="embedded-model-output", daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for line in lines:
+                with suppress(ValueError, OSError):
+                    message = json.loads(line)
+                    if "show" in message:
+                        print(message["show"], end="", file=sys.stderr, flush=True)
+                    else:
+                        self._messages.put(message)
+        self._messages.put(None)
+
+    def send(self, message: Message | str) -> None:
+        assert self.process.stdin
+        with suppress(OSError):  # If it has died, `receive` says so.
+            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def receive(self, seconds: float | None) -> Message | None:
+        try:
+            message = self._messages.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        if message is None:
+            raise Died(self._cause_of_death())
+        return message
+
+    def _cause_of_death(self) -> str:
+        status = self.process.wait()
+        if status == -9:
+            return "Its process was killed, most likely for lack of memory. Free some, or name a smaller model."
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
+        lines = re.sub(r"\x1b\[[\d;]*m", "", self._log.read().decode(errors="replace")).strip().splitlines()
+        return f"Its process ended with status {status}. Its last words: {one_line(' '.join(lines[-3:])[-300:])}"
+
+    def kill(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.wait()
+        self._log.close()
+        with suppress(OSError):
+            self.process.stdin.close()
+
+
+class Host:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self._child: _Child | None = None
+        self._load_error = ("", -math.inf)
+        self._thread = threading.Thread(target=self._serve, name="embedded-model", daemon=True)
+
+    async def ask(self, request: Message | None, seconds: float = math.inf) -> Message:
+        """The child's answer. `seconds` counts from when it gets the request. With no request, only load the model."""
+        job = _Job(request, seconds)
+        self._jobs.put(job)
+        with suppress(RuntimeError):  # It is running already.
+            self._thread.start()
+        try:
+            return await asyncio.wrap_future(job.result)
+        finally:
+            job.abandoned = True
+
+    def _serve(self) -> None:
+        # It never ends: Linux kills the child when the thread that started it does.
+        while True:
+            job = self._jobs.get()
+            if not job.result.set_running_or_notify_cancel():
+                continue
+            try:
+                self._run(job, self._loaded())
+            except Exception as error:
+                self._discard_child()
+                if not job.result.done():
+                    job.result.set_exception(error)
+
+    def _loaded(self) -> _Child:
+        if self._child and self._child.process.poll() is None:
+            return self._child
+        self._discard_child()
+        error, when = self._load_error
+        # Calls that queued behind a failed load get its error, without each waiting for one of their own.
+        if time.monotonic() > when + LOAD_RETRY_SECONDS:
+            try:
+                self._child = _Child(self._name)
+                greeting = self._child.receive(None) or {}
+                if greeting.get("ready"):
+                    return self._child
+                error = greeting["error"]
+            except (Died, OSError) as cause:
+                error = str(cause)
+            self._load_error = (error, time.monotonic())
+        raise NotLoaded(error)
+
+    def _run(self, job: _Job, child: _Child) -> None:
+        if job.request is None or job.abandoned:
+            job.result.set_result({})
+            return
+        child.send(job.request)
+        deadline = time.monotonic() + job.seconds
+        while not job.abandoned and time.monotonic() < deadline:
+            if (answer := child.receive(POLL_SECONDS)) is not None:
+                job.result.set_result(answer)
+                return
+        job.result.set_exception(TimeoutError())
+        # Take its answer off the line, or the next caller would get it.
+        child.send("cancel")
+        if child.receive(CANCEL_SECONDS) is None:
+            self._discard_child()
+
+    def _discard_child(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child = None
+
+
+def host_of(name: str) -> Host:
+    """The same host for as long as this process lives. A forked process gets its own."""
+    key = (os.getpid(), name)
+    return _HOSTS.get(key) or _HOSTS.setdefault(key, Host(name))

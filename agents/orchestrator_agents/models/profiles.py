@@ -1,0 +1,107 @@
+"""Provider profiles, and the address that a model's settings come to."""
+
+import re
+import tomllib
+from base64 import b64encode
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import Field
+
+from orchestrator_contracts.base import Contract, JsonObject
+from orchestrator_contracts.errors import InputError, suggest
+from orchestrator_contracts.model import ModelCard, ModelSettings
+
+Mode = Literal["schema", "object", "prompt", "tools"]
+Subset = Literal["open", "closed", "strict"]
+
+
+class Profile(Contract):
+    name: str
+    base_url: str | None = None
+    hosts: tuple[str, ...] = ()
+    """The provider's domains. They select the profile, and need a key."""
+    port: int | None = None
+    """A port that selects the profile."""
+    modes: tuple[Mode, ...] = ("schema", "object", "prompt")
+    """Ways to ask for JSON, best first."""
+    schemas: Subset = "open"
+    """closed: no free-form objects. strict: also every value typed, and every property required."""
+    limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    omit: tuple[str, ...] = ()
+    extra: JsonObject = Field(default_factory=dict)
+    guided: bool = False
+    prompt_chars: int = 60_000
+    max_tokens: int = 4096
+    timeout: float = 120
+    concurrency: int = 128
+
+    def hosted_at(self, host: str) -> bool:
+        return any(host == domain or host.endswith(f".{domain}") for domain in self.hosts)
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    """Without credentials or a query, so that it is safe to show."""
+    host: str
+    port: int | None
+    query: dict[str, str] = field(repr=False)
+    basic_auth: str | None = field(repr=False)
+    secrets: list[str] = field(repr=False)
+
+
+@cache
+def profiles() -> dict[str, Profile]:
+    tables = tomllib.loads(files(__package__).joinpath("profiles.toml").read_text(encoding="utf-8"))
+    return {name: Profile(name=name, **table) for name, table in tables.items()}
+
+
+def profile_for(settings: ModelSettings) -> Profile:
+    known = profiles()
+    if settings.profile is not None:
+        if settings.profile not in known:
+            hint = suggest(settings.profile, known)
+            raise InputError(f"There is no model profile '{settings.profile}'.{hint} Known: {', '.join(known)}.")
+        return known[settings.profile]
+    if settings.base_url is None:
+        return known["openai"]
+    address = parse_address(settings.base_url)
+    matches = (p for p in known.values() if p.hosted_at(address.host) or (p.port and p.port == address.port))
+    return next(matches, known["unknown"])
+
+
+def card_for(settings: ModelSettings) -> ModelCard:
+    profile = profile_for(settings)
+    guided = profile.guided if settings.guided is None else settings.guided
+    return ModelCard(name=settings.name, guided=guided, prompt_chars=settings.prompt_chars or profile.prompt_chars)
+
+
+def address_for(settings: ModelSettings) -> Address:
+    profile = profile_for(settings)
+    url = profile.base_url if settings.base_url is None else settings.base_url
+    if url is None:
+        raise InputError(f"The profile '{profile.name}' has no address of its own. Set base_url for {settings.name}.")
+    return parse_address(url)
+
+
+def parse_address(url: str) -> Address:
+    # The error doesn't quote the URL: there is no telling where the password is in a malformed one.
+    malformed = InputError("The model's base_url (or OPENAI_BASE_URL) must be a URL like http://127.0.0.1:8080/v1.")
+    try:
+        parts = urlsplit(url.strip())
+        port = parts.port
+    except ValueError:
+        raise malformed from None
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url.strip()):
+        raise malformed
+    login, _, place = parts.netloc.rpartition("@")
+    user, _, password = unquote(login).partition(":")
+    basic_auth = b64encode(f"{user}:{password}".encode()).decode() if login else None
+    query = dict(parse_qsl(parts.query))
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    secrets = [secret for secret in (basic_auth, login, user, password, *query.values()) if secret]
+    return Address(f"{parts.scheme}://{place}{path}", parts.hostname, port, query, basic_auth, secrets)
