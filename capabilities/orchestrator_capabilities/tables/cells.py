@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,13 @@ _NUMBER = {
     ".": r"[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*([, ''’]\d{3})+)(\.\d*)?|\.\d+)([eE][-+]\d{1,3})?",
     ",": r"[-+]?((\d+|[1-9]\d{0,2}([. ''’]\d{3})+)(,\d+)?|,\d+)([eE][-+]\d{1,3})?",
 }
+_PLAIN = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d( 00:00:00)?"}
+_THIN_SPACES = "\u00a0\u202f\u2009"
+_ORDERS = ["day_first", "month_first"]
 _CODE = r"0\d+|\+\d{8,}|\d{19,}"
+# Cheap first looks, because DuckDB takes long to prepare the full tests.
+_DATE_LIKE = re.compile(r"\d+[-/.年]\d+[-/.月]\d|\d\w*[-. ]+[^\W\d]{3,9}[-., ]+\d\d|[^\W\d]{3,9}\.? \d\w*,? \d\d")
+_NUMBER_LIKE = re.compile(r"\D{0,5}\d[\d\W]*(\D{0,4}|[eE][-+]\d+)")
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _NAMED_MONTHS = ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
 
@@ -31,7 +38,7 @@ def _parser(formats: list[str]) -> str:
 _MACROS = rf"""
 CREATE TEMP MACRO present(v) AS CASE WHEN lower(trim(v)) NOT IN ({_MISSING}) THEN
     CASE WHEN strlen(v) = length(v) THEN trim(v)
-    ELSE translate(v, '０１２３４５６７８９．，－−–\u00a0\u202f\u2009', '0123456789.,---   ') END END;
+    ELSE translate(v, '０１２３４５６７８９．，－−–{_THIN_SPACES}', '0123456789.,---   ') END END;
 CREATE TEMP MACRO bare(v) AS CASE WHEN regexp_full_match(v, '-?[\d.,]+') THEN v ELSE
     regexp_replace(trim(regexp_replace(v, ' ?(?:{_UNIT}) ?', '')), '^\((.+)\)$|^(.+)-$', '-\1\2') END;
 CREATE TEMP MACRO digits(v, mark) AS replace(regexp_replace(bare(v), '[^-+\deE' || mark || ']', '', 'g'), ',', '.');
@@ -50,7 +57,7 @@ CREATE TEMP MACRO month_first(v) AS
     CASE WHEN slashed(v) THEN {_parser(["%m %d %y", "%m %d %Y"])} ELSE plain_date(v) END;
 """
 _FITS = {mark: f"regexp_full_match(bare(v), '{pattern}')" for mark, pattern in _NUMBER.items()}
-_FITS |= {order: f"{order}(v) IS NOT NULL" for order in ("day_first", "month_first")}
+_FITS |= {order: f"{order}(v) IS NOT NULL" for order in _ORDERS}
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Reading:
     type: str = "VARCHAR"
     unit: str = ""
     caveat: str = ""
+    meant_as: str = ""
 
 
 def define_macros(database: DuckDBPyConnection) -> None:
@@ -79,17 +87,36 @@ class _Cells:
     def __init__(self, database: DuckDBPyConnection, sheet: Sheet, raw: str, name: str) -> None:
         self.database, self.sheet, self.raw, self.name = database, sheet, raw, name
         self.cells = f"(SELECT line, {raw} AS cell, present({raw}) AS v FROM raw WHERE v IS NOT NULL)"
-        self.likely = self._likely_ways()
+        self.plain_type = self._plain_type()
+        self.likely = [] if self.plain_type else self._likely_ways()
         self.ways = [way for way in self.likely if not self._first(f"NOT {_FITS[way]}")]
+
+    def _plain_type(self) -> str:
+        """The quick way, for a column that needs no cleaning."""
+        for type_, form in _PLAIN.items():
+            fits = f"CASE WHEN regexp_full_match({self.raw}, '{form}') THEN try_cast({self.raw} AS {type_}) END"
+            if self._ask(f"count({fits}) = count({self.raw}) AND count({self.raw}) > 0", "raw")[0]:
+                return type_
+        return ""
 
     def _likely_ways(self) -> list[str]:
         """The ways of reading that suit most of the first cells, best first."""
-        ways = [way for way in _FITS if way != "," or self.sheet.decimal_mark != "."]
-        shares = ", ".join(f"avg(({_FITS[way]})::INT)" for way in ways)
-        found = dict(zip(ways, self._ask(shares, f"(FROM {self.cells} LIMIT 500)"), strict=True))
-        return sorted((way for way in ways if (found[way] or 0) > 0.5), key=lambda way: -found[way])
+        first = f"(FROM {self.cells} LIMIT 500)"
+        sample = self._ask("list(v)", first)[0] or []
+        ways: list[str] = []
+        if sum(map(bool, map(_NUMBER_LIKE.fullmatch, sample))) > len(sample) / 2:
+            ways += [self.sheet.decimal_mark] if self.sheet.decimal_mark else _NUMBER
+        if sum(map(bool, map(_DATE_LIKE.match, sample))) > len(sample) / 2:
+            ways += _ORDERS
+        shares = self._ask(", ".join(f"avg(({_FITS[way]})::INT)" for way in ways), first) if ways else ()
+        return [way for share, way in sorted(zip(shares, ways, strict=True), reverse=True) if share > 0.5]
 
     def reading(self, settled: set[str]) -> Reading:
+        if self.plain_type == "BIGINT" and self._holds_day_numbers():
+            caveat = f"{self._first('true')} is read as a spreadsheet's day number. Write dates as YYYY-MM-DD."
+            return Reading(f"DATE '1899-12-30' + {self.raw}::INT", "DATE", caveat=caveat)
+        if self.plain_type:
+            return Reading(f"{self.raw}::{self.plain_type}", self.plain_type)
         is_number = bool(self.likely) and self.likely[0] in _NUMBER
         if not self.likely or (is_number and self._first(f"regexp_full_match(v, '{_CODE}')")):
             return Reading(self.raw)
@@ -99,6 +126,10 @@ class _Cells:
             return self._text(f"{odd} is not a {kind} like the rest", "Correct it or leave it empty")
         ways = [way for way in self.ways if way in settled] or self.ways
         return self._number(ways) if is_number else self._date(ways)
+
+    def _holds_day_numbers(self) -> bool:
+        is_named_so = re.search(r"(^|_)date($|_)|_(on|at)$", self.name, re.IGNORECASE) or self.name.endswith("Date")
+        return bool(is_named_so) and not self._first("v::BIGINT NOT BETWEEN 20000 AND 60000")
 
     def _number(self, marks: list[str]) -> Reading:
         caveat, mark = "", "." if "." in marks else ","
@@ -126,7 +157,8 @@ class _Cells:
         return Reading(f"{orders[0]}(present({self.raw}))::{type_}", type_)
 
     def _text(self, cause: str, fix: str) -> Reading:
-        return Reading(self.raw, caveat=f"{cause}, so the column is read as text. {fix}.")
+        meant_as = "DOUBLE" if self.likely[0] in _NUMBER else "DATE"
+        return Reading(self.raw, caveat=f"{cause}, so the column is read as text. {fix}.", meant_as=meant_as)
 
     def _first(self, condition: str) -> str:
         """The first cell for which this holds, as a person would look for it."""

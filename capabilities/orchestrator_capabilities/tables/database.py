@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import duckdb
 
 from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.tables.links import link
 from orchestrator_capabilities.tables.loading import PHRASE_MACRO, Contents, cached, connect, sweep
 from orchestrator_capabilities.tables.schema import Column, Table, UnreadableError, identifier, literal, quoted, unused
 from orchestrator_contracts.canonical import one_line
@@ -35,6 +36,7 @@ class Database:
             if problems := self._add(file, number, cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")
         sweep(cache)
+        link(self.tables)
         keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
         self._keywords = {word for (word,) in self._connection.execute(keywords).fetchall()}
         self._connection.execute(f"{PHRASE_MACRO}; SET enable_external_access = false; SET lock_configuration = true")
@@ -48,7 +50,8 @@ class Database:
 
     def spell(self, name: str) -> str:
         """The name as a query must write it."""
-        return quoted(name) if name.lower() in self._keywords or name[0].isdigit() else name
+        # Backticks, which need no escaping in JSON.
+        return f"`{name}`" if name.lower() in self._keywords or name[0].isdigit() else name
 
     def phrases(self, texts: list[str]) -> list[str]:
         with self.cursor() as cursor:

@@ -13,14 +13,15 @@ import charset_normalizer
 from orchestrator_capabilities.tables.layout import HEAD_ROWS, Row, find_table
 from orchestrator_capabilities.tables.schema import Sheet, UnreadableError
 
-# Left to choose among every code page, the detector takes short Western files for Baltic or Korean ones.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
+# Left to choose among every code page, the detector takes short Western files for Baltic or Korean ones. It also
+# takes rows of figures and currency signs for garbled text, so it judges by the start of the header alone.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _SEPARATORS = "\t;|,"
 
 
 def read_delimited(path: Path, scratch: Path) -> Iterator[Sheet]:
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=16).best()
+    if decoded is None or "\0" in str(decoded)[:16]:
         raise UnreadableError("it is not text in a known encoding. Save it as CSV UTF-8.")
     with io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="") as lines:
         head = list(islice(lines, HEAD_ROWS))
@@ -52,7 +53,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         for cells in reader:
             if ended:
                 raise csv.Error("a quote is never closed")
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.replace("\xa0", " ").strip(" \t\r\n\0\u3000") for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise UnreadableError(f"line {line}: {error}. Check the quotes on that line.") from None

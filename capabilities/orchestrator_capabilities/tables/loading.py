@@ -17,7 +17,7 @@ from orchestrator_capabilities.tables.schema import Column, Sheet, Table, Unread
 from orchestrator_capabilities.tables.sqlite import companions
 from orchestrator_contracts.canonical import digest
 
-FORMAT = 1
+FORMAT = 3
 """Raise it when a change here or in a reader makes cached databases wrong."""
 MEMORY_LIMIT = "512MB"
 KEEP_SECONDS = 30 * 24 * 3600
@@ -111,6 +111,7 @@ def _typed(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int) -> Ta
     for label, name, reading, count in zip(sheet.header, names, readings, counts, strict=True):
         if label or count:
             column = Column(name=name, type=reading.type, unit=reading.unit, caveat=reading.caveat)
+            column.meant_as = reading.meant_as
             column.primary, column.references = label in sheet.primary_key, sheet.references.get(label)
             columns.append(column)
             selected.append(f"{reading.expression} AS {quoted(name)}")
@@ -122,11 +123,9 @@ def _typed(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int) -> Ta
 
 def _profile(database: duckdb.DuckDBPyConnection, number: int, position: int, column: Column) -> None:
     counted = f"(SELECT {quoted(column.name)} AS v, count(*) AS n FROM t{number} GROUP BY 1) WHERE v IS NOT NULL"
-    column.distinct, most = database.execute(f"SELECT count(*), max(n) FROM {counted}").fetchall()[0]
-    column.unique = most == 1
+    summary = f"SELECT count(*), max(n), arg_min(left(v::TEXT, {MAX_PHRASE}), (-n, v), 8) FROM {counted}"
+    column.distinct, most, samples = database.execute(summary).fetchall()[0]
+    column.unique, column.samples = most == 1, samples or []
     if column.type == "VARCHAR":
         short = f"{counted} AND length(v) <= {MAX_PHRASE}"
-        column.samples = [
-            v for (v,) in database.execute(f"SELECT v FROM {short} ORDER BY n DESC, v LIMIT 8").fetchall()
-        ]
         database.execute(f"INSERT INTO phrases SELECT {number}, {position}, v, phrase(v) FROM {short}")

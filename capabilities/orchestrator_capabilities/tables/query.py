@@ -104,7 +104,8 @@ def _nothing_found(database: Database, statement: Statement, rows: list[dict[str
         notes.append("The result is NULL: no rows match, or their cells are empty.")
     likeness = "jaro_winkler_similarity(lower(value), lower($text))"
     for text in statement.texts[:5]:
-        near = database.cells(f"{likeness} > 0.8", text.strip("%"), order=f"{likeness} DESC", limit=3)
+        near = database.cells(f"{likeness} > 0.8", text.strip("%"), order=f"{likeness} DESC", limit=20)
+        near = [cell for cell in near if cell.table.name.lower() in statement.tables][:3] or near[:3]
         if near and text not in (cell.value for cell in near) and not text[:1].isdigit():
             places = ", ".join(f"{cell.table.name}.{cell.column.name} = {literal(cell.value)}" for cell in near)
             notes.append(f"No cell is exactly {literal(text)}. Nearest: {places}.")

@@ -39,19 +39,21 @@ class Column(BaseModel):
     distinct: int = 0
     unique: bool = False
     samples: list[str] = []
-    """The commonest values of a text column."""
+    """The commonest values."""
     primary: bool = False
     references: tuple[str, str] | None = None
-    """A declared foreign key's table and column. An empty column means that table's primary key."""
+    """The table and column that this one is a key of."""
     caveat: str = ""
+    meant_as: str = ""
+    """The type that a bad cell kept it from having. Sums then fail with the caveat, and don't use another column."""
 
     @property
     def is_number(self) -> bool:
-        return self.type.startswith(("BIGINT", "DECIMAL", "DOUBLE"))
+        return (self.meant_as or self.type).startswith(("BIGINT", "DECIMAL", "DOUBLE"))
 
     @property
     def is_date(self) -> bool:
-        return self.type in ("DATE", "TIMESTAMP")
+        return (self.meant_as or self.type) in ("DATE", "TIMESTAMP")
 
     @property
     def is_id(self) -> bool:

@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from orchestrator_capabilities.tables.database import Database
 
 LOADING_SECONDS = 600
-_CLOSED = re.compile(r"""(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'|(?<!\b[eE])'(?:[^']|'')*+'|"[^"]*"|--.*\n|/\*[\s\S]*?\*/""")
-_OPENING = re.compile(r"""\b[eE]'|'|"|--|/\*|\$\w*\$""")
+_CLOSED = re.compile(
+    r"""(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'|(?<!\b[eE])'(?:[^']|'')*+'|"[^"]*"|`[^`]*`|--.*\n|/\*[\s\S]*?\*/"""
+)
+_OPENING = re.compile(r"""\b[eE]'|'|"|`|--|/\*|\$\w*\$""")
 
 
 class Tables:
@@ -97,7 +99,7 @@ def _embed(before: str, text: str) -> str:
     if opening is None:
         # In brackets, or a minus before a negative number would start a comment.
         return f"({text})" if re.fullmatch(r"-\d+(\.\d+)?", text) else _number_or_literal(text)
-    if opening[0] in ("'", '"'):
+    if opening[0] in ("'", '"', "`"):
         return text.replace(opening[0], opening[0] * 2)
     raise CapabilityError("A reference can't go in a comment, or an E'...' or $$...$$ string. Use '...'.")
 

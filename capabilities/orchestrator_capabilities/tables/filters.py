@@ -1,0 +1,189 @@
+"""The conditions that a goal puts on rows. Each is a list of the ways that it could be meant."""
+
+import re
+from decimal import Decimal
+
+from orchestrator_capabilities.tables import wording
+from orchestrator_capabilities.tables.fields import Field, Fields
+from orchestrator_capabilities.tables.matching import Mention, is_period, name_terms
+from orchestrator_capabilities.tables.schema import Table, literal
+from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.figures import figures, spelled_figures
+
+_NUMBER = r"[$€£¥]?(-?\d+(?:\.\d+)?)"
+_COMPARISON = "|".join(f"(?:{words})" for words in wording.COMPARISONS.values())
+_MONTHS = wording.MONTHS.split()
+_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
+_PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:(?:{_MONTH}|q[1-4]),? (?:of )?)?(?:19|20)\d\d|(?<=in )(?:{_MONTH}|q[1-4])"
+_FLAGS = [("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0")]
+
+
+class Filters:
+    def __init__(self, fields: Fields, goal: str, facts: list[str]) -> None:
+        self.required: list[list[str]] = []
+        self.optional: list[str] = []
+        self.used: list[Field] = []
+        self.several: list[str] = []
+        """Expressions that are given more than one value, and so may be wanted for each."""
+        self.is_complete = True
+        """False if the goal has a condition that no column was found for."""
+        self.text = fields.scope.text
+        """What is left of the goal once the conditions are taken out."""
+        self._fields = fields
+        self._values()
+        self._unknown_names(goal)
+        self._thresholds(facts)
+        self._periods()
+        self._keys()
+        self._flags()
+
+    def _require(self, conditions: dict[Field, str], found: re.Match[str] | None = None) -> None:
+        self.is_complete &= bool(conditions)
+        self.required.append(list(conditions.values()))
+        self.used += conditions if len(conditions) == 1 else []
+        if found:
+            self.text = self.text.replace(found[0], "§", 1)
+
+    def _values(self) -> None:
+        groups: dict[tuple[tuple[Field, ...], bool], list[Mention]] = {}
+        for mention in self._fields.scope.mentions:
+            held = list(dict.fromkeys(self._fields.of(cell.column) for cell in mention.cells))
+            if not mention.sure:
+                self.optional += [f"{self._fields.of(c.column).sql} = {literal(c.value)}" for c in mention.cells[:2]]
+                continue
+            held = self._fields.named(self.text, held) or held
+            groups.setdefault((tuple(held), mention.negated), []).append(mention)
+        for (held_by, negated), mentions in groups.items():
+            conditions = {}
+            for field in held_by:
+                values = dict.fromkeys(literal(c.value) for m in mentions for c in m.cells if c.column is field.column)
+                conditions[field] = _one_of(field.sql, list(values), negated=negated)
+            self._require(conditions)
+            self.several += [held_by[0].sql] if len(mentions) > 1 and not negated else []
+
+    def _unknown_names(self, goal: str) -> None:
+        """'Customers in Atlantis' must find none, and not count them all."""
+        known = {*self._fields.scope.matched, *wording.GENERIC, *name_terms(self._fields.scope.root.file)}
+        for found in re.finditer(r"\b(?:in|from|to|by|for|at|of|does|did|named|called) ([A-Z]\w+(?: [A-Z]\w+)*)", goal):
+            is_spent = self._fields.scope.text[found.start(1)] in " §" or re.match(_PERIOD, found[1].lower() + " 2000")
+            if not is_spent and not name_terms(found[1]) <= known:
+                texts = [field for field in self._fields.all if field.column.type == "VARCHAR"]
+                self._require({field: f"{field.sql} = {literal(found[1])}" for field in texts[:12]})
+
+    def _thresholds(self, facts: list[str]) -> None:
+        self.text = _in_digits(self.text)
+        forms = rf"between {_NUMBER} and {_NUMBER}|({_COMPARISON}) {_NUMBER}|{_NUMBER}(?: \w+)? or (more|less|fewer)"
+        for found in re.finditer(rf"(?<!\w)(?:{forms})\b(?!-)(?=\W?(\w*))", self.text):
+            low, high, words, number, bound, side, unit = found.groups()
+            if re.fullmatch(_PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
+                continue
+            operator = "BETWEEN" if low else _operator(words) if words else ">=" if side == "more" else "<="
+            numbers = [low, high] if low else [number or bound]
+            candidates = self._compared(found, unit)
+            self._require({f: f"{f.sql} {operator} {_converted(numbers, unit, f)}" for f in candidates}, found)
+        if earlier := re.search(rf"\b({_COMPARISON}) (that|this|it|the)\b", self.text):
+            known = [figure.value for fact in facts for figure in figures(fact)][-4:]
+            compared = self._compared(earlier, "") if known else []
+            self.is_complete &= bool(compared)
+            self.required.append([f"{f.sql} {_operator(earlier[1])} {value}" for f in compared for value in known])
+
+    def _compared(self, found: re.Match[str], unit: str) -> list[Field]:
+        fields, measures = self._fields, self._fields.measures
+        if any(name_terms(unit) == name_terms(table.name) for table in fields.tables):
+            return []
+        timed = [f for f in measures if f.terms & wording.SECONDS.keys() and name_terms(unit) & wording.SECONDS.keys()]
+        close = " ".join([*found.string[: found.start()].split()[-3:], found[0]])
+        priced = [f for f in measures if f.terms & (wording.PRICE | wording.AMOUNT) and re.search("[$€£¥]", found[0])]
+        named = fields.named(unit, measures) or timed or fields.named(close, measures)
+        return named or priced or fields.named(self.text, measures) or measures
+
+    def _periods(self) -> None:
+        found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({_PERIOD})\b", self.text))
+        if not found:
+            return
+        dated = [field for field in self._fields.all if is_period(field.column)]
+        dated = self._fields.named(self.text, dated) or [field for field in dated if field.table is dated[0].table]
+        conditions = {}
+        for field in dated:
+            parts = [_period(field, match[2]) for match in found]
+            (expression, first), words = parts[0], found[0][1]
+            if len(parts) == 2 and words in ("between", "from"):
+                conditions[field] = f"{expression} >= {first} AND {parts[1][0]} <= {parts[1][1]}"
+            elif any(match[1] not in (None, "from") for match in found):
+                tests = (f"{e} {_operator(match[1] or '')} {v}" for (e, v), match in zip(parts, found, strict=True))
+                conditions[field] = " AND ".join(tests)
+            else:
+                self.is_complete &= all(other == expression for other, _ in parts)
+                conditions[field] = _one_of(expression, [value for _, value in parts])
+                self.several += [expression] if len(parts) > 1 else []
+        self._require(conditions)
+        for match in found:
+            self.text = self.text.replace(match[0], "§", 1)
+
+    def _keys(self) -> None:
+        """'Order 1042', or 'a rating of 5'."""
+        for found in re.finditer(r"\b([^\W\d]+) (?:(?:id|number|no\.?|of|is|=) )?#?(\d+(?:\.\d+)?)\b", self.text):
+            subject = self._fields.subject(found[1])
+            if isinstance(subject, Table):
+                own = [f for f in self._fields.all if f.table is subject and f.column.unique and f.column.is_number]
+                subject = own[0] if own else None
+            keys = [f for f in self._fields.all if f.column.is_id and name_terms(found[1]) & name_terms(f.column.name)]
+            if (field := subject or next(iter(keys), None)) and field.column.is_number:
+                self._require({field: f"{field.sql} = {found[2]}"})
+                self.text = self.text.replace(found[0], f"{found[1]} §", 1)
+
+    def _flags(self) -> None:
+        """'Active members', where `active` holds yes and no."""
+        for field in self._fields.all:
+            spelled = {sample.lower(): sample for sample in field.column.samples}
+            flag = next((flag for flag in _FLAGS if set(flag) == set(spelled)), None)
+            for word in re.finditer(r"\w+", self.text) if flag and field not in self.used else []:
+                is_opposite = word[0][:2] in ("un", "in") and field.terms and field.terms == name_terms(word[0][2:])
+                if flag and (is_opposite or (field.terms and field.terms == name_terms(word[0]))):
+                    negated = bool(is_opposite or wording.NEGATION.search(self.text[: word.start()]))
+                    self._require({field: f"{field.sql} = {literal(spelled[flag[negated]])}"}, word)
+
+
+def _in_digits(text: str) -> str:
+    """'ten' as 10, and '1.5 million' as 1500000."""
+    for figure in spelled_figures(text):
+        if figure.text not in ("half", "double", "twice", "triple", "third", "quarter"):
+            text = re.sub(rf"\b{figure.text}\b", str(figure.value), text)
+    for figure in figures(text):
+        if isinstance(figure.value, Decimal) and re.search("[,a-z]", figure.text) and not figure.percent:
+            text = text.replace(figure.text, f"{figure.value:f}")
+    return text
+
+
+def _operator(words: str) -> str:
+    return next((sign for sign, forms in wording.COMPARISONS.items() if re.fullmatch(forms, words)), "=")
+
+
+def _one_of(expression: str, values: list[str], *, negated: bool = False) -> str:
+    if len(values) == 1:
+        return f"{expression} {'<>' if negated else '='} {values[0]}"
+    return f"{expression} {'NOT IN' if negated else 'IN'} ({', '.join(values)})"
+
+
+def _converted(numbers: list[str], unit: str, field: Field) -> str:
+    """Ten minutes, for a column of milliseconds."""
+    given, held = ([wording.SECONDS[t] for t in found if t in wording.SECONDS] for found in (terms(unit), field.terms))
+    return " AND ".join(f"{float(n) * given[0] / held[0]:.12g}" if given and held else n for n in numbers)
+
+
+def _period(field: Field, words: str) -> tuple[str, str]:
+    """An expression, and the value that it has in this period."""
+    year = "".join(re.findall(r"\d{4}", words))
+    if not field.column.is_date:
+        return field.sql, year or "NULL"
+    if re.match(r"\d{4}-", words):
+        return (f"{field.sql}::DATE" if len(words) == 10 else f"strftime({field.sql}, '%Y-%m')"), literal(words)
+    if words == year:
+        return f"year({field.sql})", year
+    if words[0] == "q":
+        quarter = f"quarter({field.sql})"
+        return (f"year({field.sql}) * 10 + {quarter}" if year else quarter), year + words[1]
+    month = [name[:3] for name in _MONTHS].index(words[:3]) + 1
+    if year:
+        return f"strftime({field.sql}, '%Y-%m')", f"'{year}-{month:02}'"
+    return f"month({field.sql})", str(month)

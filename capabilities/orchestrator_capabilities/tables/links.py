@@ -1,0 +1,65 @@
+"""How tables join: by declared foreign keys, or else by their columns' names."""
+
+from collections import defaultdict
+
+from orchestrator_capabilities.tables.schema import Column, Table
+from orchestrator_capabilities.terms import terms
+
+Path = list[tuple[Table, Column]]
+"""The keys to follow, each with the table that holds it."""
+
+MAX_JOINS = 3
+
+
+def link(tables: dict[str, Table]) -> None:
+    """Fill in each column's `references`."""
+    keys: dict[tuple[str, ...], list[tuple[Table, Column]]] = defaultdict(list)
+    for table in tables.values():
+        for column in table.columns:
+            for name in _names_as_key(table, column):
+                keys[name].append((table, column))
+    for table in tables.values():
+        for column in table.columns:
+            if column.references:
+                column.references = _declared(tables[column.references[0]], column.references[1])
+            else:
+                column.references = _implied(table, column, keys.get(tuple(terms(column.name)), []))
+
+
+def reachable(root: Table, tables: dict[str, Table]) -> dict[str, Path]:
+    """The tables that each row of `root` has at most one row of, so that joining them counts nothing twice."""
+    paths: dict[str, Path] = {root.name: []}
+    queue = [root]
+    for table in queue:
+        for column in table.columns:
+            if column.references and column.references[0] not in paths and len(paths[table.name]) < MAX_JOINS:
+                paths[column.references[0]] = [*paths[table.name], (table, column)]
+                queue.append(tables[column.references[0]])
+    return paths
+
+
+def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
+    """What other tables would call this column: `customers.id` is `customer_id`, or `customer`."""
+    if not column.unique or column.references:
+        return set()
+    own, entity = tuple(terms(column.name)), tuple(terms(table.name))
+    names = {own} if own == entity or (column.is_id and own != ("id",)) else set()
+    if column.is_id and (own == ("id",) or own[:-1] == entity):
+        names |= {(*entity, "id"), entity}
+    return (names | {entity} if own == ("name",) else names) - {()}
+
+
+def _declared(target: Table, name: str) -> tuple[str, str] | None:
+    # A foreign key that names no column means the primary key.
+    key = next((c for c in target.columns if (c.name.lower() == name.lower() if name else c.primary)), None)
+    return (target.name, key.name) if key else None
+
+
+def _implied(table: Table, column: Column, candidates: list[tuple[Table, Column]]) -> tuple[str, str] | None:
+    def owns(owner: Table) -> bool:
+        return set(terms(owner.name)) <= set(terms(column.name))
+
+    for target, key in sorted(candidates, key=lambda candidate: not owns(candidate[0])):
+        if target is not table and key.type == column.type and not owns(table) and (owns(target) or not column.unique):
+            return target.name, key.name
+    return None

@@ -1,0 +1,194 @@
+"""What a goal wants from the rows: a count, a total, a ranking, a breakdown or some cells."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator_capabilities.tables import wording
+from orchestrator_capabilities.tables.fields import Field, Fields
+from orchestrator_capabilities.tables.filters import Filters
+from orchestrator_capabilities.tables.matching import name_terms
+from orchestrator_capabilities.tables.schema import Table
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A query without its FROM and WHERE."""
+
+    select: str
+    ending: str = ""
+
+
+class Shapes:
+    def __init__(self, fields: Fields, filters: Filters) -> None:
+        self.fields, self.filters, self.text = fields, filters, filters.text
+        self.root = fields.scope.root
+
+    def all(self) -> list[Shape]:
+        """Each way that the goal could be meant."""
+        extreme = wording.LOW.search(self.text) or wording.HIGH.search(self.text)
+        if extreme and (ranked := self._ranked(extreme)):
+            return ranked
+        figures = self._extremes(extreme) if extreme else self._aggregates()
+        if not figures:
+            return [] if extreme else self._cells()
+        if group := self._group():
+            return [Shape(f"{group}, {figure}", " GROUP BY ALL ORDER BY 1") for figure in figures]
+        return [Shape(figure) for figure in figures]
+
+    def _after(self, words: re.Pattern[str]) -> Table | Field | None:
+        return next(filter(None, (self.fields.subject(self.text[m.end() :]) for m in words.finditer(self.text))), None)
+
+    def _aggregates(self) -> list[str]:
+        if wording.AVERAGE.search(self.text):
+            # "Orders per customer" is an average of counts.
+            self.filters.is_complete &= not wording.COUNT.search(self.text)
+            return [f"AVG({measure})" for measure in self._measures(adding=False)]
+        if counting := wording.COUNT.search(self.text):
+            return self._counts(self.text[counting.end() :] if self.text[counting.end() :].strip(" ?.") else self.text)
+        is_lookup = self._is_one_row() and not re.search("total|sum|worth|value", self.text)
+        is_money = wording.MONEY.search(self.text) and not self._after(wording.WHICH)
+        if (wording.SUM.search(self.text) or is_money or self._is_breakdown()) and not is_lookup:
+            return [f"SUM({measure})" for measure in self._measures(adding=True)]
+        return []
+
+    def _is_breakdown(self) -> bool:
+        return bool(self._group() and self.fields.named(self.text, self.fields.measures))
+
+    def _is_one_row(self) -> bool:
+        return any(f.table is self.root and f.column.unique for f in self.filters.used) and not self.filters.several
+
+    def _counts(self, counted: str) -> list[str]:
+        """'How many' asks for rows, for distinct values, or for the sum of a quantity."""
+        subject = self.fields.subject(
+            counted.lstrip(" §") if re.match(r"\s*§\s+(?!are|were|is|in)", counted) else counted
+        )
+        quantities = [f for f in self.fields.measures if f.table is self.root and f.terms & wording.QUANTITY]
+        quantities = [f for f in quantities if not f.terms & (wording.PRICE | wording.DURATION)]
+        sums = [f"SUM({field.sql})" for field in self.fields.named(self.text, quantities) or quantities]
+        if isinstance(subject, Field):
+            if subject in self.fields.measures:
+                return sums if subject.terms & wording.PRICE and sums else [f"SUM({subject.sql})"]
+            if not re.search("different|distinct|unique", self.text) and subject in self.filters.used:
+                return sums or ["COUNT(*)"]
+            return [f"COUNT(DISTINCT {subject.sql})"]
+        is_stock = sums and re.search(r"\b(sold|sell|in stock|ordered|bought|items|pieces|units)\b", self.text)
+        if subject is None or is_stock:
+            return sums if is_stock or (sums and counted.lstrip().startswith("§")) else ["COUNT(*)", *sums]
+        if subject is self.root:
+            return ["COUNT(*)"]
+        return [f"COUNT(DISTINCT {self.fields.of(self.fields.scope.paths[subject.name][-1][1]).sql})"]
+
+    def _measures(self, *, adding: bool) -> list[str]:
+        """The columns, or the quantity times the price, that the goal could be measuring."""
+        measures = self.fields.measures
+        own = [field for field in measures if field.table is self.root]
+        prices = [field for field in measures if field.terms & wording.PRICE]
+        quantities = [field for field in own if field.terms & wording.QUANTITY and field not in prices]
+        amounts = [field for field in own if field.terms & wording.AMOUNT and field not in quantities]
+        free = [field for field in measures if field not in self.filters.used]
+        named = self.fields.named(self.text, free) or self.fields.named(self.text, measures)
+        named = [field for field in named if field in own] or named
+        products = [f"{quantity.sql} * {price.sql}" for quantity in quantities for price in prices[:2]]
+        is_outright = any(field.terms and field.terms <= name_terms(self.text) - wording.GENERIC for field in named)
+        if products and wording.MONEY.search(self.text) and not amounts:
+            is_other = is_outright and not set(named) <= {*prices, *quantities}
+            if not is_other and (adding or not set(named) & set(prices)):
+                return products
+        return [field.sql for field in named or amounts or own or measures] + ([] if named or amounts else products)
+
+    def _extremes(self, extreme: re.Match[str]) -> list[str]:
+        return [f"{'MAX' if high else 'MIN'}({sql})" for sql, high in self._orders(extreme)]
+
+    def _orders(self, extreme: re.Match[str]) -> list[tuple[str, bool]]:
+        """What a superlative could compare, and whether it wants the highest."""
+        is_high = extreme.re is wording.HIGH
+        named = self.fields.named(self.text, self.fields.measures)
+        recent = wording.RECENT.search(self.text)
+        dates = [field for field in self.fields.all if field.column.is_date or field.terms & {"year"}]
+        if recent and dates and not (recent[0] in ("oldest", "youngest") and named):
+            dates = self.fields.named(self.text, dates) or dates
+            return [(field.sql, recent[0] not in ("earliest", "oldest")) for field in dates]
+        return [(measure, is_high) for measure in self._measures(adding=False)]
+
+    def _ranked(self, extreme: re.Match[str]) -> list[Shape]:
+        subject = self._ranked_subject(extreme)
+        if subject is None:
+            return []
+        label = subject if isinstance(subject, str) else self.fields.label(subject)
+        count = re.search(r"\b(\d{1,3})\b", self.text)
+        limit = f" LIMIT {count[1] if count else 1}"
+        compared = self.fields.subject(self.text[extreme.end() :])
+        is_row = subject is self.root or (
+            isinstance(subject, Field) and subject.column.unique and subject.table is self.root
+        )
+        is_single = wording.RECENT.search(self.text) or re.search(
+            r"expensive|cheapest|longest|shortest|single", self.text
+        )
+        is_summed = re.search(r"total|average|overall", self.text) and not is_row
+        if (is_row or is_single) and not is_summed:
+            orders = self._orders(extreme)
+            return [Shape(f"{label}, {by}", f" ORDER BY {by}{' DESC' * high}{limit}") for by, high in orders]
+        is_counted = extreme[0] in ("most", "fewest", "least") and not wording.MONEY.search(self.text)
+        if wording.AVERAGE.search(self.text) or (wording.COUNT.search(self.text[extreme.end() :])):
+            figures = self._aggregates()
+        elif re.search("common|frequent|popular|busiest", self.text) or not self.fields.measures:
+            figures = ["COUNT(*)"]
+        elif is_counted and compared not in (None, subject):
+            figures = self._counts(self.text[extreme.end() :])
+        else:
+            figures = [f"SUM({measure})" for measure in self._measures(adding=True)]
+            figures += [] if self.fields.named(self.text, self.fields.measures) or not is_counted else ["COUNT(*)"]
+        order = f" GROUP BY ALL ORDER BY {label.count(', ') + 2 - label.count('strftime')}"
+        return [Shape(f"{label}, {f}", order + " DESC" * (extreme.re is wording.HIGH) + limit) for f in figures]
+
+    def _ranked_subject(self, extreme: re.Match[str]) -> Table | Field | str | None:
+        """What is ranked; or None, if the goal wants only the highest figure."""
+        if period := self._period(r"(?:which|what) (year|month|day)\b"):
+            return period
+        leading = self.fields.subject(self.text[: extreme.start()])
+        for subject in (self._after(wording.WHICH), leading, self.fields.subject(self.text[extreme.end() :])):
+            if isinstance(subject, Field) and (subject.column.is_number or subject.column.is_date):
+                return self.root if re.search(r"\b(who|which)\b", self.text) else None
+            if subject:
+                named = self.fields.named(self.text, self.fields.measures)
+                # "The largest invoice total" is a figure, and "the invoice with the largest total" is a row.
+                is_figure = subject is self.root and any(f.terms and f.terms <= name_terms(self.text) for f in named)
+                return None if is_figure and not leading and not wording.WHICH.search(self.text) else subject
+        return self.root if re.search(r"\b(who|which)\b", self.text) else None
+
+    def _period(self, asking: str) -> str:
+        dates = [field for field in self.fields.all if field.column.is_date]
+        found = re.search(asking, self.text)
+        if not found or not dates:
+            return ""
+        date = (self.fields.named(self.text, dates) or dates)[0].sql
+        return {"year": f"year({date})", "month": f"strftime({date}, '%Y-%m')", "day": f"{date}::DATE"}[found[1]]
+
+    def _group(self) -> str:
+        if self.filters.several and ("each" in self.text or not wording.TOGETHER.search(self.text)):
+            return self.filters.several[0]
+        for found in wording.EACH.finditer(self.text):
+            subject = self.fields.subject(" ".join(self.text[found.end() :].split()[:2]))
+            is_fixed = any(subject is field or subject is field.table for field in self.filters.used)
+            if subject and not is_fixed and subject is not self.root and subject not in self.fields.measures:
+                return self.fields.label(subject)
+        return self._period(r"(?:per|each|every|by) (year|month|day)\b")
+
+    def _cells(self) -> list[Shape]:
+        """A look-up or a list."""
+        free = [field for field in self.fields.all if field not in self.filters.used and not field.column.references]
+        subject = self._after(wording.WHICH)
+        named = self.fields.named(self.text, free)
+        if re.match("when", self.text):
+            named = self.fields.named(self.text, dates := [f for f in free if f.column.is_date]) or dates
+        if isinstance(subject, Table) or all(field.terms <= {"name"} for field in named):
+            subject = subject or self.fields.subject(self.text) or self.root
+            is_known = self._is_one_row() and subject is self.root
+            return [Shape("*" if is_known else f"DISTINCT {self.fields.label(subject)}")]
+        if self._is_one_row():
+            spelled = [f for f in free if f.terms and f.terms <= name_terms(self.text) - wording.GENERIC]
+            both = " and " in self.text and len(spelled) > 1
+            return [Shape(", ".join(f.sql for f in spelled))] if both else [Shape(field.sql) for field in named]
+        if all(field in self.fields.measures for field in named):
+            return [Shape(f"{self.fields.label(self.root)}, {field.sql}") for field in named]
+        return [Shape(f"DISTINCT {field.sql}") for field in named]

@@ -1,0 +1,64 @@
+"""The English words that point at kinds of column and kinds of query."""
+
+import re
+
+from orchestrator_capabilities.terms import terms
+
+
+def _terms(words: str) -> frozenset[str]:
+    return frozenset(terms(words))
+
+
+def _any(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{words})\b")
+
+
+# In columns' names.
+QUANTITY = _terms("quantity qty units count stock hand inventory sold pieces copies seats hours nights")
+PRICE = _terms("price cost rate fee fare")
+AMOUNT = _terms("total amount revenue sales value subtotal paid spend salary pay wage balance budget")
+DURATION = _terms("duration length milliseconds ms seconds minutes hours days time runtime distance km miles pages")
+NAME = _terms("name title label subject")
+SECONDS = {"millisecond": 0.001, "ms": 0.001, "second": 1, "sec": 1, "minut": 60, "min": 60, "hour": 3600, "day": 86400}
+
+# In goals.
+MONEY = _any(r"worth|value|revenue|sales|turnover|income|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars")
+IMPLIED_COLUMNS = [
+    (_any(r"expensive|cheap\w*|priciest|cost\w*|priced"), PRICE),
+    (_any(r"long(er|est)?|short(er|est)|last(s|ing)"), DURATION),
+    (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
+    (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
+    (_any(r"sold|sell\w*|in stock|ordered|bought"), QUANTITY - DURATION),
+    (MONEY, AMOUNT),
+]
+COUNT = _any("how many|(?<!phone )number of|count(?: of)?|headcount")
+AVERAGE = _any("average|mean|avg")
+SUM = _any("totals?|sum|how much|combined|altogether|overall|worth|revenue")
+HIGH = _any(r"(?<!at )most|max|maximum|top|best|(high|larg|bigg|great|long|heavi|old|lat|new|busi|prici)est")
+LOW = _any(r"(?<!at )least|min|minimum|bottom|worst|(low|small|few|short|cheap|light|young|earli)est")
+RECENT = _any("latest|newest|earliest|most recent(ly)?|oldest|youngest")
+WHICH = _any(r"which|who|whose|top|bottom|names? of|list|name the|what(?! (?:is|was|are|were|ha[sv]e?|did|do|does)\b)")
+EACH = _any("per|each|every|by")
+TOGETHER = _any("together|combined|or|altogether|in total")
+NEGATION = re.compile(r"(\bnot|n't|\bnon|\boutside|\bexcept|\bexcluding|\bother than)\W+(\w+\W+){0,2}$")
+REFERS_BACK = _any("that|those|this|these|there|it|its|them|their|same|they|he|she|his|her")
+COMPARISONS = {
+    ">=": "at least|no less than|since|minimum of",
+    "<=": "at most|no more than|up to|until",
+    "<": r"(?:less|fewer|lower|shorter|cheaper|smaller|younger|lighter|earlier) than|under|below|before",
+    ">": r"(?:more(?: \w+)?|\w+er) than|over|above|exceed\w*|after",
+}
+MONTHS = "january february march april may june july august september october november december"
+# What the query shapes can't express. The model then writes freely, which beats a sure answer to another question.
+BEYOND = _any(
+    r"percent(age)?|share of|ratio|proportion|fraction|difference|median|growth|never|without|(have|has|with) no"
+    r"|missing|(than|above|below)( the)? average"
+    r"|(last|this|next|past) (\d+ )?(day|week|month|quarter|year)s?|today|yesterday"
+    r"|(second|third)[- ](\w+est|most)|contain(s|ing)|(start|end|begin)(s|ing|ning)? with"
+)
+# Words of any question about data, which name no value.
+GENERIC = _terms(
+    "total sum number count average mean find list show name top most highest lowest largest smallest value data table "
+    "database file row record sql csv sqlite query calculate get look determine retrieve use across per year month "
+    "usd eur gbp id new first last no not yes one two more less over under than between before after best"
+)
