@@ -1,0 +1,49 @@
+"""Plans, executes and merges multi-part requests with any model that writes JSON, and keeps the whole record."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestrator.api import Orchestrator, run
+    from orchestrator.journal.chain import Tampered
+    from orchestrator.records import Records
+    from orchestrator_capabilities.capability import Context
+    from orchestrator_capabilities.functions import capability
+    from orchestrator_contracts.errors import CapabilityError, InputError, OrchestratorError
+    from orchestrator_contracts.messages import Message
+    from orchestrator_contracts.results import Run
+
+# Loaded on first use, so that the command starts quickly.
+_HOMES = {
+    "CapabilityError": "orchestrator_contracts.errors",
+    "Context": "orchestrator_capabilities.capability",
+    "InputError": "orchestrator_contracts.errors",
+    "Message": "orchestrator_contracts.messages",
+    "Orchestrator": "orchestrator.api",
+    "OrchestratorError": "orchestrator_contracts.errors",
+    "Records": "orchestrator.records",
+    "Run": "orchestrator_contracts.results",
+    "Tampered": "orchestrator.journal.chain",
+    "capability": "orchestrator_capabilities.functions",
+    "run": "orchestrator.api",
+}
+__all__ = [
+    "CapabilityError",
+    "Context",
+    "InputError",
+    "Message",
+    "Orchestrator",
+    "OrchestratorError",
+    "Records",
+    "Run",
+    "Tampered",
+    "capability",
+    "run",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'orchestrator' has no attribute '{name}'")
+        return getattr(import_module(_HOMES[name]), name)

@@ -1,7 +1,17 @@
+import json
 import os
+import sys
+import textwrap
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from orchestrator.cli import main
+from tests.loopback import Loopback
+from tests.script import Script
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,3 +33,48 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / ".state/hub"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shop():
+    return Path(__file__).parent.parent / "examples/shop"
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """Starts a scripted endpoint and names it in the environment, for this process and its children."""
+    with ExitStack() as stack:
+
+        def start(*plans, goals=None, categories=(), handler=None):
+            endpoint = stack.enter_context(Loopback(handler or Script(plans, goals, categories)))
+            monkeypatch.setenv("ORCHESTRATOR_MODEL", "scripted")
+            monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+            return endpoint
+
+        yield start
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(content) if isinstance(content, str) else json.dumps(content))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process. tests/processes.py runs it in others."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["orchestrator", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code, out=out, err=err, json=lambda: json.loads(out))
+
+    return run

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.errors import CapabilityError
 
 
@@ -12,6 +13,8 @@ def coerce(value: Any, schema: dict[str, Any], root: dict[str, Any] | None = Non
     root = root or schema
     branches = _branches(schema, root)
     types = {kind for branch in branches for kind in _types(branch)}
+    if types and not types & {"object", "array"}:
+        value = sole(value)  # an earlier query's one cell
     if isinstance(value, bool):
         if types & {"integer", "number"} and "boolean" not in types:
             raise CapabilityError(f"{name}: expected a number, not {json.dumps(value)}")

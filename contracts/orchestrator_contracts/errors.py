@@ -20,3 +20,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """' Did you mean X?' for the nearest known name, or nothing."""
     nearest = get_close_matches(name, sorted(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    """The error itself, out of the groups that task groups wrap it in."""
+    return first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -20,6 +20,8 @@ class ModelSettings(Contract):
     """Whether to give it the help that small models need. Unset, the profile decides."""
     native_tools: bool = False
     max_tokens: int | None = Field(default=None, gt=0)
+    limit_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """The name under which the endpoint reads the token limit. Unset, the profile decides."""
     prompt_chars: int | None = Field(default=None, gt=0)
     """How much prompt it can take. Unset, the profile decides."""
     timeout: float | None = Field(default=None, gt=0)

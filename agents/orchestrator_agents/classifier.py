@@ -1,0 +1,128 @@
+"""Coarse classification: code shortlists by search, and a model picks categories only when there is more than fits."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import anyio.to_thread
+
+from orchestrator_agents import prompts, schemas
+from orchestrator_agents.ask import Form, ask
+from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.models.reading import Reading, Unreadable, read_object
+from orchestrator_agents.runtime import Runtime
+from orchestrator_contracts.calls import Focus, Guide
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.errors import CapabilityError
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.model import ModelCard, Prompt, Turn
+from orchestrator_contracts.results import Failure
+from orchestrator_contracts.selection import Selection, Specialist
+
+_MAX_CATEGORIES = 40
+_MAX_PICKS = 3
+
+
+async def classify_request(runtime: Runtime, place: Place, text: str) -> Selection:
+    """The specialists that the planner is shown, and the capabilities that it may call directly."""
+    catalogue, shown = runtime.catalogue, runtime.request.limits.shown
+
+    def select(picked: Collection[str]) -> Selection:
+        models = runtime.cards("planner")
+        ranked = catalogue.specialist_index.rank(text, catalogue.active_specialists())
+        useful = [name for name in catalogue.capabilities if name not in catalogue.idle]
+        direct = catalogue.capabilities.index.rank(text, useful)[:shown]
+        offered = ranked[:_MAX_CATEGORIES] if len(ranked) > shown else []
+        return Selection(
+            specialists=[catalogue.specialists[name] for name in _keep(ranked, picked, shown)],
+            manuals=[catalogue.capabilities[name].manual for name in direct],
+            guides={} if models[0].guided else guides(catalogue, direct, Focus(goal=text)),
+            models=models,
+            categories={name: one_line(catalogue.specialists[name].description, 150) for name in offered},
+            classifiers=runtime.cards("classifier"),
+        )
+
+    return await _classify(runtime, place, text, select)
+
+
+async def classify_task(
+    runtime: Runtime, place: Place, specialist: Specialist, focus: Focus, rank: int = 0, known: Sequence[str] = ()
+) -> Selection:
+    """The capabilities that an executor is shown: those `known` already, and the best of the rest of its allowance."""
+    catalogue, shown = runtime.catalogue, runtime.request.limits.shown
+
+    def select(picked: Collection[str]) -> Selection:
+        models = runtime.cards(specialist.name)
+        registry = catalogue.capabilities
+        ranked = [name for name in catalogue.allowance(specialist) if name not in known]
+        members: dict[str, list[str]] = {}
+        if len(ranked) > shown:
+            ranked = registry.index.rank(focus.goal, ranked)
+            for name in ranked:
+                members.setdefault(registry[name].manual.category, []).append(name)
+        preferred = {name for category in picked for name in members.get(category, ())}
+        names = [*(name for name in known if name in registry), *_keep(ranked, preferred, shown)]
+        guided = focus.guided or models[min(rank, len(models) - 1)].guided
+        return Selection(
+            specialists=[specialist],
+            manuals=[registry[name].manual for name in names],
+            guides=guides(catalogue, names, focus.model_copy(update={"guided": guided})),
+            models=models,
+            more=len(ranked) > shown,
+            categories={name: ", ".join(inside[:5]) for name, inside in list(members.items())[:_MAX_CATEGORIES]},
+            classifiers=runtime.cards("classifier"),
+        )
+
+    return await _classify(runtime, place, focus.goal, select)
+
+
+def guides(catalogue: Catalogue, names: Sequence[str], focus: Focus) -> dict[str, Guide]:
+    """Blocking: it may read the user's files."""
+    found = {}
+    for name in names:
+        if guide := catalogue.capabilities[name].guide:
+            try:
+                found[name] = guide(focus)
+            except CapabilityError as error:
+                found[name] = Guide(notes=str(error))
+    return found
+
+
+def _keep(ranked: list[str], preferred: Collection[str], shown: int) -> list[str]:
+    """The better half of code's shortlist always stands, so a wrong pick can't hide a plain match."""
+    half = shown // 2
+    return (ranked[:half] + sorted(ranked[half:], key=lambda name: name not in preferred))[:shown]
+
+
+async def _classify(
+    runtime: Runtime, place: Place, text: str, select: Callable[[Collection[str]], Selection]
+) -> Selection:
+    async def record(name: str, picked: Collection[str]) -> Selection:
+        work = partial(anyio.to_thread.run_sync, select, picked, abandon_on_cancel=True)
+        return await runtime.journal.once(place.gets(name, "classifier"), work)
+
+    shortlist = await record("shortlist", ())
+    if len(shortlist.categories) < 2 or shortlist.classifiers[0].guided:
+        return shortlist
+    here = Place(place.key("classify"), "classifier", place.task)
+    picked = await ask(runtime, here, _form(text, shortlist.categories), shortlist.classifiers)
+    return shortlist if isinstance(picked, Failure) else await record("selection", picked)
+
+
+def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:
+    prompt = Prompt(
+        turns=[
+            Turn(role="system", parts=[prompts.render("classifier", categories=categories, most=_MAX_PICKS)]),
+            Turn(role="user", parts=[f"Work: {text}"]),
+        ],
+        schema_name="classification",
+        reply_schema=schemas.closed(categories=schemas.list_of(schemas.one_of(categories), maxItems=_MAX_PICKS)),
+    )
+
+    def read(card: ModelCard, content: str | None) -> Reading[list[str]]:
+        reading = read_object(content, ["categories"])
+        names = reading.value["categories"]
+        if not isinstance(names, list) or not all(isinstance(name, str) and name in categories for name in names):
+            raise Unreadable(f'"categories" must be a list of names from: {", ".join(categories)}.')
+        return Reading([str(name) for name in names], reading.repairs)
+
+    return Form(lambda card, squeeze: prompt, read)

@@ -1,0 +1,53 @@
+"""The prompt that asks an executor's model for its next decision."""
+
+from datetime import datetime
+
+from orchestrator_agents import prompts, schemas
+from orchestrator_agents.history import Work, clip
+from orchestrator_agents.schemas import TEXT, closed
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.model import ModelCard, Prompt, Tool, Turn
+from orchestrator_contracts.selection import Selection
+
+_ANSWER = {"anyOf": [TEXT, {"type": "number"}, schemas.list_of({"anyOf": [TEXT, {"type": "number"}]})]}
+
+
+def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int, now: datetime, steps_left: int) -> Prompt:
+    """Rules go in the system turn, which is stable; all else in one user turn, since some servers drop earlier ones."""
+    specialist = selection.specialists[0]
+    system = prompts.render("executor", specialist=specialist, manuals=selection.manuals, more=selection.more)
+    limit = card.prompt_chars // 8
+    for_input = max(limit * 2 // max(len(work.inputs), 2) >> squeeze, 100)
+    parts = [
+        *(
+            f"Data for {name}:\n{clip(g.notes, limit * 2 >> squeeze)}"
+            for name, g in selection.guides.items()
+            if g.notes
+        ),
+        *(
+            f"Input {result.id}, the result of {to_text(result.goal)}: {clip(to_text(result.value), for_input)}"
+            for result in work.inputs
+        ),
+        f"Today: {now:%A %Y-%m-%d}\nGoal: {work.goal}",
+        *work.recent_steps(limit, squeeze),
+        f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
+    ]
+    return Prompt(
+        turns=[Turn(role="system", parts=[system]), Turn(role="user", parts=parts)],
+        schema_name="decision",
+        reply_schema=_schema(selection),
+        tools=[Tool(name=m.name, description=m.description, parameters=m.parameters) for m in selection.manuals],
+    )
+
+
+def _schema(selection: Selection) -> schemas.Schema:
+    definitions = schemas.Definitions()
+    actions = {manual.name: manual.parameters for manual in selection.manuals} | {
+        "finish": schemas.finish_params(selection.specialists[0].output, _ANSWER, definitions),
+        "clarify": closed(question=TEXT),
+        "give_up": closed(reason=TEXT),
+    }
+    if selection.more:
+        actions["more_capabilities"] = closed(need=TEXT)
+    calls = schemas.list_of({"anyOf": schemas.action_branches(actions, definitions)}, minItems=1)
+    return definitions.root(closed(thought=TEXT, calls=calls))

@@ -1,0 +1,233 @@
+"""The executor: decide, validate, call, observe, until the goal is met."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import anyio
+
+from orchestrator_agents import deciding
+from orchestrator_agents.ask import Form, ask
+from orchestrator_agents.classifier import classify_task
+from orchestrator_agents.grounding import Evidence
+from orchestrator_agents.guided import deciding as guided
+from orchestrator_agents.history import Step, Work, clarification
+from orchestrator_agents.models.decisions import read_decision
+from orchestrator_agents.models.reading import Reading
+from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
+from orchestrator_agents.validation import conform
+from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.canonical import digest, one_line, to_text
+from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.model import ModelCard, Prompt
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.results import Failure, Grounding
+from orchestrator_contracts.selection import Selection, Specialist
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: Json
+    grounding: Grounding
+    note: str = ""
+
+
+class Executor:
+    """Each handler of a decision returns the task's outcome, or None to go on."""
+
+    def __init__(self, runtime: Runtime, place: Place, specialist: Specialist, work: Work, evidence: Evidence) -> None:
+        self._runtime = runtime
+        self._limits = runtime.request.limits
+        self._place = place
+        self._specialist = specialist
+        self._work = work
+        self._evidence = evidence
+        self._selection: Selection
+        self._number = 0
+        self._rank = 0
+        self._repeats: Counter[str] = Counter()
+        self._failed_steps = 0
+        self._invalid_results = 0
+        self._doubted: Finished | None = None
+
+    async def run(self) -> Finished | Halt:
+        self._selection = await classify_task(self._runtime, self._place, self._specialist, self._work.focus())
+        self._specialist = self._selection.specialists[0]
+        outcome = None
+        while outcome is None and self._number < self._limits.task_steps:
+            self._number += 1
+            step = self._place.child(f"step{self._number}")
+            decision = await self._decide(step)
+            outcome = decision if isinstance(decision, Failure) else await self._act(step, decision)
+        outcome = outcome or Failure(
+            cause="stuck", detail=f"No answer in {self._number} steps. To allow more, raise limits.task_steps."
+        )
+        # An answer with marked figures beats none, unless the executor itself withdrew it.
+        keep_doubted = isinstance(outcome, Failure) and outcome.cause not in ("gave_up", "person", "cancelled")
+        return self._doubted if self._doubted and keep_doubted else outcome
+
+    @property
+    def _guided(self) -> bool:
+        return self._selection.models[self._rank].guided
+
+    async def _decide(self, step: Place) -> Decision | Failure:
+        address = step.sends("decision", "engine")
+        decision = self._runtime.journal.settled(address.key)
+        if not isinstance(decision, Decision | Failure):
+            by_code = guided.decide(self._work, self._selection) if self._guided else None
+            form = Form(self._prompt, self._read)
+            decision = by_code or await ask(self._runtime, step, form, self._selection.models, self._rank)
+        return self._runtime.journal.say(address, decision)
+
+    def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
+        if card.guided:
+            return guided.prompt(self._work, self._selection, card, squeeze)
+        steps_left = self._limits.task_steps - self._number + 1
+        return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request.now, steps_left)
+
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
+        reading = read_decision(content)
+        return guided.without_inventions(reading, self._work, self._selection) if card.guided else reading
+
+    async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
+        match decision.act:
+            case MakeCalls(calls=calls):
+                return await self._call(step, calls)
+            case Respond(answer=answer):
+                return self._respond(step, answer)
+            case Clarify(question=question):
+                return await self._clarify(step, question)
+            case Widen(need=need):
+                await self._widen(step, need)
+                return None
+            case GiveUp(reason=reason):
+                return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
+
+    async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
+        distinct = {digest(call.model_dump()): call for call in proposed}
+        outcomes: dict[int, Called | Halt] = {}
+
+        async def make(number: int, call: ProposedCall) -> None:
+            outcomes[number] = await self._runtime.call(
+                step.child(f"call{number}"), call, self._specialist.capabilities
+            )
+
+        async with anyio.create_task_group() as group:
+            for number, call in enumerate(distinct.values(), 1):
+                group.start_soon(make, number, call)
+        ordered = [outcomes[number] for number in sorted(outcomes)]
+        if halts := [outcome for outcome in ordered if not isinstance(outcome, Called)]:
+            return Waiting() if Waiting() in halts else halts[0]
+        return await self._observe(step, [outcome for outcome in ordered if isinstance(outcome, Called)])
+
+    async def _observe(self, step: Place, calls: list[Called]) -> Halt | None:
+        for called in calls:
+            self._evidence.add_observation(called)
+        times, repeated = max(((self._count(called), called) for called in calls), key=lambda pair: pair[0])
+        warning = "Warning: you made this call before, with the same result. Do something else, or the task stops."
+        self._work.steps.append(Step(self._number, calls, warning if times > 1 else ""))
+        if repeated.call.missing and (times == 2 or self._guided):
+            labels = " and ".join(repeated.call.missing.values())
+            return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")
+        failed = all(called.observation.status == "error" for called in calls)
+        self._failed_steps = self._failed_steps + 1 if failed else 0
+        if (self._failed_steps > 1 or times > 2) and await self._hand_over(step):
+            return None
+        if times > 2:
+            result = repeated.observation.error or "The result was the same each time."
+            return Failure(cause="stuck", detail=f"Stopped after repeating a call to {repeated.call.action}. {result}")
+        return None
+
+    def _count(self, called: Called) -> int:
+        """Action, params and result count together, so polling a job whose status changes is no repeat."""
+        call, seen = called.call, called.observation
+        signature = digest([call.action, call.missing or (call.params, seen.value, seen.error)])
+        self._repeats[signature] += 1
+        return self._repeats[signature]
+
+    async def _hand_over(self, step: Place) -> bool:
+        """After repeated failures the next model takes over, if there is one."""
+        if self._rank + 1 >= len(self._selection.models):
+            return False
+        self._rank += 1
+        self._failed_steps = 0
+        self._repeats.clear()
+        await self._select(step.child("handover"), self._work.goal)
+        return True
+
+    async def _select(self, place: Place, need: str) -> None:
+        known = [manual.name for manual in self._selection.manuals]
+        focus = self._work.focus(need)
+        self._selection = await classify_task(self._runtime, place, self._specialist, focus, self._rank, known)
+        self._rank = min(self._rank, len(self._selection.models) - 1)
+
+    async def _widen(self, step: Place, need: str) -> None:
+        before = len(self._selection.manuals)
+        await self._select(step, f"{need} {self._work.goal}")
+        added = ", ".join(manual.name for manual in self._selection.manuals[before:])
+        self._remark(f"You can now also call: {added}." if added else "There are no more capabilities.")
+
+    async def _clarify(self, step: Place, question: str) -> Halt | None:
+        """Before a person is troubled, code looks whether the files hold the answer."""
+        if not self._work.steps and self._selection.guides:
+            focus = self._work.focus(question).model_copy(update={"guided": True})
+            known = [manual.name for manual in self._selection.manuals]
+            found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, known)
+            searches = [
+                ProposedCall(action=name, params=guide.opening)
+                for name, guide in found.guides.items()
+                if guide.opening and name in known and len(guide.matched) * 2 > len(set(terms(question)))
+            ]
+            if searches:
+                return await self._call(step, searches)
+        return self._consult(step, question)
+
+    def _consult(self, step: Place, text: str) -> Halt | None:
+        answer = self._runtime.consult(step, Question(kind="clarification", text=text))
+        if not isinstance(answer, Answer):
+            return answer
+        if answer.verdict == "expired" or (answer.verdict == "denied" and self._guided):
+            return Failure(cause="person", detail=answer.refusal)
+        self._evidence.add_statement(answer.value, step.key("answer"), Source(name="person", place=answer.by))
+        self._remark(clarification(text, answer))
+        return None
+
+    def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
+        if schema := self._specialist.output:
+            answer, problem = conform(answer, schema)
+            if problem:
+                return self._reject(step, answer, problem)
+        grounding = self._runtime.journal.say(step.gets("grounding", "engine"), self._evidence.trace(answer))
+        notes = (called.observation.note for called in self._work.successes() if called.observation.value == answer)
+        finished = Finished(answer, grounding, next(notes, ""))
+        # A guided answer is a call's result, so asking again would give the same one.
+        if grounding.grounded is not False or self._doubted or self._guided:
+            return finished
+        self._doubted = finished
+        self._remark(
+            f"You answered {one_line(to_text(answer))}, but these figures have no source: "
+            f"{', '.join(grounding.unsupported)}. Get them from a capability, using only figures that have a source, "
+            "or leave them out."
+        )
+        return None
+
+    def _reject(self, step: Place, draft: Json, problem: str) -> Finished | Halt | None:
+        """Nothing invalid moves downstream: ask again, and in the end let a person supply the result."""
+        self._invalid_results += 1
+        if self._invalid_results <= self._limits.reasks and self._number < self._limits.task_steps:
+            self._remark(f"Your answer {one_line(to_text(draft))} is not valid: {problem}. Finish again.")
+            return None
+        text = f"The result of “{one_line(self._work.goal)}” keeps failing validation: {problem}"
+        question = Question(kind="review", text=text, draft=draft, result_schema=self._specialist.output)
+        answer = self._runtime.consult(step, question)
+        if not isinstance(answer, Answer):
+            return answer
+        if answer.verdict != "answered":
+            return Failure(cause="person", detail=answer.refusal)
+        self._evidence.add_statement(answer.value, step.key("answer"), Source(name="person", place=answer.by))
+        return Finished(answer.value, self._evidence.trace(answer.value))
+
+    def _remark(self, text: str) -> None:
+        self._work.steps.append(Step(self._number, remark=text))

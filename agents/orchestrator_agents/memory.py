@@ -1,0 +1,25 @@
+"""A conversation as the planner is told it: the last few turns, and a bounded summary of those before."""
+
+from collections.abc import Sequence
+
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.rendering import UNSUPPORTED
+from orchestrator_contracts.request import Exchange, Memory
+from orchestrator_contracts.results import Run
+
+RECENT_TURNS = 3
+SUMMARISED_TURNS = 10
+
+
+def recall(runs: Sequence[Run]) -> Memory:
+    """From the conversation's runs, oldest first. Code writes the summary, so it costs no call and invents nothing."""
+    recent, older = runs[-RECENT_TURNS:], runs[:-RECENT_TURNS][-SUMMARISED_TURNS:]
+    return Memory(
+        recent=[Exchange(request=one_line(run.request, 600), answer=_whole_lines(run.answer, 1_000)) for run in recent],
+        summary="\n".join(f"- {one_line(run.request, 90)} => {one_line(run.answer, 110)}" for run in older),
+    )
+
+
+def _whole_lines(answer: str, limit: int) -> str:
+    """A line's end may say that its figures are unsupported, so a line that is cut is marked as such."""
+    return answer if len(answer) <= limit else f"{answer[:limit]}… [{UNSUPPORTED} cut short]"

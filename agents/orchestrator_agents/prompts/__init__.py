@@ -1,0 +1,38 @@
+"""Prompt templates. A missing variable is an error."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orchestrator_contracts.base import Json, JsonObject
+from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.canonical import to_text
+
+
+def render(template: str, **variables: object) -> str:
+    return _environment().get_template(f"{template}.jinja").render(variables).strip()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(json=to_text, params=_params, example=_example)
+    return environment
+
+
+def _params(manual: Manual) -> str:
+    shown = {key: manual.parameters[key] for key in ("properties", "required", "$defs") if manual.parameters.get(key)}
+    return to_text(shown) if shown else "none"
+
+
+def _example(manual: Manual) -> str:
+    required = manual.parameters.get("required")
+    names: list[Json] = required if isinstance(required, list) else []
+    placeholders: JsonObject = {str(name): f"<{name}>" for name in names}
+    return to_text({"action": manual.name, "params": manual.example or placeholders})

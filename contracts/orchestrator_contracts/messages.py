@@ -1,0 +1,93 @@
+"""The envelope of a journal message, and the kinds of payload."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import SerializeAsAny
+
+from orchestrator_contracts.base import Contract, JsonObject, Payload
+from orchestrator_contracts.calls import Call, Intent, Observation, Precedent
+from orchestrator_contracts.decision import Decision
+from orchestrator_contracts.model import Prompt, Reply, Verdict
+from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
+from orchestrator_contracts.plan import Plan
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import Failure, Grounding, Notice, Run, TaskResult
+from orchestrator_contracts.selection import Assignment, Routing, Selection
+
+PAYLOADS: dict[str, type[Payload]] = {
+    payload.KIND: payload
+    for group in (
+        (Request, Selection, Routing, Plan, Assignment),
+        (Prompt, Reply, Verdict, Decision),
+        (Call, Precedent, Intent, Observation),
+        (Question, Answer, Cancel, Erasure),
+        (Grounding, Failure, Notice, TaskResult, Run),
+    )
+    for payload in group
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    key: str
+    sender: str
+    recipient: str
+    task: str | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in a run an agent stands. Keys name places, not moments, so concurrency doesn't disturb them."""
+
+    path: str
+    agent: str
+    task: str | None = None
+
+    @classmethod
+    def of_task(cls, task: str, agent: str) -> "Place":
+        return cls(f"task/{task}", agent, task)
+
+    def child(self, name: str) -> "Place":
+        return Place(self.key(name), self.agent, self.task)
+
+    def key(self, name: str) -> str:
+        return f"{self.path}/{name}" if self.path else name
+
+    def sends(self, name: str, to: str) -> Address:
+        return Address(self.key(name), self.agent, to, self.task)
+
+    def gets(self, name: str, sender: str) -> Address:
+        return Address(self.key(name), sender, self.agent, self.task)
+
+
+class Message(Contract):
+    run_id: str
+    seq: int
+    key: str
+    time: datetime
+    sender: str
+    recipient: str
+    kind: str
+    task: str | None
+    parent: int | None
+    """The message that this one follows from."""
+    hash: str
+    payload: SerializeAsAny[Payload] | None
+    """Null once erased."""
+
+    def is_about(self, task: str) -> bool:
+        """Whether it belongs to the task, or to one item of that fan-out."""
+        return self.task is not None and task in (self.task, self.task.partition("[")[0])
+
+
+def unanswered(messages: Sequence[Message]) -> list[Message]:
+    """The questions that have no answer among these messages."""
+    answered = {message.payload.question for message in messages if isinstance(message.payload, Answer)}
+    return [m for m in messages if isinstance(m.payload, Question) and m.payload.id not in answered]
+
+
+def json_schemas() -> dict[str, JsonObject]:
+    """The envelope's schema, and one for each kind of payload."""
+    return {"message": Message.model_json_schema()} | {k: model.model_json_schema() for k, model in PAYLOADS.items()}

@@ -1,0 +1,59 @@
+"""What a run asks of a person, and what the person says."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from orchestrator_contracts.base import Json, JsonObject, Payload
+
+QuestionKind = Literal["approval", "clarification", "unknown_outcome", "review"]
+
+
+class Question(Payload):
+    KIND: ClassVar[str] = "question"
+    id: str = ""
+    """Given by the runtime. It begins with the run's id."""
+    task: str | None = None
+    kind: QuestionKind
+    text: str
+    action: str | None = None
+    params: JsonObject | None = None
+    digest: str | None = None
+    """Of the action and params. An approval covers this call alone."""
+    draft: Json = None
+    """For a review: the result that failed validation."""
+    result_schema: JsonObject | None = None
+    """For a review: what a supplied result must satisfy."""
+    expires: datetime | None = None
+
+
+class Answer(Payload):
+    KIND: ClassVar[str] = "answer"
+    question: str
+    verdict: Literal["approved", "denied", "answered", "expired"]
+    value: Json = None
+    """The text or result that was supplied."""
+    reason: str = ""
+    digest: str | None = None
+    by: str
+    at: datetime
+
+    @property
+    def refusal(self) -> str:
+        if self.verdict == "expired":
+            return "The question to a person expired with no answer."
+        return f"Denied by {self.by}" + (f": {self.reason}" if self.reason else ".")
+
+
+class Cancel(Payload):
+    KIND: ClassVar[str] = "cancel"
+    by: str
+    at: datetime
+
+
+class Erasure(Payload):
+    """Every payload before this message was erased on purpose."""
+
+    KIND: ClassVar[str] = "erasure"
+    status: Literal["completed", "partial", "failed", "cancelled"]
+    by: str
+    at: datetime

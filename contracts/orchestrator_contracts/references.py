@@ -1,0 +1,98 @@
+"""References to earlier results: `${t1}`, `${t1.0.total}`, `${item}`. `$${` is a literal `${`, and `$2` is a price."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import sole, to_text
+
+ITEM = "item"
+_REFERENCE = re.compile(r"\$\$\{|\$\{([\w-]+)((?:\.[^.{}\[\]]+|\[\d+\])*)\}")
+
+Embed = Callable[[str, str], str]
+
+
+class UnresolvedReference(Exception):
+    pass
+
+
+def is_reference(text: str) -> bool:
+    match = _REFERENCE.fullmatch(text)
+    return bool(match and match[1])
+
+
+def referenced(value: Json) -> list[str]:
+    """The ids that a value refers to, at any depth."""
+    if isinstance(value, str):
+        return [match[1] for match in _REFERENCE.finditer(value) if match[1]]
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    return [name for child in children for name in referenced(child)]
+
+
+def rename(value: Json, names: Mapping[str, str]) -> Json:
+    def swap(match: re.Match[str]) -> str:
+        return f"${{{names[match[1]]}{match[2]}}}" if match[1] in names else match[0]
+
+    return _map_strings(value, lambda text: _REFERENCE.sub(swap, text))
+
+
+def without_references(value: Json) -> Json:
+    return _map_strings(value, lambda text: _REFERENCE.sub(" ", text))
+
+
+def resolve(value: Json, results: Mapping[str, Json], embed: Embed | None = None) -> Json:
+    """Fill in every reference, or raise. A string that is one reference becomes the value, with its type."""
+
+    def fill(text: str) -> Json:
+        match = _REFERENCE.fullmatch(text)
+        return _look_up(match, results) if match and match[1] else interpolate(text, results, embed)
+
+    return _map_strings(value, fill)
+
+
+def interpolate(text: str, results: Mapping[str, Json], embed: Embed | None = None) -> str:
+    filled, position = "", 0
+    for match in _REFERENCE.finditer(text):
+        filled += text[position : match.start()]
+        position = match.end()
+        if not match[1]:
+            filled += "${"
+            continue
+        value = sole(_look_up(match, results))
+        if value is None:
+            raise UnresolvedReference(f"{match[0]} is null")
+        written = value if isinstance(value, str) else to_text(value)
+        plain_number = isinstance(value, int | float) and value >= 0
+        filled += embed(filled, written) if embed and not plain_number else written
+    return filled + text[position:]
+
+
+def _map_strings(value: Json, change: Callable[[str], Json]) -> Json:
+    if isinstance(value, dict):
+        return {key: _map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _look_up(match: re.Match[str], results: Mapping[str, Json]) -> Json:
+    if match[1] not in results:
+        raise UnresolvedReference(f"{match[0]} names no finished task")
+    value = results[match[1]]
+    for step in re.findall(r"[^.\[\]]+", match[2]):
+        is_index = step.isdecimal() and len(step) < 10
+        if isinstance(value, list) and len(value) == 1 and not is_index:
+            value = value[0]  # a column of a one-row table
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and is_index and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            raise UnresolvedReference(f"{match[0]} has no '{step}': the value there is {_shape(value)}")
+    return value
+
+
+def _shape(value: Json) -> str:
+    if isinstance(value, dict):
+        return f"an object with {', '.join(list(value)[:20]) or 'no keys'}"
+    return f"a list of {len(value)}" if isinstance(value, list) else "a single value"

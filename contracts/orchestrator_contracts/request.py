@@ -1,0 +1,80 @@
+"""All that a run starts from."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from pydantic import Field
+
+from orchestrator_contracts.base import Contract, Payload
+from orchestrator_contracts.model import ModelSettings
+from orchestrator_contracts.plan import Plan
+from orchestrator_contracts.results import TaskResult
+
+MAX_TEXT = 100_000
+"""Characters in a request, or in a person's answer."""
+
+
+class Limits(Contract):
+    steps: int = Field(default=1_000, gt=0)
+    """Model calls in a run."""
+    tokens: int = Field(default=2_000_000, gt=0)
+    cost: float | None = Field(default=None, gt=0)
+    seconds: float = Field(default=1_800, gt=0)
+    """Each time a run starts or continues. Waiting for a person, or for a model to load, doesn't count."""
+    concurrency: int = Field(default=8, gt=0)
+    """Tasks at once."""
+    task_steps: int = Field(default=10, gt=0)
+    """Decisions in a task."""
+    reasks: int = Field(default=2, ge=0)
+    """Further tries after an unreadable reply or an invalid result."""
+    replans: int = Field(default=1, ge=0)
+    fan_out: int = Field(default=1_000, gt=0)
+    shown: int = Field(default=8, gt=0)
+    """Specialists shown to the planner, and capabilities shown to an executor."""
+    question_seconds: float | None = Field(default=None, gt=0, le=1e9)
+    """How long a question to a person stays open."""
+
+
+class Fork(Contract):
+    run_id: str
+    head: str
+    task: str | None = None
+    plan: Plan | None = None
+    """The parent's tasks. With none, the request is planned again."""
+    inherited: list[TaskResult] = []
+
+
+class Exchange(Contract):
+    request: str
+    answer: str
+
+
+class Memory(Contract):
+    """What a run is told of its conversation."""
+
+    recent: list[Exchange] = []
+    summary: str = ""
+    """The turns before those, cut to a bounded length."""
+
+
+class Request(Payload):
+    KIND: ClassVar[str] = "request"
+    text: str
+    by: str
+    now: datetime
+    """The run's clock, in the submitter's time zone."""
+    plan: Plan | None = None
+    """Given by the user, and so never replanned."""
+    plan_only: bool = False
+    folder: str | None = None
+    files: dict[str, str] = {}
+    """Each input file's version."""
+    config: str | None = None
+    output: str | None = None
+    """The only folder that reports are written in."""
+    models: dict[str, list[ModelSettings]] = {}
+    """For each role, a model and its fallbacks."""
+    limits: Limits = Limits()
+    conversation: str | None = None
+    memory: Memory = Memory()
+    fork: Fork | None = None

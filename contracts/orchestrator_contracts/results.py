@@ -1,0 +1,116 @@
+"""What tasks and runs come to."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from orchestrator_contracts.base import Contract, Json, Payload
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.people import Question
+
+RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"]
+TaskStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
+Cause = Literal["model", "unreadable", "gave_up", "stuck", "call", "reference", "need", "person", "budget", "cancelled"]
+
+ENDED: tuple[RunStatus, ...] = ("completed", "partial", "failed", "cancelled")
+
+
+class Failure(Payload):
+    KIND: ClassVar[str] = "failure"
+    cause: Cause
+    detail: str
+
+
+class Claim(Contract):
+    """One figure of an answer."""
+
+    text: str
+    evidence: str | None = None
+    """The key of the message that holds it. None means that it is unsupported."""
+    source: Source | None = None
+
+
+class Grounding(Payload):
+    KIND: ClassVar[str] = "grounding"
+    grounded: bool | None = None
+    """True if every figure has a source, false if one has none, null if there is nothing to check."""
+    figures: list[Claim] = []
+    sources: list[Source] = []
+    conflicts: list[str] = []
+
+    @property
+    def unsupported(self) -> list[str]:
+        return list(dict.fromkeys(claim.text for claim in self.figures if claim.evidence is None))
+
+
+class TaskResult(Grounding):
+    KIND: ClassVar[str] = "task_result"
+    id: str
+    agent: str
+    """The specialist, or a direct call's capability."""
+    goal: str
+    needs: list[str] = []
+    status: TaskStatus
+    value: Json = None
+    note: str = ""
+    """A caveat on the value, such as rows left out."""
+    error: str | None = None
+    cause: Cause | None = None
+    items: list["TaskResult"] = []
+    """A fan-out's results."""
+    superseded: bool = False
+    """It did not complete, and a later plan took its place."""
+    inherited_from: str | None = None
+    """In a fork, the run that did this task."""
+
+
+class Usage(Contract):
+    model_calls: int = 0
+    capability_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    estimated: bool = False
+    """Some tokens were estimated, because an endpoint gave no usage."""
+    cost: float | None = None
+    """Of the calls whose prices are known."""
+
+
+class Notice(Payload):
+    """Something that the reader of the answer should know, such as a file that changed."""
+
+    KIND: ClassVar[str] = "notice"
+    text: str
+
+
+class Run(Payload):
+    KIND: ClassVar[str] = "result"
+    run_id: str
+    status: RunStatus
+    request: str = ""
+    answer: str = ""
+    tasks: list[TaskResult] = []
+    pending: list[Question] = []
+    sources: list[Source] = []
+    gaps: list[str] = []
+    """Each part that has no answer, and why."""
+    conflicts: list[str] = []
+    notices: list[str] = []
+    usage: Usage = Usage()
+    created: datetime
+    conversation: str | None = None
+    forked_from: str | None = None
+    head: str | None = None
+    """The hash of the run's last message. Keep it elsewhere to detect a chain that was cut short or recomputed."""
+
+
+class Divergence(Contract):
+    seq: int
+    key: str
+    detail: str
+    """A diff from what was recorded to what today's code makes, or a sentence."""
+
+
+class Replay(Contract):
+    run: Run
+    divergence: Divergence | None
+    """The first one. Null if today's code does just what the record says."""

@@ -1,0 +1,77 @@
+"""Checks a person's answer against its question, before it goes to the inbox."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+from orchestrator_agents.validation import conform
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.messages import Message
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.request import MAX_TEXT
+
+Response = Literal["approved", "denied", "answered"]
+_HOW = {
+    "approval": (("approved", "denied"), "approve or deny it"),
+    "clarification": (("answered", "denied"), "answer it with text, or deny it"),
+    "unknown_outcome": (("approved", "denied", "answered"), ""),
+    "review": (("answered", "denied"), "answer it with a valid result, or deny it"),
+}
+
+
+def run_of(question_id: str) -> str:
+    run_id, dash, _ = question_id.partition("-")
+    if not (dash and run_id.isalnum()):
+        raise InputError(f"'{question_id}' is not the id of a question. `orchestrator inbox` lists them.")
+    return run_id
+
+
+def make_answer(messages: list[Message], question_id: str, verdict: Response, given: Json, by: str) -> Answer:
+    """`given` is the text or result, or a denial's reason."""
+    question = _open_question(messages, question_id)
+    accepted, how = _HOW[question.kind]
+    if verdict not in accepted:
+        raise InputError(f"{question_id} asks for {question.kind}: {how}.")
+    if len(to_text(given)) > MAX_TEXT:
+        raise InputError(f"That is too long: the limit is {MAX_TEXT:,} characters.")
+    return Answer(
+        question=question_id,
+        verdict=verdict,
+        value=_value(question, given) if verdict == "answered" else None,
+        reason=str(given) if verdict == "denied" else "",
+        digest=question.digest,
+        by=by,
+        at=datetime.now(UTC),
+    )
+
+
+def _open_question(messages: list[Message], question_id: str) -> Question:
+    payloads = [message.payload for message in messages]
+    question = next((p for p in payloads if isinstance(p, Question) and p.id == question_id), None)
+    if not question:
+        raise InputError(f"There is no question '{question_id}'. `orchestrator inbox` lists them.")
+    if answer := next((p for p in payloads if isinstance(p, Answer) and p.question == question_id), None):
+        raise InputError(f"{question_id} is closed: {answer.verdict} by {answer.by} at {answer.at:%Y-%m-%d %H:%M} UTC.")
+    if any(message.kind == "cancel" for message in messages):
+        raise InputError(f"{question_id} is closed: its run was cancelled.")
+    if question.expires and question.expires <= datetime.now(UTC):
+        raise InputError(f"{question_id} has expired. `orchestrator resume {run_of(question_id)}` goes on without it.")
+    return question
+
+
+def _value(question: Question, given: Json) -> Json:
+    if isinstance(given, str) and not given.strip():
+        raise InputError("The answer is empty. Give some text, or deny the question.")
+    if question.result_schema:
+        value, problem = conform(given, question.result_schema)
+        if problem:
+            raise InputError(f"That result is not valid, and the question stays open: {problem}")
+        return value
+    if question.kind == "unknown_outcome" and isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            decoded: Json = json.loads(given, parse_constant=str)
+            return decoded
+    return given

@@ -1,0 +1,100 @@
+"""Drives a run for a command: shows progress, asks in place on a terminal, prints the result and exits."""
+
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import anyio
+from typer import Exit
+
+from orchestrator.api import Orchestrator
+from orchestrator.cli import views
+from orchestrator.cli.progress import Progress
+from orchestrator.cli.terminal import safe, say, say_json, warn
+from orchestrator.journal.database import JournalError
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.people import Question
+from orchestrator_contracts.results import Run
+
+Action = Callable[[Orchestrator], Awaitable[Run]]
+_EXIT_STATUS = {"completed": 0, "waiting": 3, "partial": 4}
+_CHOICES = {
+    "approval": "Approve? [y]es, [n]o, or Enter to leave it for later: ",
+    "unknown_outcome": "Call again? [y]es, [n]o, [r] to give its result, or Enter to leave it for later: ",
+}
+
+
+def drive(
+    action: Action, as_json: bool, log: str | None, wanted: str = "completed", answer_only: bool = False, **options: Any
+) -> None:
+    if log:
+        _log_to(log)
+    interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    quiet = as_json or answer_only or log == "-"
+    run = _once(action, quiet, options)
+    while interactive and run.pending and (response := _ask(run.pending[0])):
+        try:
+            run = _once(response, quiet, options)
+        except InputError as error:
+            warn(str(error))
+            run = _once(partial(Orchestrator.resume, run_id=run.run_id), quiet, options)
+    if as_json and not (answer_only and run.status == "completed"):
+        say_json(run.model_dump(mode="json"))
+    elif answer_only and run.status == "completed":
+        say(run.answer)
+    elif run.status == "failed" and not run.tasks:
+        warn(f"Error: {run.answer}")
+    else:
+        say(views.run(run))
+    raise Exit(0 if run.status == wanted else _EXIT_STATUS.get(run.status, 1))
+
+
+def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
+    async def main() -> Run:
+        async with Orchestrator(watch=progress.watch, **options) as orchestrator:
+            progress.earlier = orchestrator.records.messages
+            return await action(orchestrator)
+
+    progress = Progress(quiet)
+    try:
+        # What a user's capability prints must not spoil the result on standard output.
+        with progress, redirect_stdout(sys.stderr):
+            return anyio.run(main)
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {progress.how_to_resume()}".strip())
+        raise Exit(130) from None
+    except JournalError as error:
+        raise JournalError(f"{error} {progress.how_to_resume()}".strip()) from None
+
+
+def _ask(question: Question) -> Action | None:
+    say(f"\n{views.question(question)}")
+    try:
+        while True:
+            reply = input(safe(_CHOICES.get(question.kind, "Your answer, or Enter to leave it for later: "))).strip()
+            if not reply:
+                return None
+            if question.kind not in _CHOICES:
+                return partial(Orchestrator.answer, question_id=question.id, value=reply)
+            if reply.lower() in ("y", "yes"):
+                return partial(Orchestrator.approve, question_id=question.id)
+            if reply.lower() in ("n", "no"):
+                return partial(Orchestrator.deny, question_id=question.id, reason=input("Reason (optional): "))
+            if reply.lower() == "r" and question.kind == "unknown_outcome":
+                return partial(Orchestrator.answer, question_id=question.id, value=input("Result: "))
+    except (EOFError, KeyboardInterrupt):
+        say()
+        return None
+
+
+def _log_to(target: str) -> None:
+    try:
+        handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"The log {target} can't be written: {error.strerror}.") from None
+    logger = logging.getLogger("orchestrator")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,21 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+RequestText = Annotated[str, Argument(metavar="REQUEST", help="What you want to know or have done.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
+RunOrFile = Annotated[str, Argument(metavar="RUN", help="A run's id, or the path of an exported run.")]
+QuestionId = Annotated[str, Argument(metavar="ID", help="A question's id, from `orchestrator inbox`.")]
+Files = Annotated[Path | None, Option("--files", metavar="DIR", help="The folder of tables and documents.")]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Instead of ./orchestrator.toml.")]
+ModelName = Annotated[
+    str | None,
+    Option("--model", metavar="NAME", help="For every role: a configured model, one at OPENAI_BASE_URL, or embedded."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+LogFile = Annotated[
+    str | None, Option("--log", metavar="FILE", help="Append each message as a JSON line; - is standard error.")
+]

@@ -1,0 +1,105 @@
+"""Commands that start or continue a run."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from orchestrator.cli.options import AsJson, ConfigFile, Files, LogFile, ModelName, QuestionId, RequestText, RunId
+
+if TYPE_CHECKING:
+    from orchestrator import Orchestrator, Run
+
+commands = Typer()
+
+
+@commands.command()
+def run(
+    request: RequestText,
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Run this plan, and skip the planner.")] = None,
+    conversation: Annotated[str | None, Option(metavar="NAME", help="Follow up on runs with this name.")] = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Answer a request."""
+    _drive(
+        lambda o: o.run(request, plan=plan, conversation=conversation),
+        as_json,
+        log,
+        files=files,
+        config=config,
+        model=model,
+    )
+
+
+@commands.command()
+def plan(
+    request: RequestText,
+    files: Files = None,
+    config: ConfigFile = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a request's plan, as JSON for `run --plan`, without running it."""
+    _drive(lambda o: o.plan(request), as_json, None, answer_only=True, files=files, config=config, model=model)
+
+
+@commands.command()
+def resume(run_id: RunId, model: ModelName = None, as_json: AsJson = False, log: LogFile = None) -> None:
+    """Continue a run that was interrupted."""
+    _drive(lambda o: o.resume(run_id), as_json, log, model=model)
+
+
+@commands.command()
+def approve(question: QuestionId, as_json: AsJson = False, log: LogFile = None) -> None:
+    """Allow a call, and continue its run."""
+    _drive(lambda o: o.approve(question), as_json, log)
+
+
+@commands.command()
+def deny(
+    question: QuestionId,
+    reason: Annotated[str, Option(metavar="TEXT", help="The executor sees it.")] = "",
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Refuse a call, a question or a result, and continue its run."""
+    _drive(lambda o: o.deny(question, reason), as_json, log)
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer may be -5
+def answer(
+    question: QuestionId, text: Annotated[str, Argument()], as_json: AsJson = False, log: LogFile = None
+) -> None:
+    """Answer a question or supply a result, and continue its run."""
+    _drive(lambda o: o.answer(question, text), as_json, log)
+
+
+@commands.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run, whichever process has it."""
+    _drive(lambda o: o.cancel(run_id), as_json, None, wanted="cancelled")
+
+
+@commands.command()
+def fork(
+    run_id: RunId,
+    task: Annotated[str | None, Option(metavar="ID", help="Keep what doesn't depend on this task.")] = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Run again, from a task or from the start, as a new run."""
+    _drive(lambda o: o.fork(run_id, task), as_json, log, model=model)
+
+
+def _drive(
+    action: Callable[["Orchestrator"], Awaitable["Run"]], as_json: bool, log: str | None, **options: Any
+) -> None:
+    from orchestrator.cli.driving import drive
+
+    drive(action, as_json, log, **options)

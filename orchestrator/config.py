@@ -1,0 +1,113 @@
+"""orchestrator.toml and the environment."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import ValidationError, field_validator
+
+from orchestrator_contracts.base import Contract, explain
+from orchestrator_contracts.errors import InputError, suggest
+from orchestrator_contracts.model import ModelSettings
+from orchestrator_contracts.request import Limits
+
+FILE_NAME = "orchestrator.toml"
+EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+Roles = dict[str, list[ModelSettings]]
+
+
+def database_url() -> str:
+    default = platformdirs.user_data_path("orchestrator") / "journal.db"
+    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or f"sqlite:///{default}"
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("ORCHESTRATOR_CACHE_DIR") or platformdirs.user_cache_path("orchestrator"))
+
+
+def read_text(path: Path, what: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"The {what} {path} can't be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+class Config(Contract):
+    """Paths are relative to the file."""
+
+    modules: list[str] = []
+    specialists: list[str] = []
+    output: str = "reports"
+    models: dict[str, ModelSettings] = {}
+    roles: dict[str, list[str]] = {}
+    """For `default`, `planner`, `classifier` or a specialist: a model, and then its fallbacks."""
+    limits: Limits = Limits()
+    cache_replies: bool = False
+
+    @field_validator("modules", "specialists", "roles", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {role: cls._one_or_many(names) for role, names in value.items()}
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _named_by_key(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {key: {"name": key, **table} if isinstance(table, dict) else table for key, table in value.items()}
+
+    def chosen_models(self, override: str | None = None) -> Roles | None:
+        """The models for each role, or None if the user has named none."""
+        if override:
+            return {"default": [self._model(override)]}
+        roles = {role: [self._model(name) for name in names] for role, names in self.roles.items() if names}
+        if named := os.environ.get("ORCHESTRATOR_MODEL", "").strip():
+            roles["default"] = [self._model(named)]
+        elif "default" not in roles and (roles or self.models or os.environ.get("ORCHESTRATOR_EMBEDDED_MODEL")):
+            roles["default"] = [self._model("embedded" if roles else next(iter(self.models), "embedded"))]
+        return roles or None
+
+    def roles_or_embedded(self, override: str | None = None) -> Roles:
+        """A key that merely lies in the environment never sends files anywhere."""
+        return self.chosen_models(override) or {"default": [self._model("embedded")]}
+
+    def _model(self, name: str) -> ModelSettings:
+        if name == "embedded" and name not in self.models:
+            return ModelSettings(name=os.environ.get("ORCHESTRATOR_EMBEDDED_MODEL") or EMBEDDED_MODEL, profile=name)
+        model = self.models.get(name) or ModelSettings(name=name)
+        if model.base_url or model.profile:
+            return model
+        return model.model_copy(update={"base_url": os.environ.get("OPENAI_BASE_URL") or None})
+
+
+def find_config(given: str | os.PathLike[str] | None) -> Path | None:
+    """Never looked for among a run's files: they are data, and may come from anyone."""
+    if given is not None:
+        return Path(given).expanduser().resolve()
+    return Path(FILE_NAME).resolve() if Path(FILE_NAME).is_file() else None
+
+
+def read_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        data = tomllib.loads(read_text(path, "configuration"))
+        config = Config.model_validate(data)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        known = [*Config.model_fields, *Limits.model_fields, *ModelSettings.model_fields]
+        hints = (suggest(str(e["loc"][-1]), known) for e in error.errors() if e["type"] == "extra_forbidden")
+        problems = "; ".join(explain(error)).replace("Extra inputs are not permitted", "unknown setting")
+        raise InputError(f"{path}: {problems}.{''.join(hints)}") from None
+    for role, names in config.roles.items():
+        for name in set(names) - {*config.models, "embedded"}:
+            raise InputError(f"{path}: roles.{role} needs a [models.{name}] table.{suggest(name, config.models)}")
+    return config

@@ -1,0 +1,171 @@
+"""Merges a run's messages into its result. It is code alone, and works on an unfinished run too."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from orchestrator_contracts.calls import Call, Intent, Observation
+from orchestrator_contracts.canonical import one_line, shorten, sole
+from orchestrator_contracts.graph import needs_of
+from orchestrator_contracts.messages import Message, unanswered
+from orchestrator_contracts.model import Reply
+from orchestrator_contracts.people import Cancel, Erasure, Question
+from orchestrator_contracts.plan import DirectCall, Plan, Task
+from orchestrator_contracts.rendering import UNSUPPORTED, labelled, render
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import Failure, Notice, Run, RunStatus, TaskResult, TaskStatus, Usage
+
+_MAX_PART_CHARS = 20_000
+
+
+def outline(task: Task) -> TaskResult:
+    """A task that has no result yet."""
+    if isinstance(task, DirectCall):
+        agent, goal = task.action, task.goal or f"{task.id.partition('[')[0]} ({task.action})"
+    else:
+        agent, goal = task.agent, task.goal
+    return TaskResult(id=task.id, agent=agent, goal=goal, needs=needs_of(task), status="pending")
+
+
+def result_of(messages: Sequence[Message]) -> Run:
+    """The run as it stands: its recorded result, or else what it has so far."""
+    last = messages[-1]
+    run = last.payload if isinstance(last.payload, Run) else aggregate(messages, running=True)
+    return run.model_copy(update={"head": last.hash})
+
+
+def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
+    first, request = messages[0], messages[0].payload
+    if not isinstance(request, Request):
+        erasure = messages[-1].payload
+        note = f"Erased by {erasure.by} on {erasure.at:%Y-%m-%d}." if isinstance(erasure, Erasure) else "Unreadable."
+        status: RunStatus = erasure.status if isinstance(erasure, Erasure) else "failed"
+        return Run(run_id=first.run_id, status=status, notices=[note], created=first.time)
+    cancelled = any(isinstance(message.payload, Cancel) for message in messages)
+    pending = [m.payload for m in unanswered(messages) if isinstance(m.payload, Question) and not cancelled]
+    plans = [m.payload for m in messages if m.key.startswith("plan") and "/" not in m.key]
+    tasks = _tasks(messages, [plan for plan in plans if isinstance(plan, Plan)], pending)
+    current = [task for task in tasks if not task.superseded]
+    unplanned = next((plan for plan in plans[:1] if isinstance(plan, Failure)), None)
+    gaps = [unplanned.detail] if unplanned else [_gap(task) for task in current if task.error]
+    conflicts = list(dict.fromkeys([*(text for task in current for text in task.conflicts), *_disagreements(current)]))
+    status = "waiting" if pending else _status(current, unplanned, request)
+    if running:
+        status = "running" if len(messages) > 1 else "queued"
+    lines = [line for task in current for line in _lines(task, alone=len(current) == 1)]
+    lines += [
+        *(f"Conflict: {text}" for text in conflicts),
+        *(gaps if unplanned else (f"Not answered: {g}" for g in gaps)),
+    ]
+    if request.plan_only and plans and isinstance(plans[0], Plan):
+        lines = [json.dumps(plans[0].model_dump(exclude_none=True), indent=2, ensure_ascii=False)]
+    return Run(
+        run_id=first.run_id,
+        status=status,
+        request=request.text,
+        answer="\n".join(lines),
+        tasks=tasks,
+        pending=pending,
+        sources=list(dict.fromkeys(source for task in current for part in _parts(task) for source in part.sources)),
+        gaps=gaps,
+        conflicts=conflicts,
+        notices=list(dict.fromkeys(_notices(messages, tasks))),
+        usage=_usage(messages),
+        created=first.time,
+        conversation=request.conversation,
+        forked_from=request.fork.run_id if request.fork else None,
+    )
+
+
+def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Question]) -> list[TaskResult]:
+    results = {m.payload.id: m.payload for m in messages if isinstance(m.payload, TaskResult)}
+    states: dict[str, TaskStatus] = {m.task.partition("[")[0]: "running" for m in messages if m.task}
+    states |= {question.task.partition("[")[0]: "waiting" for question in pending if question.task}
+    tasks: list[TaskResult] = []
+    for plan in plans:
+        tasks = [
+            task.model_copy(update={"superseded": True})
+            if task.status != "completed" and (plan.replaces is None or task.id in plan.replaces)
+            else task
+            for task in tasks
+        ]
+        tasks += [
+            results.get(task.id) or outline(task).model_copy(update={"status": states.get(task.id, "pending")})
+            for task in plan.tasks
+        ]
+    return tasks
+
+
+def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request) -> RunStatus:
+    if any(ended.cause == "cancelled" for ended in ([unplanned] if unplanned else tasks)):
+        return "cancelled"
+    if not unplanned and (request.plan_only or all(task.status == "completed" for task in tasks)):
+        return "completed"
+    return "partial" if any(_parts(task) for task in tasks) else "failed"
+
+
+def _parts(task: TaskResult) -> list[TaskResult]:
+    """What a task adds to the answer: itself, or the completed items of a fan-out."""
+    return [part for part in task.items or [task] if part.status == "completed"]
+
+
+def _lines(task: TaskResult, alone: bool) -> Iterator[str]:
+    for part in _parts(task):
+        text = shorten("done" if part.value is None else render(part.value), _MAX_PART_CHARS)
+        is_sentence = isinstance(part.value, str) and " " in part.value
+        line = text if alone and is_sentence and part is task else labelled(part.goal, text)
+        if names := ", ".join(dict.fromkeys(source.name for source in part.sources)):
+            line += f" [{names}]"
+        if part.grounded is False:
+            line += f" [{UNSUPPORTED} {one_line(', '.join(part.unsupported), 200)}]"
+        yield f"{line} ({part.note})" if part.note else line
+
+
+def _gap(task: TaskResult) -> str:
+    return f"“{one_line(task.goal, 200)}” ({task.id}). {task.error}"
+
+
+def _disagreements(tasks: list[TaskResult]) -> Iterator[str]:
+    """Tasks that had the same goal and inputs, and found different values."""
+    first: dict[tuple[str, ...], TaskResult] = {}
+    for task in (task for task in tasks if task.status == "completed"):
+        other = first.setdefault((" ".join(task.goal.casefold().split()).rstrip("?."), *task.needs), task)
+        same_figures = task.figures and [c.text for c in task.figures] == [c.text for c in other.figures]
+        if sole(task.value) != sole(other.value) and not same_figures:
+            found = [f"{each.id} found {one_line(render(each.value), 200)}" for each in (other, task)]
+            yield f"for “{one_line(task.goal, 200)}”, {found[0]} but {found[1]}"
+
+
+def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str]:
+    """What the answer may leave unsaid, whatever a model wrote."""
+    actions = {m.key.rpartition("/")[0]: m.payload.action for m in messages if isinstance(m.payload, Call)}
+    answered = {message.key.rpartition("/")[0] for message in messages if message.key.endswith("/answer")}
+    for message in messages:
+        payload, place = message.payload, message.key.rpartition("/")[0]
+        if isinstance(payload, Notice):
+            yield payload.text
+        elif isinstance(payload, Observation) and payload.status == "denied":
+            yield f"Task {message.task} was refused {actions[place]}. {payload.error}"
+        elif isinstance(payload, Question) and payload.kind == "unknown_outcome" and place not in answered:
+            yield f"In task {message.task}, it is not known whether {payload.action} took effect."
+    yield from (
+        f"Replaced by a new plan: {_gap(task)}" for task in tasks if task.superseded and task.status == "failed"
+    )
+
+
+def _usage(messages: Sequence[Message]) -> Usage:
+    replies = [message.payload for message in messages if isinstance(message.payload, Reply)]
+    costs = [reply.cost for reply in replies if reply.cost is not None]
+    read, written = sum(r.input_tokens for r in replies), sum(r.output_tokens for r in replies)
+    return Usage(
+        model_calls=len(replies),
+        capability_calls=sum(
+            isinstance(m.payload, Intent)
+            or (isinstance(m.payload, Call) and m.payload.effect == "read" and not m.payload.invalid)
+            for m in messages
+        ),
+        input_tokens=read,
+        output_tokens=written,
+        total_tokens=read + written,
+        estimated=any(reply.estimated for reply in replies),
+        cost=round(sum(costs), 8) if costs else None,
+    )

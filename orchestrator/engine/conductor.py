@@ -1,0 +1,65 @@
+"""A run from its request to its last task: plan, schedule, and replan. Resume and replay run this same code."""
+
+from orchestrator.engine.scheduler import schedule
+from orchestrator.engine.session import Session
+from orchestrator.engine.tasks import Performer, Statement
+from orchestrator_agents.planner import Planner
+from orchestrator_agents.runtime import Halt, Waiting
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.messages import Address, Place
+from orchestrator_contracts.people import Answer
+from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.rendering import UNSUPPORTED
+from orchestrator_contracts.results import Failure, TaskResult
+
+_BEYOND_A_NEW_PLAN = ("person", "budget", "cancelled", "model", "unreadable")
+
+
+async def conduct(session: Session) -> None:
+    """Go as far as the run can go now. What comes of it is in the journal."""
+    request = session.request
+    tasks: list[Task] = []
+    results: dict[str, TaskResult] = {}
+    for revision in range(1, 2 if request.plan else request.limits.replans + 2):
+        plan = await _plan(session, revision, tasks, [results[task.id] for task in tasks])
+        if not isinstance(plan, Plan) or request.plan_only:
+            return
+        tasks += plan.tasks
+        for result in request.fork.inherited if request.fork and revision == 1 else ():
+            address = Place.of_task(result.id, "engine").sends("result", "aggregator")
+            results[result.id] = session.journal.say(address, result)
+        performer = Performer(session, results, _statements(session, revision))
+        await schedule(
+            [task for task in plan.tasks if task.id not in results], results, performer.perform, session.questions
+        )
+        if len(results) < len(tasks):
+            return
+        causes = {results[task.id].cause for task in plan.tasks} - {None}
+        if not causes or causes.intersection(_BEYOND_A_NEW_PLAN):
+            return
+
+
+async def _plan(session: Session, revision: int, tasks: list[Task], results: list[TaskResult]) -> Plan | Halt:
+    request = session.request
+    given = (request.fork and request.fork.plan) or request.plan if revision == 1 else None
+    address = Address(f"plan{revision}", "user" if given else "planner", "engine")
+    if isinstance(recorded := session.journal.settled(address.key), Plan | Failure):
+        return recorded
+    plan = given or await Planner(session, revision, tasks, results).plan()
+    return plan if isinstance(plan, Waiting) else session.journal.say(address, plan)
+
+
+def _statements(session: Session, revision: int) -> list[Statement]:
+    """All that the user has said by this revision, and the clock. Figures may come from these."""
+    request = session.request
+    statements: list[Statement] = [(request.now.date().isoformat(), "request", Source(name="clock"))]
+    for exchange in request.memory.recent:
+        supported = [line for line in exchange.answer.splitlines() if UNSUPPORTED not in line]
+        statements.append(([exchange.request, *supported], "request", Source(name="conversation")))
+    plannings = tuple(f"planning{number}/" for number in range(1, revision + 1))
+    statements += [
+        (message.payload.value, message.key, Source(name="person", place=message.payload.by))
+        for message in session.journal.messages
+        if isinstance(message.payload, Answer) and message.key.startswith(plannings)
+    ]
+    return [*statements, (request.text, "request", Source(name="request"))]

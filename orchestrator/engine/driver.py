@@ -1,0 +1,132 @@
+"""Owns a run while it can make progress. A new run, a resumed one and an answered one are all driven by this."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import anyio
+
+from orchestrator.engine.aggregator import aggregate, result_of
+from orchestrator.engine.conductor import conduct
+from orchestrator.engine.questions import CANCEL
+from orchestrator.engine.session import Session
+from orchestrator.journal.codec import read_messages
+from orchestrator.journal.journal import Journal
+from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.store import Store
+from orchestrator.journal.writer import Watcher, Writer
+from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.models.model import Model
+from orchestrator_contracts.canonical import digest
+from orchestrator_contracts.errors import InputError, first_leaf
+from orchestrator_contracts.messages import Address, Message, unanswered
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import ENDED, Notice, Run
+
+POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What a run works with today."""
+
+    catalogue: Catalogue
+    models: Mapping[str, Sequence[Model]]
+    notices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Driver:
+    store: Store
+    equip: Callable[[Request], Awaitable[Equipment]]
+    clean: Callable[[str], str]
+
+    async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
+        """If another process owns the run, wait until it is done, dead or frozen."""
+        while not (owner := await self.store.in_thread(Ownership.claim, self.store.database, run_id)):  # noqa: ASYNC110
+            await anyio.sleep(POLL_SECONDS)
+        try:
+            record = await self.store.in_thread(self.store.read, run_id)
+            journal = Journal(run_id, record.verified(), self.clean)
+            await self._own(owner, journal, watchers)
+        except ExceptionGroup as group:
+            raise first_leaf(group) from None
+        finally:
+            owner.close()
+        return result_of(journal.messages)
+
+    async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
+        request, last = journal.messages[0].payload, journal.messages[-1].payload
+        if not isinstance(request, Request) or (isinstance(last, Run) and last.status in ENDED):
+            await self.store.in_thread(owner.release, result_of(journal.messages).status, None)
+            return
+        writer = Writer(self.store, owner, journal, watchers)
+        async with writer.running():
+            equipment = await self._equipment(journal.run_id, request)
+            for text in equipment.notices:
+                journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
+            ancestors = await self.store.in_thread(self._ancestors, request)
+            session = Session(request, journal, equipment.catalogue, equipment.models, writer.commit, ancestors)
+            while True:
+                await self._advance(session)
+                run = self._conclude(journal)
+                await writer.commit()
+                seen = None if run.status in ENDED else session.questions.received
+                if await self.store.in_thread(owner.release, run.status, seen):
+                    return
+
+    async def _equipment(self, run_id: str, request: Request) -> Equipment:
+        try:
+            return await self.equip(request)
+        except InputError as error:
+            if CANCEL not in await self.store.in_thread(self.store.posted, run_id):
+                raise InputError(f"{error} Then `orchestrator resume {run_id}` continues the run.") from None
+        # A run can be cancelled although its files or configuration are gone.
+        return await self.equip(request.model_copy(update={"config": None, "folder": None, "files": {}}))
+
+    async def _advance(self, session: Session) -> None:
+        async def watch_inbox() -> None:
+            while True:
+                await anyio.sleep(POLL_SECONDS)
+                await self._receive(session)
+
+        await self._expire(session.journal)
+        await self._receive(session)
+        async with anyio.create_task_group() as group:
+            group.start_soon(watch_inbox)
+            received = None
+            while received != session.questions.received:
+                received = session.questions.received
+                await conduct(session)
+            group.cancel_scope.cancel()
+
+    async def _receive(self, session: Session) -> None:
+        inbox = await self.store.in_thread(self.store.posted, session.journal.run_id)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        session.questions.receive(inbox)
+
+    async def _expire(self, journal: Journal) -> None:
+        """Expiry is an answer like any other, so it can't race with a person's."""
+        now = datetime.now(UTC)
+        for question in (message.payload for message in unanswered(journal.messages)):
+            if isinstance(question, Question) and question.expires and question.expires <= now:
+                answer = Answer(question=question.id, verdict="expired", by="clock", at=now)
+                await self.store.in_thread(self.store.post, journal.run_id, question.id, answer)
+
+    def _conclude(self, journal: Journal) -> Run:
+        if isinstance(last := journal.messages[-1].payload, Run):
+            return last
+        number = 1 + sum(message.kind == Run.KIND for message in journal.messages)
+        return journal.say(Address(f"result{number}", "aggregator", "user"), aggregate(journal.messages))
+
+    def _ancestors(self, request: Request) -> list[Message]:
+        """The messages of the runs that this one was forked from, oldest first."""
+        if not request.fork:
+            return []
+        messages = read_messages(self.store.read(request.fork.run_id).verified())
+        if not isinstance(parent := messages[0].payload, Request):
+            raise InputError(
+                f"Run {request.fork.run_id} was erased, so a fork can't tell what it did. Start a new run."
+            )
+        return self._ancestors(parent) + messages

@@ -1,0 +1,89 @@
+"""Checking and making one capability call. Whatever goes wrong comes back as one line, never a traceback."""
+
+import time
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from typing import Any
+
+import anyio
+
+from orchestrator_capabilities.capability import Context, Output
+from orchestrator_capabilities.registry import Registry
+from orchestrator_contracts.calls import Call, Manual, Observation, Source
+from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
+from orchestrator_contracts.decision import ProposedCall
+from orchestrator_contracts.errors import CapabilityError, first_leaf, suggest
+from orchestrator_contracts.figures import figures
+
+MAX_RESULT_CHARS = 10_000_000
+_PAGING = {"limit", "offset", "page", "page_size", "per_page", "top_k", "max_results"}
+
+
+def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str]) -> Call:
+    action, params = proposed.action, proposed.params
+    if action not in registry or not any(fnmatchcase(action, pattern) for pattern in allowed):
+        known = registry.allowance(allowed)
+        hint = suggest(action, known) or f" Use one of: {', '.join([*known[:12], 'finish'])}."
+        return Call(action=action, params=params, invalid=f"There is no capability '{action}' for you.{hint}")
+    manual = registry[action].manual
+    try:
+        checked = registry[action].check(params)
+    except Exception as error:
+        problem = f"Invalid params for {action}: {_describe(error)}"
+        return Call(action=action, params=params, invalid=problem, missing=_missing(manual, params))
+    return Call(action=action, params=checked, effect=manual.effect, approval=manual.approval)
+
+
+async def invoke(registry: Registry, call: Call, context: Context) -> Observation:
+    capability = registry.get(call.action)
+    if not capability or (capability.manual.effect, capability.manual.approval) != (call.effect, call.approval):
+        return Observation(status="error", error=f"{call.action} was removed or changed since this call was decided.")
+    start = time.perf_counter()
+    # Only a CapabilityError says that a side effect did not happen.
+    unsure: Any = "error" if call.effect == "read" else "unknown"
+    observation = Observation(status=unsure, error=f"{call.action} timed out after {capability.timeout:g} s.")
+    with anyio.move_on_after(capability.timeout):
+        try:
+            observation = _observed(await capability.invoke(call.params, context), call, capability.manual)
+        except CapabilityError as error:
+            observation = Observation(status="error", error=_describe(error))
+        except (Exception, SystemExit) as error:
+            observation = Observation(status=unsure, error=f"{call.action} failed: {_describe(error)}")
+    return observation.model_copy(update={"latency_ms": round((time.perf_counter() - start) * 1000, 1)})
+
+
+def _observed(result: object, call: Call, manual: Manual) -> Observation:
+    output = result if isinstance(result, Output) else Output(result)
+    value, note = plain(output.value), output.note
+    if len(text := to_text(value)) > MAX_RESULT_CHARS:
+        value, note = shorten(text, MAX_RESULT_CHARS), f"The result was cut at {MAX_RESULT_CHARS:,} characters."
+    cited = output.sources if isinstance(result, Output) else []
+    return Observation(
+        status="ok",
+        value=value,
+        note=note,
+        sources=cited or [Source(name=call.action, excerpt=one_line(to_text(call.params)))],
+        operands=_operands(call, manual) if output.operands is None else output.operands,
+    )
+
+
+def _operands(call: Call, manual: Manual) -> list[str]:
+    """Every figure that the model chose freely: not a default, a listed option or a page size."""
+    properties: Any = manual.parameters.get("properties", {})
+    chosen = [
+        value
+        for name, value in call.params.items()
+        if name not in _PAGING and "enum" not in (spec := properties.get(name, {})) and value != spec.get("default")
+    ]
+    return [figure.text for figure in figures(" ".join(map(str, chosen)))]
+
+
+def _missing(manual: Manual, params: dict[str, Any]) -> dict[str, str]:
+    schema: Any = manual.parameters
+    absent = (name for name in schema.get("required", ()) if params.get(name) is None)
+    return {name: schema.get("properties", {}).get(name, {}).get("title", name) for name in absent}
+
+
+def _describe(error: BaseException) -> str:
+    error = first_leaf(error)
+    return one_line(str(error) if isinstance(error, CapabilityError) else f"{type(error).__name__}: {error}", 600)

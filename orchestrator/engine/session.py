@@ -1,0 +1,64 @@
+"""One run's surroundings while it is driven: the runtime that agents see."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+from orchestrator.engine.budget import Budget
+from orchestrator.engine.gate import Gate
+from orchestrator.engine.ledger import Ledger
+from orchestrator.engine.questions import Questions
+from orchestrator.journal.journal import Journal
+from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.models.model import Model
+from orchestrator_contracts.messages import Message, Place
+from orchestrator_contracts.model import ModelCard, Prompt, Reply
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import Failure
+
+
+class Session:
+    def __init__(
+        self,
+        request: Request,
+        journal: Journal,
+        catalogue: Catalogue,
+        models: Mapping[str, Sequence[Model]],
+        commit: Callable[[bool], Awaitable[None]],
+        ancestors: Sequence[Message] = (),
+    ) -> None:
+        self.request = request
+        self.journal = journal
+        self.catalogue = catalogue
+        self.budget = Budget(request.limits, journal)
+        self.questions = Questions(journal, self.budget, request.limits.question_seconds)
+        ledger = Ledger(journal, ancestors)
+        self.call = Gate(request, journal, catalogue.capabilities, self.budget, self.questions, ledger, commit).call
+        self.consult = self.questions.consult
+        self._models = models
+        self._commit = commit
+
+    def cards(self, role: str) -> list[ModelCard]:
+        return [model.card for model in self._chain(role)]
+
+    async def complete(self, place: Place, rank: int, prompt: Prompt) -> Reply | Failure:
+        if stop := self.budget.verdict(place, "prompt", self.budget.exhausted()):
+            return stop
+        # The recorded prompt is the one that is sent, so the audit is exact.
+        prompt = self.journal.say(place.sends("prompt", "model"), prompt)
+
+        async def ask() -> Reply | Failure:
+            self.budget.count_step()
+            chain = self._chain(place.agent)
+            model = chain[min(rank, len(chain) - 1)]
+            await self._commit(False)
+            with self.budget.interruptible(excused=True):
+                await model.prepare()
+            with self.budget.interruptible():
+                reply = await model.complete(prompt)
+                self.budget.charge(reply)
+                return reply
+            return self.budget.interrupted()
+
+        return await self.journal.once(place.gets("reply", "model"), ask)
+
+    def _chain(self, role: str) -> Sequence[Model]:
+        return self._models.get(role) or self._models["default"]

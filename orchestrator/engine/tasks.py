@@ -1,0 +1,169 @@
+"""Performs one task of a plan, in any of its three forms: for a specialist, a direct call, or a fan-out."""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import anyio
+
+from orchestrator.engine.aggregator import outline
+from orchestrator.engine.session import Session
+from orchestrator_agents.executor import Executor, Finished
+from orchestrator_agents.grounding import Evidence
+from orchestrator_agents.history import Work
+from orchestrator_agents.runtime import Called, Halt, Waiting
+from orchestrator_contracts.base import Json, JsonObject
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.decision import ProposedCall
+from orchestrator_contracts.graph import needs_of
+from orchestrator_contracts.messages import Address, Place
+from orchestrator_contracts.plan import DirectCall, SpecialistTask, Task
+from orchestrator_contracts.references import (
+    ITEM,
+    UnresolvedReference,
+    interpolate,
+    referenced,
+    resolve,
+    without_references,
+)
+from orchestrator_contracts.results import Failure, Grounding, TaskResult
+from orchestrator_contracts.selection import Assignment, Selection
+
+Statement = tuple[Json, str, Source]
+"""Something that the user said, with the key of its message."""
+
+
+class Performer:
+    def __init__(self, session: Session, results: Mapping[str, TaskResult], statements: Sequence[Statement]) -> None:
+        self._session = session
+        self._journal = session.journal
+        self._results = results
+        self._statements = statements
+        self._slots = anyio.Semaphore(session.request.limits.concurrency, fast_acquire=True)
+
+    async def perform(self, task: Task, item: TaskResult | None = None) -> TaskResult | Waiting:
+        """With `item`, perform one item of a fan-out."""
+        blank = outline(task)
+        if item:
+            blank = blank.model_copy(update={"needs": [item.id if name == ITEM else name for name in blank.needs]})
+        address = _place(task).sends("result", "aggregator")
+        if isinstance(recorded := self._journal.settled(address.key), TaskResult):
+            return recorded
+        inputs = {name: self._results[name] for name in needs_of(task) if name in self._results}
+        inputs |= {ITEM: item} if item else {}
+        if blocked := next((result for result in inputs.values() if result.status != "completed"), None):
+            return self._journal.say(address, _ended(blank, _skipped(blocked)))
+        outcome: Finished | Halt | list[TaskResult]
+        try:
+            outcome = await (self._fan_out(task, inputs) if task.for_each else self._perform_one(task, inputs))
+        except UnresolvedReference as error:
+            outcome = Failure(cause="reference", detail=f"The reference {error}.")
+        if isinstance(outcome, Waiting):
+            return outcome
+        if isinstance(assignment := self._journal.find(_place(task).key("assignment")), Assignment):
+            blank = blank.model_copy(update={"goal": assignment.goal})
+        return self._journal.say(
+            address, _merged(blank, outcome) if isinstance(outcome, list) else _ended(blank, outcome)
+        )
+
+    async def _perform_one(self, task: Task, inputs: dict[str, TaskResult]) -> Finished | Halt:
+        values = {name: result.value for name, result in inputs.items()}
+        goal = interpolate(task.goal, values) or outline(task).goal
+        async with self._slots:
+            place = _place(task)
+            address = Address(place.key("assignment"), "planner", place.agent, task.id)
+            goal = self._journal.say(address, Assignment(goal=goal, needs=[r.id for r in inputs.values()])).goal
+            evidence = self._evidence(task, goal, inputs)
+            if isinstance(task, DirectCall):
+                return await self._call(task, values, evidence)
+            return await self._execute(task, Work(goal, list(inputs.values())), evidence)
+
+    async def _execute(self, task: SpecialistTask, work: Work, evidence: Evidence) -> Finished | Halt:
+        shown = self._journal.find(_place(task).key("shortlist"))
+        specialists = self._session.catalogue.specialists
+        specialist = shown.specialists[0] if isinstance(shown, Selection) else specialists.get(task.agent)
+        if not specialist:
+            return Failure(cause="call", detail=f"The specialist '{task.agent}' is no longer loaded.")
+        return await Executor(self._session, _place(task), specialist, work, evidence).run()
+
+    async def _call(self, task: DirectCall, values: dict[str, Json], evidence: Evidence) -> Finished | Halt:
+        capability = self._session.catalogue.capabilities.get(task.action)
+        params = cast(JsonObject, resolve(task.params, values, capability.embed if capability else None))
+        proposed = ProposedCall(action=task.action, params=params)
+        called = await self._session.call(_place(task).child("call1"), proposed, ["*"])
+        if not isinstance(called, Called):
+            return called
+        observation = called.observation
+        if observation.status != "ok":
+            return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
+        return Finished(observation.value, evidence.trace_result(called), observation.note)
+
+    async def _fan_out(self, task: Task, inputs: dict[str, TaskResult]) -> list[TaskResult] | Halt:
+        items = resolve(task.for_each, {name: result.value for name, result in inputs.items()})
+        if not isinstance(items, list):
+            raise UnresolvedReference(f"{task.for_each} is not a list")
+        if len(items) > (limit := self._session.request.limits.fan_out):
+            return Failure(cause="reference", detail=f"{len(items):,} items are too many (limits.fan_out is {limit}).")
+        # Each item's task gets its own item, not the whole list.
+        listed = inputs[referenced(task.for_each)[0]]
+        needs = [name for name in task.needs if name != listed.id]
+        outcomes: list[TaskResult | Waiting] = [Waiting()] * len(items)
+
+        async def perform_item(index: int, value: Json) -> None:
+            single = task.model_copy(update={"id": f"{task.id}[{index}]", "for_each": None, "needs": needs})
+            item = listed.model_copy(update={"value": value, "goal": "The item for this task"})
+            outcomes[index] = await self.perform(single, item)
+
+        async with anyio.create_task_group() as group:
+            for index, value in enumerate(items):
+                group.start_soon(perform_item, index, value)
+        finished = [outcome for outcome in outcomes if isinstance(outcome, TaskResult)]
+        return finished if len(finished) == len(items) else Waiting()
+
+    def _evidence(self, task: Task, goal: str, inputs: dict[str, TaskResult]) -> Evidence:
+        evidence = Evidence(goal)
+        for statement in self._statements:
+            evidence.add_statement(*statement)
+        # A planner's words are no source, but a plan that the user gave is part of the request.
+        if self._session.request.plan:
+            written = [task.goal, task.params if isinstance(task, DirectCall) else None]
+            evidence.add_statement(without_references(cast(Json, written)), "request", Source(name="plan"))
+        for result in inputs.values():
+            evidence.add_result(result, f"task/{result.id}/result")
+        return evidence
+
+
+def _place(task: Task) -> Place:
+    return Place.of_task(task.id, task.agent if isinstance(task, SpecialistTask) else "engine")
+
+
+def _skipped(need: TaskResult) -> Failure:
+    if need.status == "cancelled":
+        return Failure(cause="cancelled", detail=need.error or "")
+    # Passed on as it is, so that the end of a chain names the task that failed.
+    detail = need.error if need.status == "skipped" else f"It needs {need.id}, which failed."
+    return Failure(cause="need", detail=detail or "")
+
+
+def _ended(blank: TaskResult, outcome: Finished | Failure) -> TaskResult:
+    if isinstance(outcome, Finished):
+        changes = {"status": "completed", "value": outcome.value, "note": outcome.note, **dict(outcome.grounding)}
+    else:
+        status = {"need": "skipped", "cancelled": "cancelled"}.get(outcome.cause, "failed")
+        changes = {"status": status, "error": outcome.detail, "cause": outcome.cause}
+    return blank.model_copy(update=changes)
+
+
+def _merged(blank: TaskResult, items: list[TaskResult]) -> TaskResult:
+    """A fan-out's value is its items' values. It completes only if they all do."""
+    blank = blank.model_copy(update={"items": items})
+    if failed := [item for item in items if item.status != "completed"]:
+        detail = f"{len(failed)} of {len(items)} items did not complete. {failed[0].id}: {failed[0].error}"
+        return _ended(blank, Failure(cause=failed[0].cause or "call", detail=detail))
+    verdicts = [item.grounded for item in items if item.grounded is not None]
+    grounding = Grounding(
+        grounded=all(verdicts) if verdicts else None,
+        figures=[claim for item in items for claim in item.figures],
+        sources=list(dict.fromkeys(source for item in items for source in item.sources)),
+        conflicts=list(dict.fromkeys(conflict for item in items for conflict in item.conflicts)),
+    )
+    return _ended(blank, Finished([item.value for item in items], grounding))

@@ -1,0 +1,1 @@
+"""The record: one append-only, hash-chained sequence of messages for each run."""

@@ -1,0 +1,75 @@
+"""The stored form of a message, and the hash chain over it.
+
+A message's hash covers its envelope, its payload's salted digest and the hash before it. So any edit shows, and yet a
+payload can be erased with its salt, leaving nothing to guess against.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.errors import OrchestratorError
+from orchestrator_contracts.people import Erasure
+
+
+class Tampered(OrchestratorError):
+    pass
+
+
+class Entry(NamedTuple):
+    run_id: str
+    seq: int
+    key: str
+    time: str
+    sender: str
+    recipient: str
+    kind: str
+    task: str | None
+    parent: int | None
+    digest: str
+    previous: str
+    hash: str
+    salt: str | None
+    body: str | None
+
+    def sealed(self) -> "Entry":
+        digested = self._replace(digest=self.payload_digest())
+        return digested._replace(hash=digested.envelope_hash())
+
+    def payload_digest(self) -> str:
+        return _sha256(f"{self.salt}{self.body}")
+
+    def envelope_hash(self) -> str:
+        return _sha256(to_text(self[: self._fields.index("hash")]))
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> None:
+    """Raise Tampered, naming the first altered, missing or reordered message."""
+    erased_before = max((entry.seq for entry in entries if entry.kind == Erasure.KIND), default=0)
+    previous = ""
+    for seq, entry in enumerate(entries, 1):
+        if entry.seq != seq:
+            moved = any(other.seq == seq for other in entries)
+            raise Tampered(f"Run {run_id}: message {seq} is {'out of order' if moved else 'missing'}.")
+        if problem := _problem(entry, run_id, previous, erased=seq < erased_before):
+            raise Tampered(f"Run {run_id}: message {seq} ({entry.kind}, {entry.key}) {problem}.")
+        previous = entry.hash
+    if len(entries) < length or not entries:
+        raise Tampered(f"Run {run_id}: message {len(entries) + 1} is missing; the record was cut short.")
+    if (len(entries), previous) != (length, head):
+        raise Tampered(f"Run {run_id}: message {min(length + 1, len(entries))} is not the run's recorded head.")
+
+
+def _problem(entry: Entry, run_id: str, previous: str, erased: bool) -> str | None:
+    if entry.previous != previous:
+        return "is out of order, or the one before it was rewritten"
+    if entry.run_id != run_id or entry.envelope_hash() != entry.hash:
+        return "was altered"
+    if entry.body is None:
+        return None if erased else "has lost its payload"
+    return None if entry.payload_digest() == entry.digest else "has an altered payload"

@@ -1,0 +1,71 @@
+"""The database's tables. A change here needs a migration."""
+
+from sqlalchemy import Double, Index, Table
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+
+class Row(SQLModel, registry=registry()):
+    """Its own registry keeps these tables out of a host application's SQLModel metadata."""
+
+
+class RunRow(Row, table=True):
+    """An index and a lock. The truth is in the messages."""
+
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_time", "created"),
+        Index("runs_by_status", "status", "created"),
+        Index("runs_by_conversation", "conversation", "created"),
+    )
+    id: str = Field(primary_key=True)
+    created: str
+    status: str
+    conversation: str | None = None
+    forked_from: str | None = None
+    length: int
+    head: str
+    epoch: int = 0
+    """Rises with each new owner."""
+    leased_until: float | None = Field(default=None, sa_type=Double)
+    """Seconds since 1970. Null when the run has no owner."""
+
+
+class MessageRow(Row, table=True):
+    __tablename__ = "messages"
+    run_id: str = Field(primary_key=True)
+    seq: int = Field(primary_key=True)
+    key: str
+    time: str
+    sender: str
+    recipient: str
+    kind: str
+    task: str | None = None
+    parent: int | None = None
+    digest: str
+    previous: str
+    hash: str
+
+
+class PayloadRow(Row, table=True):
+    __tablename__ = "payloads"
+    run_id: str = Field(primary_key=True)
+    seq: int = Field(primary_key=True)
+    salt: str
+    body: str
+
+
+class InboxRow(Row, table=True):
+    """An answer or a cancel, for the run's owner to chain. The key lets each question be answered once."""
+
+    __tablename__ = "inbox"
+    run_id: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    kind: str
+    body: str
+
+
+RUNS: Table = Row.metadata.tables["runs"]
+MESSAGES: Table = Row.metadata.tables["messages"]
+PAYLOADS: Table = Row.metadata.tables["payloads"]
+INBOX: Table = Row.metadata.tables["inbox"]

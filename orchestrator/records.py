@@ -1,0 +1,110 @@
+"""Reading and keeping the journal. Nothing here loads a model or runs anything."""
+
+import getpass
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from orchestrator import config
+from orchestrator.engine.aggregator import result_of
+from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.codec import read_messages
+from orchestrator.journal.exports import read_export, write_export
+from orchestrator.journal.journal import Journal
+from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.store import Record, Store
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.messages import Address, Message
+from orchestrator_contracts.people import Erasure, Question
+from orchestrator_contracts.results import ENDED, Run
+
+StrPath = str | os.PathLike[str]
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "unknown"
+
+
+class Records:
+    """The stored runs. Where a method takes `run`, it is a run's id or the path of an exported run."""
+
+    def __init__(self, database_url: str | None = None) -> None:
+        self._url = database_url or config.database_url()
+        self._opened: Store | None = None
+
+    def get(self, run: StrPath) -> Run:
+        return result_of(self.messages(run))
+
+    def runs(self, limit: int = 20, *, conversation: str | None = None) -> list[Run]:
+        """Newest first."""
+        return [self._run_ending_in(entry) for entry in self._store.last_entries(limit, conversation=conversation)]
+
+    def inbox(self) -> list[Question]:
+        """All that waits for a person, oldest run first."""
+        runs = map(self._run_ending_in, reversed(self._store.last_entries(statuses=("waiting", "running"))))
+        return [q for run in runs for q in run.pending if q.id not in self._store.posted(run.run_id)]
+
+    def messages(
+        self, run: StrPath, *, task: str | None = None, agent: str | None = None, kind: str | None = None
+    ) -> list[Message]:
+        return [
+            message
+            for message in read_messages(self._record(run).entries)
+            if (task is None or message.is_about(task))
+            and agent in (None, message.sender, message.recipient)
+            and kind in (None, message.kind)
+        ]
+
+    def verify(self, run: StrPath, *, head: str | None = None) -> str:
+        """Return the chain's head, or raise Tampered. A `head` that you kept must be in the chain."""
+        record = self._record(run)
+        hashes = {entry.hash for entry in record.verified()}
+        if head is not None and head.strip().lower() not in hashes:
+            raise Tampered(f"Run {record.run_id}: no message has that hash, so the chain was cut short or recomputed.")
+        return record.head
+
+    def export(self, run_id: str, path: StrPath) -> None:
+        write_export(self._record(run_id), Path(path))
+
+    def erase(self, run_id: str, *, by: str | None = None) -> None:
+        """Erase an ended run's payloads for good. Who spoke to whom, and when, stays and still verifies."""
+        status = self.get(run_id).status
+        owner = Ownership.claim(self._store.database, run_id) if status in ENDED else None
+        if not owner:
+            raise InputError(f"Run {run_id} has not ended. Cancel it, and then erase it.")
+        try:
+            journal = Journal(run_id, self._store.read(run_id).verified())
+            erasure = Erasure.model_validate({"status": status, "by": by or current_user(), "at": datetime.now(UTC)})
+            journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), erasure)
+            owner.erase(journal.unsaved[0])
+        finally:
+            owner.close()
+
+    def prune(self, older_than: timedelta) -> list[str]:
+        """Delete the ended runs that began longer ago, except those that a remaining fork cites. Returns their ids."""
+        before = (datetime.now(UTC) - older_than).isoformat()
+        return self._store.delete([entry.run_id for entry in self._store.last_entries(statuses=ENDED, before=before)])
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.database.close()
+
+    @property
+    def _store(self) -> Store:
+        """Opened on first use, since an exported run needs no database."""
+        self._opened = self._opened or Store(self._url)
+        return self._opened
+
+    def _record(self, run: StrPath) -> Record:
+        return read_export(Path(run)) if is_export(run) else self._store.read(str(run))
+
+    def _run_ending_in(self, last: Entry) -> Run:
+        return result_of(read_messages([last])) if last.kind == Run.KIND and last.body else self.get(last.run_id)
+
+
+def is_export(run: StrPath) -> bool:
+    """A run's id has no dot or slash."""
+    return not isinstance(run, str) or "." in run or os.sep in run

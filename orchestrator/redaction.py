@@ -1,0 +1,47 @@
+"""Keeps keys out of the journal and the log, and masks personal data on request."""
+
+import os
+import re
+
+from orchestrator_contracts.canonical import clean_text
+from orchestrator_contracts.model import ModelSettings
+
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_PERSONAL = {
+    "[email]": r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+    "[number]": r"(?<![\dA-Za-z_.])(?:\d{3}-\d\d-\d{4}|\d{17}[\dXx]|\d{4}(?:[ -]?\d{4}){3}|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\dA-Za-z])",
+    "[phone]": r"(?<![\dA-Za-z_.-])(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]\d{3,4}[ .-]\d{4}|0\d(?:[ .-]?\d){8,9}|1[3-9]\d{9})(?![\dA-Za-z])",
+}
+
+
+class Secrets:
+    """The values of variables named ...KEY, ...TOKEN, ...SECRET or ...PASSWORD, and the models' credentials."""
+
+    def __init__(self) -> None:
+        self._values: list[str] = []
+        for name, value in os.environ.items():
+            if _SECRET_NAME.search(name):
+                self._add(value)
+
+    def add(self, model: ModelSettings) -> None:
+        self._add(os.environ.get(model.api_key_env, ""))
+        if password := re.search(r"//[^/:@]*(:[^/]+@)", model.base_url or ""):
+            self._values = [*self._values, password[1]]
+
+    def clean(self, text: str) -> str:
+        for value in self._values:
+            if value in text:
+                text = text.replace(value, ":[secret]@" if value.endswith("@") else "[secret]")
+        return clean_text(text)
+
+    def _add(self, value: str) -> None:
+        # Placeholders such as "ollama" or "password" are ordinary words, which must survive in data.
+        if len(value := value.strip()) >= (16 if value.isalpha() else 8) and value not in self._values:
+            self._values = sorted([*self._values, value], key=len, reverse=True)
+
+
+def mask(text: str) -> str:
+    """Hide e-mail addresses, and phone, card, account and identity numbers, by their shape. Names are not found."""
+    for label, pattern in _PERSONAL.items():
+        text = re.sub(pattern, label, text)
+    return text

@@ -1,0 +1,50 @@
+"""A project at work on one version of one folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from orchestrator.config import cache_dir
+from orchestrator.project import Project
+from orchestrator_capabilities.calculator import calculator_capabilities
+from orchestrator_capabilities.documents import Documents
+from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.reports import report_capabilities
+from orchestrator_capabilities.tables import Tables
+
+_MAX_NAMED = 10
+
+
+class Workspace:
+    def __init__(self, project: Project, files: Sequence[File], output: Path) -> None:
+        self.versions = {file.name: file.version for file in files}
+        self._files = files
+        self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir()))
+        built_in = [*calculator_capabilities(), *report_capabilities(output)]
+        idle: set[str] = set()
+        for reader in self._readers:
+            capabilities = reader.capabilities()
+            built_in += capabilities
+            if not any(file.suffix in reader.SUFFIXES for file in files):
+                idle |= {capability.manual.name for capability in capabilities}
+        self.catalogue = project.catalogue(built_in, frozenset(idle))
+
+    def notices(self, versions_at_start: Mapping[str, str]) -> list[str]:
+        """Which files can't be read, and which have changed since the run began. Blocking."""
+        notices = [problem for reader in self._readers for problem in reader.problems()] if self._files else []
+        suffixes = frozenset[str]().union(*(reader.SUFFIXES for reader in self._readers))
+        if unread := [file.name for file in self._files if file.suffix not in suffixes]:
+            notices.append(f"Not read, as neither a table nor a text document: {_some(unread)}.")
+        names = sorted(self.versions.keys() | versions_at_start.keys())
+        if changed := [name for name in names if self.versions.get(name) != versions_at_start.get(name)]:
+            notices.append(
+                f"Input files changed since the run began, and finished steps used the old ones: {_some(changed)}."
+            )
+        return notices
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else "")
