@@ -10,7 +10,7 @@ import anyio
 from orchestrator_agents.models.model import Model
 from orchestrator_contracts.model import ModelSettings, Prompt, Reply
 
-_SHAPES_REPLY = {"name", "base_url", "profile", "guided", "native_tools", "max_tokens"}
+_SHAPES_REPLY = {"name", "base_url", "profile", "guided", "native_tools", "max_tokens", "limit_field"}
 
 
 class CachedModel:

@@ -32,9 +32,12 @@ _RESULT_LABEL = re.compile(
 
 def read_decision(content: str | None) -> Reading[Decision]:
     """Whether the actions exist, and take these params, is for the caller to check."""
-    found = choose(_before_invented_result(split(content, ("calls", *_PARAMS_KEYS))), _KEYS)
+    pieces = _before_invented_result(split(content, ("calls", *_PARAMS_KEYS)))
+    found = choose(pieces, _KEYS)
     repairs = list(found.repairs)
     calls = [_read_call(item, repairs) for item in _list_calls(found.value, repairs)]
+    if not all(call.params for call in calls) and len({to_text(p.value) for p in pieces if p.value}) > 1:
+        raise Unreadable("A call has no params, and another object may hold them. Send it all as one object.")
     thought = found.value.get("thought") or ""
     decision = Decision(thought=thought if isinstance(thought, str) else to_text(thought), act=_act(calls, repairs))
     return Reading(decision, list(dict.fromkeys(repairs)))

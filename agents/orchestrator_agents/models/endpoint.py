@@ -47,7 +47,8 @@ class EndpointModel:
         self._profile = profile or profile_for(settings)
         self._address = address_for(settings)
         self._key = os.environ.get(settings.api_key_env, "").strip()
-        self._refused: set[str] = set()
+        self.refused: set[str] = set()
+        """The modes and parameters that it has been found not to take."""
         self._transports: dict[asyncio.AbstractEventLoop, Transport] = {}
 
     async def prepare(self) -> None:
@@ -63,16 +64,16 @@ class EndpointModel:
         started = time.monotonic()
         traffic = traffic_at(self._address.url, self._profile.concurrency)
         traffic.restrict(self._settings.concurrency, self._settings.requests_per_minute)
-        self._refused = traffic.refused.setdefault(self._settings.name, self._refused)
+        self.refused = traffic.refused.setdefault(self._settings.name, self.refused)
         suspects: set[str] = set()
         faults: list[Fault] = []
         retries = 0
         while True:
-            request = build(prompt, self._settings, self._profile, self._refused | suspects)
+            request = build(prompt, self._settings, self._profile, self.refused | suspects)
             outcome = self._key_problem() or await self._send(request, traffic)
             if isinstance(outcome, Completion):
                 # Only now is it known that they were the cause. A limit that was raised for one reply says little.
-                self._refused |= suspects - {ANY_LIMIT} if prompt.room > 1 else suspects
+                self.refused |= suspects - {ANY_LIMIT} if prompt.room > 1 else suspects
                 return make_reply(self._settings, prompt, outcome, mode=request.mode, retried=faults, started=started)
             if (suspect := self._suspect(request, outcome)) and suspect not in suspects:
                 suspects.add(suspect)

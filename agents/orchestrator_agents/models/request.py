@@ -36,7 +36,8 @@ def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Se
     optional = {"temperature": 0, **profile.extra}
     body: dict[str, Any] = {"model": settings.name, "messages": messages(prompt)}
     body |= {name: value for name, value in optional.items() if name not in profile.omit and name not in refused}
-    fields = [name for name in (profile.limit_field, _OTHER_FIELD[profile.limit_field]) if name not in refused]
+    limit_field = settings.limit_field or profile.limit_field
+    fields = [name for name in (limit_field, _OTHER_FIELD[limit_field]) if name not in refused]
     if fields and ANY_LIMIT not in refused:
         body[fields[0]] = (settings.max_tokens or profile.max_tokens) * prompt.room
     mode, format_fields = _format(prompt, settings, profile, refused)
