@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.database import Database
-from orchestrator_capabilities.tables.matching import Scope, is_measure, name_terms, own_terms
-from orchestrator_capabilities.tables.schema import Column, Table
+from orchestrator_capabilities.tables.matching import Scope
+from orchestrator_capabilities.tables.schema import Column, Table, is_measure, name_terms, own_terms
 from orchestrator_capabilities.terms import terms
 
 
@@ -68,6 +68,7 @@ class Fields:
             whole = [f for f in self.all if len(f.terms) == 2 and f.terms == phrase]
             tables = [t for t in self.tables if word in name_terms(t.name) and name_terms(t.name) <= set(words)]
             fields = [f for f in self.all if word in f.terms - wording.GENERIC and not f.column.references]
+            tables = tables or [t for t in self.tables if not fields and terms(t.name)[-1:] == [word]]
             if tables and not whole:
                 table = max(tables, key=lambda table: len(name_terms(table.name)))
                 # In "customer countries", the second word is the noun.

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.fields import Field, Fields
-from orchestrator_capabilities.tables.matching import Mention, is_period, name_terms
-from orchestrator_capabilities.tables.schema import Table, literal
+from orchestrator_capabilities.tables.mentions import Mention
+from orchestrator_capabilities.tables.schema import Table, is_period, literal, name_terms
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
 

@@ -6,8 +6,8 @@ from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.database import Database
 from orchestrator_capabilities.tables.fields import Fields
 from orchestrator_capabilities.tables.filters import Filters
-from orchestrator_capabilities.tables.matching import Scope, find_scopes, name_terms
-from orchestrator_capabilities.tables.schema import Column, Table, literal
+from orchestrator_capabilities.tables.matching import Scope, find_scopes
+from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms
 from orchestrator_capabilities.tables.shapes import Shapes
 from orchestrator_contracts.calls import Demonstration, Focus, Guide
 from orchestrator_contracts.canonical import one_line
@@ -37,7 +37,7 @@ def _full_notes(database: Database, scopes: list[Scope]) -> str:
     tables = list({table.name: table for scope in scopes for table in Fields(database, scope).tables}.values())
     lines = ["Tables (DuckDB SQL):"]
     for table in tables[:MAX_TABLES]:
-        columns = [_describe(database, column) for column in table.columns[:MAX_COLUMNS]]
+        columns = [_describe(database, column, table.rows) for column in table.columns[:MAX_COLUMNS]]
         columns += [database.spell(column.name) for column in table.columns[MAX_COLUMNS : 5 * MAX_COLUMNS]]
         lines.append(f"{database.spell(table.name)}, {table.rows:,} rows: {', '.join(columns)}")
         lines += table.warnings(table.columns)[:3]
@@ -52,12 +52,12 @@ def _full_notes(database: Database, scopes: list[Scope]) -> str:
     return "\n".join([*lines, f"Cells that match the goal: {'; '.join(list(cells)[:12])}"] if cells else lines)
 
 
-def _describe(database: Database, column: Column) -> str:
+def _describe(database: Database, column: Column, rows: int) -> str:
     kind = column.type.partition("(")[0].replace("VARCHAR", "TEXT").replace("BIGINT", "INT")
     parts = [database.spell(column.name), kind, f"in {column.unit}" * bool(column.unit), "key" * column.primary]
     if column.references:
         parts.append(f"-> {'.'.join(column.references)}")
-    elif kind == "TEXT" and not column.unique and 0 < column.distinct <= len(column.samples):
+    elif kind == "TEXT" and 0 < column.distinct <= min(len(column.samples), rows // 2):
         parts.append(f"({'|'.join(literal(one_line(sample, 40)) for sample in column.samples)})")
     return " ".join(filter(None, parts))
 

@@ -4,8 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from pydantic import BaseModel
+
+from orchestrator_capabilities.terms import terms
 
 
 class UnreadableError(Exception):
@@ -94,3 +97,26 @@ def quoted(name: str) -> str:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+@lru_cache(maxsize=65_536)
+def name_terms(name: str) -> frozenset[str]:
+    return frozenset(terms(name))
+
+
+def own_terms(table: Table, column: Column) -> frozenset[str]:
+    """What tells a column from the others of its table."""
+    return name_terms(column.name) - name_terms(table.name) - {"id"}
+
+
+def table_terms(table: Table) -> frozenset[str]:
+    return name_terms(table.name).union(*(name_terms(column.name) for column in table.columns))
+
+
+def is_measure(column: Column) -> bool:
+    is_label = name_terms(column.name) & {"year", "month", "zip", "phone", "postal"}
+    return column.is_number and not (column.is_id or column.primary or is_label)
+
+
+def is_period(column: Column) -> bool:
+    return column.is_date or (column.is_number and "year" in name_terms(column.name))

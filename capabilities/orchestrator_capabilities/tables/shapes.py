@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.fields import Field, Fields
 from orchestrator_capabilities.tables.filters import Filters
-from orchestrator_capabilities.tables.matching import name_terms
-from orchestrator_capabilities.tables.schema import Table
+from orchestrator_capabilities.tables.schema import Table, name_terms
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ class Shapes:
         if counting := wording.COUNT.search(self.text):
             return self._counts(self.text[counting.end() :] if self.text[counting.end() :].strip(" ?.") else self.text)
         is_lookup = self._is_one_row() and not re.search("total|sum|worth|value", self.text)
+        if re.search(r"\b(does|is) (an?|one|each) [\s§]+(cost|\?|$)", self.text):
+            return []
         is_money = wording.MONEY.search(self.text) and not self._after(wording.WHICH)
         if (wording.SUM.search(self.text) or is_money or self._is_breakdown()) and not is_lookup:
             return [f"SUM({measure})" for measure in self._measures(adding=True)]
@@ -55,7 +56,8 @@ class Shapes:
         return bool(self._group() and self.fields.named(self.text, self.fields.measures))
 
     def _is_one_row(self) -> bool:
-        return any(f.table is self.root and f.column.unique for f in self.filters.used) and not self.filters.several
+        keys = [f for f in self.filters.used if f.column.is_id or f.column.type == "VARCHAR"]
+        return any(f.table is self.root and f.column.unique for f in keys) and not self.filters.several
 
     def _counts(self, counted: str) -> list[str]:
         """'How many' asks for rows, for distinct values, or for the sum of a quantity."""
@@ -145,6 +147,8 @@ class Shapes:
         """What is ranked; or None, if the goal wants only the highest figure."""
         if period := self._period(r"(?:which|what) (year|month|day)\b"):
             return period
+        if self.text.startswith("who") and (people := self._people()):
+            return people[0]
         leading = self.fields.subject(self.text[: extreme.start()])
         for subject in (self._after(wording.WHICH), leading, self.fields.subject(self.text[extreme.end() :])):
             if isinstance(subject, Field) and (subject.column.is_number or subject.column.is_date):
@@ -155,6 +159,10 @@ class Shapes:
                 is_figure = subject is self.root and any(f.terms and f.terms <= name_terms(self.text) for f in named)
                 return None if is_figure and not leading and not wording.WHICH.search(self.text) else subject
         return self.root if re.search(r"\b(who|which)\b", self.text) else None
+
+    def _people(self) -> list[Field]:
+        """Columns that could answer 'who', where the goal's own tables are not of people."""
+        return [f for f in self.fields.all if f.table is self.root and f.terms & wording.PERSON and not f.column.is_id]
 
     def _period(self, asking: str) -> str:
         dates = [field for field in self.fields.all if field.column.is_date]
@@ -179,16 +187,22 @@ class Shapes:
         free = [field for field in self.fields.all if field not in self.filters.used and not field.column.references]
         subject = self._after(wording.WHICH)
         named = self.fields.named(self.text, free)
+        if self.text.startswith("who") and (people := [f for f in self._people() if f in free]):
+            return [Shape(f"DISTINCT {field.sql}") for field in people]
         if re.match("when", self.text):
             named = self.fields.named(self.text, dates := [f for f in free if f.column.is_date]) or dates
         if isinstance(subject, Table) or all(field.terms <= {"name"} for field in named):
             subject = subject or self.fields.subject(self.text) or self.root
             is_known = self._is_one_row() and subject is self.root
-            return [Shape("*" if is_known else f"DISTINCT {self.fields.label(subject)}")]
+            label = self.fields.label(subject)
+            # What the goal already says is no answer.
+            if is_known or any(field.sql == label for field in self.filters.used):
+                return [Shape(field.sql) for field in free if field.table is self.root and not field.column.is_id]
+            return [Shape(f"DISTINCT {label}")]
         if self._is_one_row():
             spelled = [f for f in free if f.terms and f.terms <= name_terms(self.text) - wording.GENERIC]
             both = " and " in self.text and len(spelled) > 1
             return [Shape(", ".join(f.sql for f in spelled))] if both else [Shape(field.sql) for field in named]
         if all(field in self.fields.measures for field in named):
-            return [Shape(f"{self.fields.label(self.root)}, {field.sql}") for field in named]
+            return [Shape(f"DISTINCT {self.fields.label(self.root)}, {field.sql}") for field in named]
         return [Shape(f"DISTINCT {field.sql}") for field in named]

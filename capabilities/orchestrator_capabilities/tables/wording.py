@@ -19,13 +19,14 @@ PRICE = _terms("price cost rate fee fare")
 AMOUNT = _terms("total amount revenue sales value subtotal paid spend salary pay wage balance budget")
 DURATION = _terms("duration length milliseconds ms seconds minutes hours days time runtime distance km miles pages")
 NAME = _terms("name title label subject")
+PERSON = _terms("assignee owner agent driver author seller salesperson rep buyer student employee customer person user")
 SECONDS = {"millisecond": 0.001, "ms": 0.001, "second": 1, "sec": 1, "minut": 60, "min": 60, "hour": 3600, "day": 86400}
 
 # In goals.
 MONEY = _any(r"worth|value|revenue|sales|turnover|income|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars")
 IMPLIED_COLUMNS = [
     (_any(r"expensive|cheap\w*|priciest|cost\w*|priced"), PRICE),
-    (_any(r"long(er|est)?|short(er|est)|last(s|ing)"), DURATION),
+    (_any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|far(thest)?"), DURATION),
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
     (_any(r"sold|sell\w*|in stock|ordered|bought"), QUANTITY - DURATION),
@@ -48,6 +49,7 @@ COMPARISONS = {
     "<": r"(?:less|fewer|lower|shorter|cheaper|smaller|younger|lighter|earlier) than|under|below|before",
     ">": r"(?:more(?: \w+)?|\w+er) than|over|above|exceed\w*|after",
 }
+YEAR = _any(r"(?:19|20)\d\d")
 MONTHS = "january february march april may june july august september october november december"
 # What the query shapes can't express. The model then writes freely, which beats a sure answer to another question.
 BEYOND = _any(
@@ -60,5 +62,5 @@ BEYOND = _any(
 GENERIC = _terms(
     "total sum number count average mean find list show name top most highest lowest largest smallest value data table "
     "database file row record sql csv sqlite query calculate get look determine retrieve use across per year month "
-    "usd eur gbp id new first last no not yes one two more less over under than between before after best"
+    "usd eur gbp id new first last no not yes one two more less over under than between before after best worth"
 )
