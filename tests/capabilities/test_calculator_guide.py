@@ -53,6 +53,8 @@ def test_operands(goal, facts, expected):
         ("And 9 more?", [CHAIRS, FEE], ["(41 + 9) * 4.50", "9 / 41 * 100"], ["41 * 4x50", "9 + 9"]),
         ("What is it for a year?", ["What is the monthly rent? 950"], ["950 * 12"], ["950 * 7"]),
         ("Split it by three, to 2 decimal places.", [CHAIRS], ["round(41 / 3, 2)"], ["round(41 / 2, 2)"]),
+        ("How many fewer is 9?", [CHAIRS], ["41 - 9"], ["9 - 41", "41 + 9"]),
+        ("What is the average of that and 9?", [CHAIRS], ["avg(41, 9)", "41 / 9"], ["41 + 9"]),
         ("What is its square root?", [CHAIRS], ["sqrt(41)"], ["41"]),
         ("How long did it take?", [SENT, ARRIVED], ["2024-03-01 - 2024-01-15"], ["2024 - 15"]),
         ("How many days ago?", [SENT], ["today - 2024-01-15"], ["2024-06-01 - 2024-01-15"]),

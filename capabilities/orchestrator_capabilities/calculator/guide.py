@@ -34,9 +34,8 @@ def guide(focus: Focus) -> Guide:
     if _FROM_TODAY.search(focus.goal) and len(found) < 2:
         days.append("today")
     factors = conversions(focus) if numbers and not days else []
-    shapes = _date_shapes(days, numbers, focus.goal) + _number_shapes(numbers + factors)
-    if numbers and "square root" in focus.goal.lower():
-        shapes = [f"sqrt[(]{_one_of(numbers)}[)]"]
+    shapes = _date_shapes(days, numbers, focus.goal)
+    shapes += _named_shapes(numbers + factors, focus.goal.lower()) or _number_shapes(numbers + factors)
     if numbers and (rounding := _ROUNDING.search(focus.goal)):
         places = {"one": "1", "two": "2"}.get((rounding[1] or "").lower(), rounding[1] or "0")
         shapes = [f"round[(]({'|'.join(shapes) or _one_of(numbers)}), {places}[)]"]
@@ -66,8 +65,23 @@ def _date_shapes(days: list[str], numbers: list[str], goal: str) -> list[str]:
     return shapes
 
 
+def _named_shapes(numbers: list[str], goal: str) -> list[str]:
+    """Where the goal names its operation, the only forms that it can take."""
+    if numbers and "square root" in goal:
+        return [f"sqrt[(]{_one_of(numbers)}[)]"]
+    if len(numbers) != 2 or "%" in "".join(numbers) or re.search("percent|%", goal):
+        return []
+    low, high = map(_exactly, sorted(numbers, key=float))
+    if re.search(r"\b(difference|gap|how many fewer)\b", goal):
+        return [f"{high} - {low}"]
+    if re.search(r"^(what is|what's|find|give|calculate|compute) the(ir)? (average|mean)\b", goal):
+        a, b = map(_exactly, numbers)
+        return [f"avg[(]{a}, {b}[)]", f"{a} / {b}", f"{b} / {a}"]
+    return []
+
+
 def _number_shapes(numbers: list[str]) -> list[str]:
-    """None for a lone number: something is missing, and that number would pass for an answer."""
+    """There are none for a lone number: something is missing, and that number would pass for an answer."""
     amounts = [number for number in numbers if not number.endswith("%")]
     if len(numbers) < 2:
         return []
