@@ -66,7 +66,7 @@ async def examine(settings: ModelSettings, cache_dir: Path) -> list[Finding]:
         findings = _access(settings, reply)
         if reply.error:
             return findings
-        findings += [_decision(reply), _usage(reply)]
+        findings += [_decision(reply, model.card.guided), _usage(reply)]
         if isinstance(model, EndpointModel):
             return findings + await _Probes(model, settings).run()
         return [*findings, await _constrained(model)]
@@ -90,7 +90,7 @@ def _access(settings: ModelSettings, reply: Reply) -> list[Finding]:
     return [reachable, Finding("model", False, fault.detail, "Use a name from the endpoint's list of models.")]
 
 
-def _decision(reply: Reply) -> Finding:
+def _decision(reply: Reply, guided: bool) -> Finding:
     try:
         reading = read_decision(reply.content)
     except Unreadable as error:
@@ -99,7 +99,9 @@ def _decision(reply: Reply) -> Finding:
     act = reading.value.act
     if not isinstance(act, MakeCalls) or not any(map(_is_weather_call, act.calls)):
         detail = f"It was asked for the weather in Oslo, and wrote: {one_line(reply.content or '', 150)}"
-        return Finding("decision", False, detail, "Set guided = true, or use a stronger model.")
+        return Finding(
+            "decision", False, detail, "Use a stronger model" + ("." if guided else ", or set guided = true.")
+        )
     repairs = f" Repairs: {'; '.join(reading.repairs)}." if reading.repairs else ""
     return Finding("decision", True, f"It wrote the right call, in {reply.mode} mode.{repairs}")
 
