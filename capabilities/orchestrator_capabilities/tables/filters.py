@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.fields import Field, Fields
-from orchestrator_capabilities.tables.mentions import Mention
+from orchestrator_capabilities.tables.mentions import Mention, fold
 from orchestrator_capabilities.tables.schema import Table, is_period, literal, name_terms
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
@@ -65,8 +65,9 @@ class Filters:
         """'Customers in Atlantis' must find none, and not count them all."""
         known = {*self._fields.scope.matched, *wording.GENERIC, *name_terms(self._fields.scope.root.file)}
         for found in re.finditer(r"\b(?:in|from|to|by|for|at|of|does|did|named|called) ([A-Z]\w+(?: [A-Z]\w+)*)", goal):
-            is_spent = self._fields.scope.text[found.start(1)] in " §" or re.match(_PERIOD, found[1].lower() + " 2000")
-            if not is_spent and not name_terms(found[1]) <= known:
+            is_spent = self._fields.scope.text[slice(*found.span(1))] != fold(found[1])
+            is_month = re.match(_PERIOD, f"{found[1].lower()} 2000")
+            if not (is_spent or is_month or name_terms(found[1]) <= known):
                 texts = [field for field in self._fields.all if field.column.type == "VARCHAR"]
                 self._require({field: f"{field.sql} = {literal(found[1])}" for field in texts[:12]})
 

@@ -88,14 +88,16 @@ def _scope(database: Database, root: Table, text: str, mentions: list[Mention]) 
 
 def _measure_bonus(root: Table, text: str) -> float:
     """'What did customers in Peru spend?' is about invoices, which it never names."""
-    held = frozenset().union(*(name_terms(column.name) for column in root.columns if is_measure(column)))
+    names = [name_terms(column.name) for column in root.columns if is_measure(column)]
+    # A unit price is no quantity of units.
+    held = frozenset().union(*(name - wording.QUANTITY if name & wording.PRICE else name for name in names))
     is_priced_quantity = held & wording.QUANTITY and any(column.references for column in root.columns)
     if held & name_terms(text) - wording.GENERIC - name_terms(root.name):
         return 0.7
     if any(words.search(text) and held & kind for words, kind in wording.IMPLIED_COLUMNS):
         return 0.65
-    if wording.MONEY.search(text) and is_priced_quantity:
-        return 0.6
+    if wording.MONEY.search(text):
+        return 0.6 if is_priced_quantity else 0
     return 0.35 if held and (wording.SUM.search(text) or wording.AVERAGE.search(text)) else 0
 
 

@@ -29,7 +29,7 @@ def find_mentions(database: Database, goal: str) -> tuple[list[Mention], str]:
     by_phrase: dict[str, list[Cell]] = {}
     for cell in database.cells("phrase <> ' ' AND contains(phrase($text), phrase)", goal):
         by_phrase.setdefault(cell.phrase, []).append(cell)
-    mentions, text = [], _fold(goal)
+    mentions, text = [], fold(goal)
     for phrase, cells in by_phrase.items():
         words = r"[a-z]{0,3}\W*".join(map(re.escape, phrase.split()))
         for found in re.finditer(rf"(?<![a-z0-9]){words}(ies|es|s|e|y)?(?![a-z0-9])", text):
@@ -108,7 +108,7 @@ def is_negated(before: str) -> bool:
     return bool(wording.NEGATION.search(before.lower()))
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """Lower case and unaccented, with every character still in its place."""
     return "".join(char if char > "\u2e7f" else unicodedata.normalize("NFD", char.lower())[0] for char in text)
 

@@ -74,8 +74,11 @@ class Shapes:
                 return sums or ["COUNT(*)"]
             return [f"COUNT(DISTINCT {subject.sql})"]
         is_stock = sums and re.search(r"\b(sold|sell|in stock|ordered|bought|items|pieces|units)\b", self.text)
-        if subject is None or is_stock:
-            return sums if is_stock or (sums and counted.lstrip().startswith("§")) else ["COUNT(*)", *sums]
+        names_a_value = counted.lstrip().startswith("§")
+        if is_stock or (subject is None and names_a_value):
+            return sums or ["COUNT(*)"]
+        if subject is None:
+            return ["COUNT(*)", *(f"SUM({f.sql})" for f in self.fields.measures if f.table is self.root)]
         if subject is self.root:
             return ["COUNT(*)"]
         return [f"COUNT(DISTINCT {self.fields.of(self.fields.scope.paths[subject.name][-1][1]).sql})"]
@@ -131,9 +134,9 @@ class Shapes:
             orders = self._orders(extreme)
             return [Shape(f"{label}, {by}", f" ORDER BY {by}{' DESC' * high}{limit}") for by, high in orders]
         is_counted = extreme[0] in ("most", "fewest", "least") and not wording.MONEY.search(self.text)
-        if wording.AVERAGE.search(self.text) or (wording.COUNT.search(self.text[extreme.end() :])):
+        if wording.AVERAGE.search(self.text) or (not is_counted and wording.COUNT.search(self.text[extreme.end() :])):
             figures = self._aggregates()
-        elif re.search("common|frequent|popular|busiest", self.text) or not self.fields.measures:
+        elif re.search("common|frequent|often|popular|busiest", self.text) or not self.fields.measures:
             figures = ["COUNT(*)"]
         elif is_counted and compared not in (None, subject):
             figures = self._counts(self.text[extreme.end() :])

@@ -30,6 +30,7 @@ IMPLIED_COLUMNS = [
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
     (_any(r"sold|sell\w*|in stock|ordered|bought"), QUANTITY - DURATION),
+    (_any("payroll|wages?|salary|salaries"), _terms("salary wage pay")),
     (MONEY, AMOUNT),
 ]
 COUNT = _any("how many|(?<!phone )number of|count(?: of)?|headcount")
