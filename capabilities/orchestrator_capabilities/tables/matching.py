@@ -97,7 +97,8 @@ def _measure_bonus(root: Table, text: str) -> float:
     if any(words.search(text) and held & kind for words, kind in wording.IMPLIED_COLUMNS):
         return 0.65
     if wording.MONEY.search(text):
-        return 0.6 if is_priced_quantity else 0
+        has_nothing_to_add = not held and wording.SUM.search(text) and not wording.COUNT.search(text)
+        return 0.6 if is_priced_quantity else -0.2 if has_nothing_to_add else 0
     return 0.35 if held and (wording.SUM.search(text) or wording.AVERAGE.search(text)) else 0
 
 
