@@ -4,8 +4,12 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
 _FIGURE = re.compile(
-    r"""(?P<date>\b\d{4}-\d\d-\d\d(?!\d))
+    rf"""(?i:\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?P<month>{_MONTH})
+    | (?P<month_first>{_MONTH})\ (?P<day_second>\d\d?)(?:st|nd|rd|th)?),?\ (?P<year>\d{{4}})\b)"""
+    r"""| (?P<date>(?<![\dA-Za-z])\d{4}-\d\d-\d\d(?!\d))
     | (?<![A-Za-z_\d.])(?P<sign>(?<![\w)%-])[-−](?=[$€£¥]?\d)[$€£¥]?)?
       (?P<digits>\d{1,3}(?:,\d{3})+(?![\d])(?:\.\d+)?|\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?|\.\d+)
       (?P<unit>\s?(?:%|％|percent\b|per\ cent\b)|\s?(?:thousand|million|billion|万|亿)(?![a-z])|[kM]\b)?""",
@@ -30,7 +34,7 @@ class Figure:
     def stands_for(self, other: "Figure") -> bool:
         """Whether this is `other`, rounded to the precision shown. 12% stands for 0.12, and 0.12 for 12%."""
         if isinstance(other.value, str):
-            return self.value == other.value or self.text.zfill(2) in other.value.split("-")
+            return self.value == other.value or self.text == other.value[:4]
         if isinstance(self.value, str):
             return False
         readings = [other.value]
@@ -42,17 +46,22 @@ class Figure:
 
 
 def figures(text: str) -> list[Figure]:
-    """The numbers and ISO dates written in digits. Digits inside a name, such as `t1`, are not figures."""
+    """The numbers written in digits, and whole dates. Digits inside a name, such as `t1`, are not figures."""
     found = []
     for match in _FIGURE.finditer(text):
-        if match["date"]:
-            found.append(Figure(match["date"], match["date"]))
+        if match["date"] or match["year"]:
+            found.append(Figure(match[0], match["date"] or _iso_date(match)))
             continue
         unit = (match["unit"] or "").strip()
         value = Decimal(("-" if match["sign"] else "") + match["digits"].replace(",", ""))
         scaled = value.scaleb(_SCALES[unit]) if unit in _SCALES else value
         found.append(Figure(match[0], scaled, percent=bool(unit) and unit not in _SCALES))
     return found
+
+
+def _iso_date(match: re.Match[str]) -> str:
+    month = 1 + _MONTHS[: _MONTHS.find((match["month"] or match["month_first"]).lower())].count(" ")
+    return f"{match['year']}-{month:02}-{int(match['day'] or match['day_second']):02}"
 
 
 def spelled_figures(text: str) -> list[Figure]:

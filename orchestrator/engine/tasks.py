@@ -14,6 +14,7 @@ from orchestrator_agents.runtime import Called, Halt, Waiting
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.decision import ProposedCall
+from orchestrator_contracts.errors import CapabilityError
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Address, Place
 from orchestrator_contracts.plan import DirectCall, SpecialistTask, Task
@@ -57,6 +58,8 @@ class Performer:
             outcome = await (self._fan_out(task, inputs) if task.for_each else self._perform_one(task, inputs))
         except UnresolvedReference as error:
             outcome = Failure(cause="reference", detail=f"The reference {error}.")
+        except CapabilityError as error:
+            outcome = Failure(cause="reference", detail=str(error))
         if isinstance(outcome, Waiting):
             return outcome
         if isinstance(assignment := self._journal.find(_place(task).key("assignment")), Assignment):

@@ -1,0 +1,197 @@
+"""The record is whole, verifiable, replayable, and holds no key."""
+
+import json
+import logging
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+import structlog
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import orchestrator
+from orchestrator import InputError, Orchestrator, OrchestratorError, Records, Tampered, capability
+from orchestrator.journal.tables import Row
+from orchestrator.redaction import mask
+from orchestrator_agents import prompts
+from tests import payroll
+from tests.script import call, direct, finish, plan, task
+
+
+@pytest.fixture
+def endpoint(model):
+    return model(plan(task("t", "calculator", "Add them")), goals={"Add them": [call("calculate", expression="20 + 22"), finish(42)]})
+
+
+@pytest.fixture
+def run(endpoint):
+    return orchestrator.run("Add 20 and 22 for Zebedee")
+
+
+def tamper(tmp_path, script):
+    with closing(sqlite3.connect(tmp_path / ".state/journal.db")) as database:
+        database.executescript(script)
+
+
+def stored_bytes(tmp_path):
+    return b"".join(path.read_bytes() for path in (tmp_path / ".state").glob("journal.db*") if path.is_file())
+
+
+def test_the_record_holds_each_exact_prompt_and_says_who_told_whom(run, endpoint):
+    messages = Records().messages(run.run_id)
+    recorded = [[turn.text for turn in m.payload.turns] for m in messages if m.kind == "prompt"]
+    assert recorded == [[turn["content"] for turn in body["messages"]] for body in endpoint.requests]
+    (seen,) = (m for m in messages if m.kind == "observation")
+    asked = messages[seen.parent - 1]
+    assert (asked.kind, asked.sender, asked.recipient, seen.sender) == ("call", "calculator", "calculate", "calculate")
+    assert messages[asked.parent - 1].kind == "decision"
+
+
+def test_each_prompt_part_is_stored_once(run):
+    bodies = [entry.body for entry in Records()._record(run.run_id).entries]
+    assert sum("Reach the goal in steps" in body for body in bodies) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("UPDATE payloads SET body = replace(body, 'Add them', 'Add this')", r"message 4 \(reply.*altered payload"),
+        ("UPDATE messages SET sender = 'other' WHERE seq = 5", "message 5 .* was altered"),
+        ("DELETE FROM messages WHERE seq = 6", "message 6 is missing"),
+        ("DELETE FROM payloads WHERE seq = 7", "message 7 .* lost its payload"),
+        ("DELETE FROM messages WHERE seq > 8", "message 9 is missing"),
+        ("DELETE FROM messages", "message 1 is missing"),
+        ("UPDATE messages SET seq = -seq WHERE seq IN (3, 4); UPDATE messages SET seq = 7 + seq WHERE seq < 0", "message 3 .* out of order"),
+    ],
+)
+async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_path, script, named):
+    tamper(tmp_path, script)
+    with pytest.raises(Tampered, match=named):
+        Records().verify(run.run_id)
+    async with Orchestrator() as desk:
+        for refused in (desk.resume, desk.replay, desk.fork):
+            with pytest.raises(Tampered):
+                await refused(run.run_id)
+
+
+def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
+    tamper(tmp_path, "DELETE FROM messages WHERE seq > 5; UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)")
+    assert Records().verify(run.run_id) != run.head
+    with pytest.raises(Tampered, match="cut short"):
+        Records().verify(run.run_id, head=run.head)
+
+
+async def test_replay_makes_no_call_and_shows_the_first_divergence(run, endpoint, monkeypatch):
+    async with Orchestrator() as desk:
+        replayed = await desk.replay(run.run_id)
+        assert (replayed.run, replayed.divergence, len(endpoint.requests)) == (run, None, 3)
+        render = prompts.render
+        monkeypatch.setattr(prompts, "render", lambda name, **more: render(name, **more).replace("Reach the", "Meet the"))
+        divergence = (await desk.replay(run.run_id)).divergence
+    assert divergence.key == "task/t/step1/try1/prompt"
+    assert "+Meet the goal" in divergence.detail
+
+
+async def test_an_export_verifies_and_replays_with_no_database_modules_or_model(model, tmp_path, monkeypatch):
+    endpoint = model(handler=payroll.script())
+    project = tmp_path / "project"
+    async with Orchestrator(config=payroll.set_up(project)) as desk:
+        run, _ = await payroll.settle(desk, (await desk.run(payroll.REQUEST)).run_id, project)
+        desk.records.export(run.run_id, "run.jsonl")
+    shutil.rmtree(tmp_path / ".state")
+    (project / "tools.py").write_text("raise SystemExit('An export must not load code.')")
+    endpoint.requests.clear()
+    async with Orchestrator() as desk:
+        assert desk.records.verify("run.jsonl") == run.head
+        replayed = await desk.replay("run.jsonl")
+        assert (replayed.run, replayed.divergence, endpoint.requests) == (run, None, [])
+        (tmp_path / "run.jsonl").write_text((tmp_path / "run.jsonl").read_text().replace("250", "950"))
+        with pytest.raises(Tampered, match="message 1 "):
+            desk.records.verify("run.jsonl")
+
+
+async def test_erased_payloads_are_gone_from_the_disk_and_the_chain_verifies(run, tmp_path):
+    records = Records()
+    assert b"Zebedee" in stored_bytes(tmp_path)
+    records.erase(run.run_id)
+    assert b"Zebedee" not in stored_bytes(tmp_path)
+    assert records.verify(run.run_id, head=run.head)
+    assert [(each.status, each.answer) for each in records.runs()] == [("completed", "")]
+    async with Orchestrator() as desk:
+        assert (await desk.resume(run.run_id)).status == "completed"
+        with pytest.raises(InputError, match="erased"):
+            await desk.replay(run.run_id)
+
+
+async def test_pruning_spares_recent_and_waiting_runs_and_those_that_forks_cite():
+    async with Orchestrator() as desk:
+        done = await desk.run("Go", plan=plan(direct("a", "calculate", expression="1 + 1")))
+        waiting = await desk.run("Go", plan=plan(direct("a", "write_report", name="a", text="b")))
+        with pytest.raises(InputError, match="not ended"):
+            desk.records.erase(waiting.run_id)
+        parent = await desk.deny(waiting.pending[0].id)
+        fork = await desk.fork(parent.run_id)
+        assert (desk.records.prune(timedelta(days=1)), desk.records.prune(timedelta(0))) == ([], [done.run_id])
+        await desk.cancel(fork.run_id)
+        assert (desk.records.prune(timedelta(0)), desk.records.runs()) == ([fork.run_id, parent.run_id], [])
+
+
+def test_text_that_a_store_cannot_hold_is_cleaned_where_it_enters(model):
+    dirty = capability(name="dirty")(lambda: {"id\x00name": ["a\x00b", "\ud800", float("nan")]})
+    model(goals={"Read": [call("dirty"), '{"action": "finish", "params": {"answer": "x\\ud800\\u0000"}}']})
+    run = orchestrator.run("Go \udcff\x00", plan=plan(task("t", "assistant", "Read")), capabilities=[dirty])
+    (seen,) = Records().messages(run.run_id, kind="observation")
+    assert seen.payload.value == {"id\ufffdname": ["a\ufffdb", "\ufffd", "nan"]}
+    assert (run.request, run.tasks[0].value) == ("Go \ufffd\ufffd", "x\ufffd\ufffd")
+
+
+def test_keys_reach_neither_the_journal_nor_the_log(model, monkeypatch, tmp_path, caplog):
+    key = "sk-test-0123456789abcdef"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    endpoint = model(goals={"Read": [call("leak"), finish(f"It is {key}")]})
+    caplog.set_level(logging.INFO, "orchestrator")
+    leak = capability(name="leak")(lambda: f"Bearer {key}")
+    run = orchestrator.run(f"Use {key}", plan=plan(task("t", "assistant", "Read")), capabilities=[leak])
+    assert (run.tasks[0].value, endpoint.headers[0]["authorization"]) == ("It is [secret]", f"Bearer {key}")
+    assert "[secret]" in caplog.text
+    assert key not in caplog.text + json.dumps(endpoint.requests) + stored_bytes(tmp_path).decode(errors="replace")
+
+
+def test_every_message_is_an_event_in_the_hosts_structlog(endpoint):
+    try:
+        with structlog.testing.capture_logs() as events:
+            run = orchestrator.run("Add 20 and 22")
+    finally:
+        structlog.reset_defaults()
+    assert [(e["seq"], e["event"]) for e in events] == [(m.seq, m.kind) for m in Records().messages(run.run_id)]
+    reply = [event for event in events if event["event"] == "reply"][-1]
+    assert reply.items() >= {"run": run.run_id, "task": "t", "sender": "model", "recipient": "calculator", "tokens": 120, "attempt": 1}.items()
+    assert reply["latency_ms"] > 0
+
+
+def test_the_library_leaves_logging_alone(endpoint, capfd):
+    before = (list(logging.root.handlers), logging.root.level)
+    orchestrator.run("Add 20 and 22")
+    assert (structlog.is_configured(), (logging.root.handlers, logging.root.level), capfd.readouterr()) == (False, before, ("", ""))
+
+
+def test_masking_hides_personal_data_and_keeps_figures():
+    personal = "a.b@example.org, +44 20 7946 0958, (202) 555-0142, 电话13800138000, 078-05-1120, 4111 1111 1111 1111"
+    assert mask(personal) == "[email], [phone], [phone], 电话[phone], [number], [number]"
+    ordinary = "1,234,567.89 on 2026-03-01 at 10:30:00, order 1001, 0.1234567891"
+    assert mask(ordinary) == ordinary
+
+
+def test_the_migrations_build_the_tables_that_the_code_declares():
+    with Records()._store.database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "orchestrator_version"})
+        assert compare_metadata(context, Row.metadata) == []
+
+
+def test_a_journal_from_a_later_release_is_left_alone(run, tmp_path):
+    tamper(tmp_path, "UPDATE orchestrator_version SET version_num = '9999'")
+    with pytest.raises(OrchestratorError, match="later release"):
+        Records().runs()
