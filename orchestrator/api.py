@@ -166,7 +166,9 @@ class Orchestrator:
             self._outfitter.connect(request.models, self._outfitter.project(request.config).config.cache_replies)
             journal = Journal(secrets.token_hex(6), clean=self._outfitter.secrets.clean)
             journal.say(Address("request", "user", "engine"), request)
-            self.records._store.create(journal.unsaved, request.conversation, request.fork.run_id if request.fork else None)
+            self.records._store.create(
+                journal.unsaved, request.conversation, request.fork.run_id if request.fork else None
+            )
             return journal.messages[0]
 
         first = await anyio.to_thread.run_sync(store)

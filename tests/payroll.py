@@ -4,7 +4,8 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from tests.script import Script, call, direct, finish, plan, task
+from orchestrator import Orchestrator, Records
+from tests.script import Script, call, direct, finish, plan, task, text_of
 
 TOOLS = """
     import os
@@ -91,3 +92,19 @@ def check(run, folder: Path) -> None:
     assert {task.id: task.value for task in run.tasks if not task.superseded} == VALUES
     assert [made[f"write {line}"] for line in ("notify ann", "notify bob", "pay 250")] == [1, 1, 1], made
     assert len([line for line in made if line.startswith("idempotent")]) == 1, made
+
+
+async def resume_and_check(run_id, folder, endpoint):
+    replied = {m.key.removesuffix("reply") for m in Records().messages(run_id, kind="reply")}
+    prompts = Records().messages(run_id, kind="prompt")
+    answered = {"\n".join(t.text for t in m.payload.turns) for m in prompts if m.key.removesuffix("prompt") in replied}
+    staff_was_read = any(m.task == "staff" for m in Records().messages(run_id, kind="observation"))
+    endpoint.requests.clear()
+    async with Orchestrator() as orchestrator:
+        run, unknown = await settle(orchestrator, run_id, folder)
+        check(run, folder)
+        assert orchestrator.records.verify(run_id) == run.head
+        assert (await orchestrator.replay(run_id)).divergence is None
+    assert not answered & {text_of(body) for body in endpoint.requests}
+    assert calls(folder)["read staff"] <= (1 if staff_was_read else 2)
+    return unknown

@@ -19,7 +19,9 @@ FORKING.set_forkserver_preload(["tests.processes", "orchestrator.api", "openai",
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def wait_for(condition, seconds=60):

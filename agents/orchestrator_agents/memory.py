@@ -15,9 +15,14 @@ def recall(runs: Sequence[Run]) -> Memory:
     """From the conversation's runs, oldest first. Code writes the summary, so it costs no call and invents nothing."""
     recent, older = runs[-RECENT_TURNS:], runs[:-RECENT_TURNS][-SUMMARISED_TURNS:]
     return Memory(
-        recent=[Exchange(request=one_line(run.request, 600), answer=_whole_lines(run.answer, 1_000)) for run in recent],
+        recent=[_exchange(run) for run in recent],
         summary="\n".join(f"- {one_line(run.request, 90)} => {one_line(run.answer, 110)}" for run in older),
     )
+
+
+def _exchange(run: Run) -> Exchange:
+    goals = [one_line(task.goal, 200) for task in run.tasks[:8] if not task.superseded]
+    return Exchange(request=one_line(run.request, 600), goals=goals, answer=_whole_lines(run.answer, 1_000))
 
 
 def _whole_lines(answer: str, limit: int) -> str:

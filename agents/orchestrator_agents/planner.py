@@ -44,6 +44,8 @@ class Planner:
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
         if self._results and selection.models[first].guided:
             return self._with_new_ids(await guided.reroute(self._runtime, self._place, selection, self._results))
+        if selection.models[first].guided and (goals := splitting.plain_goals(request)):
+            return await guided.route(self._runtime, self._place, selection, goals)
         form = Form(lambda card, squeeze: self._prompt(selection, card, squeeze), self._read)
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")

@@ -55,6 +55,8 @@ class Guide(Contract):
     demonstrations: list[Demonstration] = []
     opening: JsonObject | None = None
     """Params so plain that code makes the first call itself."""
+    lacks: str = ""
+    """Why it can do nothing for this goal, so that a small model is not left to make something up."""
     conclusive: bool = False
     """A successful call's result is the task's answer, with no retyping."""
 

@@ -46,6 +46,7 @@ class Fork(Contract):
 
 class Exchange(Contract):
     request: str
+    goals: list[str] = []
     answer: str
 
 

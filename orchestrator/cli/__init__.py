@@ -1,6 +1,5 @@
 """The command. Commands import what they need when they run, so that --help loads no model client or database."""
 
-import os
 import sys
 
 import typer
@@ -26,7 +25,7 @@ def main() -> None:
         from orchestrator.cli.terminal import warn
         from orchestrator_contracts.errors import InputError, OrchestratorError
 
-        if not isinstance(error, OrchestratorError) or os.environ.get("ORCHESTRATOR_DEBUG"):
+        if not isinstance(error, OrchestratorError):
             raise
         warn(f"Error: {' '.join(str(error).splitlines())}")
         sys.exit(2 if isinstance(error, InputError) else 1)

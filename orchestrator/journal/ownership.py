@@ -6,7 +6,7 @@ when its file lock is free, which tells at once that it died, or when its lease 
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -37,16 +37,22 @@ class Ownership:
     @classmethod
     def claim(cls, database: Database, run_id: str) -> "Ownership | None":
         """None while another owner is alive."""
-        with database.writing(durable=False) as connection:
+        with database.reading() as connection:
             run = find_run(connection, run_id)
-            if run.leased_until is not None and run.leased_until > time.time():
-                if not (abandoned := _try_lock(database, run_id, run.epoch)):
-                    return None
-                _unlock(abandoned)
-            if not (lock := _try_lock(database, run_id, run.epoch + 1)):
+        if run.leased_until is not None and run.leased_until > time.time():
+            if not (abandoned := _try_lock(database, run_id, run.epoch)):
                 return None
-            lease = {"epoch": run.epoch + 1, "leased_until": time.time() + LEASE_SECONDS}
-            connection.execute(update(RUNS).where(RUNS.c.id == run_id), lease)
+            _unlock(abandoned)
+        if not (lock := _try_lock(database, run_id, run.epoch + 1)):
+            return None
+        unchanged = (RUNS.c.id == run_id) & (RUNS.c.epoch == run.epoch) & (RUNS.c.leased_until == run.leased_until)
+        lease = {"epoch": run.epoch + 1, "leased_until": time.time() + LEASE_SECONDS}
+        with ExitStack() as unless_claimed:
+            unless_claimed.callback(_unlock, lock)
+            with database.writing(durable=False) as connection:
+                if not connection.execute(update(RUNS).where(unchanged), lease).rowcount:
+                    return None
+            unless_claimed.pop_all()
         return cls(database, run_id, run.epoch + 1, lock)
 
     def append(self, entries: Sequence[Entry], durable: bool) -> None:

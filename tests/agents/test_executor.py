@@ -153,9 +153,13 @@ def test_an_executor_can_widen_its_selection(model):
 
 def test_the_planner_is_shown_the_specialists_that_suit_the_request(model, write):
     write("orchestrator.toml", 'specialists = ["team"]')
-    for topic in "apples boats cars dogs eggs fish goats hats inks jam kites zebras".split():
+    for topic in ["apples", "boats", "cars", "dogs", "eggs", "fish", "goats", "hats", "inks", "jam", "kites", "zebras"]:
         write(f"team/{topic}.md", f"---\ndescription: Knows about {topic}.\ncapabilities: []\n---\n")
     endpoint = model(plan(task("t", "zebras", "Work")), goals={"Work": [finish("ok")]}, categories=["kites"])
     assert orchestrator.run("Tell me about a zebra").status == "completed"
     listed = text_of(endpoint.requests[1]).split("# Specialists\n")[1].split("\n\n")[0].splitlines()
-    assert (len(listed), listed[0], "- kites: Knows about kites." in listed) == (8, "- zebras: Knows about zebras.", True)
+    assert (len(listed), listed[0], "- kites: Knows about kites." in listed) == (
+        8,
+        "- zebras: Knows about zebras.",
+        True,
+    )

@@ -30,8 +30,16 @@ def folder(write):
         ([call("sql", query="SELECT 1250")], 1250, False),
         ([call("sql", query="SELECT SUM(amount) * 0.3 FROM sales")], 46.94, False),
         ([TOTAL, call("calculate", expression="156.48 * 12 / 100")], 18.78, False),
-        ([TOTAL, call("search_documents", query="discount"), call("calculate", expression="156.48 * 12 / 100")], 18.78, True),
-        ([TOTAL, call("search_documents", query="discount"), call("calculate", expression="156.48 * 0.88")], 137.7, True),
+        (
+            [TOTAL, call("search_documents", query="discount"), call("calculate", expression="156.48 * 12 / 100")],
+            18.78,
+            True,
+        ),
+        (
+            [TOTAL, call("search_documents", query="discount"), call("calculate", expression="156.48 * 0.88")],
+            137.7,
+            True,
+        ),
         ([call("search_documents", query="discount 99")], "It is 99 percent.", False),
         ([call("calculate", expression="17 * 1250"), call("calculate", expression="21250 + 17")], 21267, False),
     ],
@@ -61,4 +69,6 @@ def test_documents_that_disagree_are_reported(model, folder, write):
     write("data/old.md", "The discount is 10 percent.")
     model(goals={"Find": [call("search_documents", query="discount"), finish("12%")]})
     run = orchestrator.run("Go", folder, plan=plan(task("t", "researcher", "Find")))
-    assert run.conflicts == ["policy.md says “The discount is 12 percent.” but old.md says “The discount is 10 percent.”"]
+    assert run.conflicts == [
+        "policy.md says “The discount is 12 percent.” but old.md says “The discount is 10 percent.”"
+    ]

@@ -1,6 +1,5 @@
-
-
 import orchestrator
+from benchmarks import faults
 from tests.loopback import Loopback, Raw
 from tests.script import Script, call, finish, kind_of, plan, task
 
@@ -39,7 +38,12 @@ def test_a_larger_model_takes_over_after_repeated_errors(write):
 
 
 def test_stats_count_by_model_and_agent(model, cli):
-    model(PLAN, goals={"Add": [("Hmm.", call("calculate", expression="2 + 3")), "{'action': 'finish', 'params': {'answer': 5}}"]})
+    model(
+        PLAN,
+        goals={
+            "Add": [("Hmm.", call("calculate", expression="2 + 3")), "{'action': 'finish', 'params': {'answer': 5}}"]
+        },
+    )
     orchestrator.run("Add 2 and 3")
     calculator, planner = cli("stats", "--json").json()
     assert (planner["agent"], planner["first_try_valid"]) == ("planner", 1)
@@ -56,3 +60,11 @@ def test_the_reply_cache_is_opt_in(model, write):
         assert orchestrator.run("Add 2 and 3").tasks[0].value == 5
         counts.append(len(endpoint.requests))
     assert counts == [3, 6, 9, 9]
+
+
+async def test_runs_complete_with_no_wrong_call_although_replies_are_spoiled_and_requests_fail(monkeypatch):
+    for name in ("ORCHESTRATOR_MODEL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, "")  # so that what the benchmark sets is undone
+    statuses, wrong, endpoint = await faults.measure(40)
+    assert (statuses, wrong) == ({"completed": 40}, [])
+    assert min(endpoint.injected["failed"], endpoint.injected["spoiled"]) > 10

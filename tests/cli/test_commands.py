@@ -11,7 +11,9 @@ from jsonschema import Draft202012Validator
 from tests.processes import start
 from tests.script import call, direct, finish, plan, task
 
-REPORT = plan(direct("sum", "calculate", expression="2 + 3"), direct("save", "write_report", name="a", text="It is ${sum}"))
+REPORT = plan(
+    direct("sum", "calculate", expression="2 + 3"), direct("save", "write_report", name="a", text="It is ${sum}")
+)
 
 
 def test_help_loads_no_model_client_or_database():
@@ -90,7 +92,15 @@ def test_hostile_text_stays_text(cli, model):
 
 def test_logs_and_exports_can_mask_personal_data(cli, write, tmp_path):
     write("plan.json", plan(direct("a", "calculate", expression="1 + 1")))
-    process = start("run", "Mail ann@example.org", "--plan", "plan.json", "--log", "-", env=os.environ | {"ORCHESTRATOR_LOG_MASK": "1"})
+    process = start(
+        "run",
+        "Mail ann@example.org",
+        "--plan",
+        "plan.json",
+        "--log",
+        "-",
+        env=os.environ | {"ORCHESTRATOR_LOG_MASK": "1"},
+    )
     events = [json.loads(line) for line in process.communicate(timeout=60)[1].splitlines()]
     assert events[0]["payload"]["text"] == "Mail [email]"
     for form in ("--jsonl", "--mermaid", "--full"):
@@ -101,8 +111,14 @@ def test_logs_and_exports_can_mask_personal_data(cli, write, tmp_path):
 def test_a_users_functions_and_specialist_are_loaded_and_their_prints_kept_apart(cli, model, write):
     config = write("project/orchestrator.toml", 'modules = ["tools.py"]\nspecialists = ["specialists"]')
     write("project/rates.py", "RATE = 7")
-    write("project/tools.py", "from orchestrator import capability\nfrom rates import RATE\n@capability\nasync def rate_of(code: str) -> int:\n    print('noise')\n    return RATE")
-    write("project/specialists/banker.md", "\ufeff---\r\ndescription: Knows rates.\r\ncapabilities: rate_*\r\n---\r\nBe exact.")
+    write(
+        "project/tools.py",
+        "from orchestrator import capability\nfrom rates import RATE\n@capability\nasync def rate_of(code: str) -> int:\n    print('noise')\n    return RATE",
+    )
+    write(
+        "project/specialists/banker.md",
+        "\ufeff---\r\ndescription: Knows rates.\r\ncapabilities: rate_*\r\n---\r\nBe exact.",
+    )
     model(plan(task("t", "banker", "Rate")), goals={"Rate": [call("rate_of", code="x"), finish(7)]})
     assert cli("run", "Rate?", "--config", config, "--json").json()["tasks"][0]["grounded"] is True
 
@@ -110,7 +126,9 @@ def test_a_users_functions_and_specialist_are_loaded_and_their_prints_kept_apart
 def test_a_configuration_among_the_files_is_only_data(cli, write):
     write("data/orchestrator.toml", 'modules = ["tools.py"]')
     write("data/tools.py", "raise SystemExit('loaded')")
-    ran = cli("run", "Go", "--files", "data", "--plan", write("plan.json", plan(direct("a", "calculate", expression="1 + 1"))))
+    ran = cli(
+        "run", "Go", "--files", "data", "--plan", write("plan.json", plan(direct("a", "calculate", expression="1 + 1")))
+    )
     assert (ran.status, "Not read" in ran.out) == (0, True)
 
 
@@ -132,9 +150,17 @@ def test_a_configuration_among_the_files_is_only_data(cli, write):
         (["run", "Go"], {"orchestrator.toml": "roles.planner = 'big'"}, "[models.big]"),
         (["run", "Go"], {"orchestrator.toml": "roles.planer = 'embedded'"}, "Did you mean 'planner'?"),
         (["run", "Go"], {"orchestrator.toml": "modules = ['t.py']"}, "not a Python file"),
-        (["run", "Go"], {"orchestrator.toml": "modules = ['t.py']", "t.py": "x = 1\n1 / 0"}, "line 2: ZeroDivisionError"),
+        (
+            ["run", "Go"],
+            {"orchestrator.toml": "modules = ['t.py']", "t.py": "x = 1\n1 / 0"},
+            "line 2: ZeroDivisionError",
+        ),
         (["run", "Go"], {"orchestrator.toml": "specialists = ['s']", "s/a.md": "No front matter"}, "between two lines"),
-        (["run", "Go"], {"orchestrator.toml": "specialists = ['s']", "s/a.md": "---\ndescription: A\ncapabilities: [sqll]\n---"}, "Did you mean 'sql'?"),
+        (
+            ["run", "Go"],
+            {"orchestrator.toml": "specialists = ['s']", "s/a.md": "---\ndescription: A\ncapabilities: [sqll]\n---"},
+            "Did you mean 'sql'?",
+        ),
         (["show", "abc"], {}, "no run 'abc'"),
         (["resume", "abc"], {}, "no run 'abc'"),
         (["approve", "abc-def"], {}, "no run 'abc'"),
@@ -165,5 +191,5 @@ def test_a_key_in_the_environment_sends_nothing_anywhere(cli, model, monkeypatch
     endpoint = model()
     monkeypatch.delenv("ORCHESTRATOR_MODEL")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around-123")
-    ran = cli("run", "Go")
+    ran = cli("run", "Add 2 to 3, and then double it")
     assert (ran.status, "SmolLM2" in ran.err, endpoint.requests) == (1, True, [])

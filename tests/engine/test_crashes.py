@@ -14,27 +14,11 @@ from orchestrator import Orchestrator, Records
 from orchestrator.journal.database import Database
 from tests import payroll
 from tests.processes import kill_payroll, start, wait_for
-from tests.script import direct, plan, text_of
+from tests.script import direct, plan
 
 
 class Crash(Exception):
     pass
-
-
-async def resume_and_check(run_id, folder, endpoint):
-    replied = {m.key.removesuffix("reply") for m in Records().messages(run_id, kind="reply")}
-    prompts = Records().messages(run_id, kind="prompt")
-    answered = {"\n".join(t.text for t in m.payload.turns) for m in prompts if m.key.removesuffix("prompt") in replied}
-    staff_was_read = any(m.task == "staff" for m in Records().messages(run_id, kind="observation"))
-    endpoint.requests.clear()
-    async with Orchestrator() as orchestrator:
-        run, unknown = await payroll.settle(orchestrator, run_id, folder)
-        payroll.check(run, folder)
-        assert orchestrator.records.verify(run_id) == run.head
-        assert (await orchestrator.replay(run_id)).divergence is None
-    assert not answered & {text_of(body) for body in endpoint.requests}
-    assert payroll.calls(folder)["read staff"] <= (1 if staff_was_read else 2)
-    return unknown
 
 
 @pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
@@ -66,7 +50,7 @@ async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lan
                 break
             except Crash:
                 pass
-        unknown += await resume_and_check(seen[0].run_id, folder, endpoint)
+        unknown += await payroll.resume_and_check(seen[0].run_id, folder, endpoint)
     assert fatal > 15
     assert unknown > 0
 
@@ -79,7 +63,7 @@ async def test_kill_9_at_random_moments(model, tmp_path):
         folder = tmp_path / f"kill{number}"
         run_id, _, killed = kill_payroll(folder, chance.uniform(0, whole))
         outcomes[killed] += 1
-        await resume_and_check(run_id, folder, endpoint)
+        await payroll.resume_and_check(run_id, folder, endpoint)
     assert outcomes[True]
 
 
@@ -147,7 +131,12 @@ def test_cancel_stops_a_run_from_another_process(held, write):
     write("release", "")
     results = [json.loads(each.communicate(timeout=60)[0]) for each in (process, canceller)]
     assert [[task["status"] for task in result["tasks"]] for result in results] == [["completed", "cancelled"]] * 2
-    assert (process.returncode, canceller.returncode, results[0]["status"], payments()) == (1, 0, "cancelled", ["first"])
+    assert (process.returncode, canceller.returncode, results[0]["status"], payments()) == (
+        1,
+        0,
+        "cancelled",
+        ["first"],
+    )
 
 
 def test_a_frozen_owner_that_wakes_up_can_write_nothing(held, cli, write, monkeypatch):
@@ -168,7 +157,9 @@ def test_processes_that_race_to_approve_and_resume_act_once(cli, write, tmp_path
     payroll.set_up(tmp_path)
     write("plan.json", plan(direct("p", "pay", amount=5)))
     run = cli("run", "Pay", "--plan", "plan.json", "--json").json()
-    racers = [start("approve", run["pending"][0]["id"]) for _ in range(3)] + [start("resume", run["run_id"]) for _ in "ab"]
+    racers = [start("approve", run["pending"][0]["id"]) for _ in range(3)] + [
+        start("resume", run["run_id"]) for _ in "ab"
+    ]
     errors = [racer.communicate(timeout=120)[1] for racer in racers]
     assert sorted(racer.returncode for racer in racers[:3]) == [0, 2, 2], errors
     assert {racer.returncode for racer in racers[3:]} <= {0, 3}
@@ -180,7 +171,14 @@ def test_a_full_disk_gives_a_clear_error_and_a_resumable_run(cli, write):
     write("tools.py", "import orchestrator\n@orchestrator.capability\ndef big():\n    return 'word ' * 400_000")
     write("plan.json", plan(direct("a", "big")))
     limit = (1_000_000, 1_000_000)
-    process = start("run", "Go", "--plan", "plan.json", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    process = start(
+        "run",
+        "Go",
+        "--plan",
+        "plan.json",
+        "--json",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
     _, err = process.communicate(timeout=60)
     run_id = Records().runs()[0].run_id
     assert (process.returncode, len(err.splitlines())) == (1, 1), err

@@ -61,7 +61,13 @@ async def test_parallel_approvals_keep_their_own_answers(desk, paid):
     run = await desk.run("Go", plan=plan(direct("a", "pay", amount=1), direct("b", "pay", amount=2)))
     first, second = sorted(run.pending, key=lambda question: question.task)
     assert (await desk.approve(second.id)).pending == [first]
-    for wrong in (desk.approve(second.id), desk.deny(second.id), desk.answer(first.id, "yes"), desk.approve(run.run_id), desk.approve("")):
+    for wrong in (
+        desk.approve(second.id),
+        desk.deny(second.id),
+        desk.answer(first.id, "yes"),
+        desk.approve(run.run_id),
+        desk.approve(""),
+    ):
         with pytest.raises(InputError):
             await wrong
     run = await desk.deny(first.id, "Too soon.")
@@ -91,16 +97,25 @@ async def test_an_answer_reaches_a_run_that_another_owner_is_driving(paid):
 
 
 async def test_an_executor_sees_a_denial_which_is_remembered_and_covers_no_other_call(desk, model, paid):
-    endpoint = model(goals={"Pay": [call("pay", amount=900), call("pay", amount=900), call("pay", amount=90), finish("ok")]})
+    endpoint = model(
+        goals={"Pay": [call("pay", amount=900), call("pay", amount=900), call("pay", amount=90), finish("ok")]}
+    )
     run = await desk.run("Go", plan=plan(task("t", "assistant", "Pay")))
     run = await desk.deny(run.pending[0].id, "One zero too many.")
     assert "One zero too many." in text_of(endpoint.requests[1])
     assert [question.params for question in run.pending] == [{"amount": 90}]
     run = await desk.approve(run.pending[0].id)
-    assert (run.status, paid, len(endpoint.requests), "was refused pay" in run.notices[0]) == ("completed", [90], 4, True)
+    assert (run.status, paid, len(endpoint.requests), "was refused pay" in run.notices[0]) == (
+        "completed",
+        [90],
+        4,
+        True,
+    )
 
 
-@pytest.mark.parametrize(("mode", "pending"), [("slow", ["unknown_outcome"]), ("broken", ["unknown_outcome"]), ("refused", [])])
+@pytest.mark.parametrize(
+    ("mode", "pending"), [("slow", ["unknown_outcome"]), ("broken", ["unknown_outcome"]), ("refused", [])]
+)
 async def test_only_a_clean_refusal_says_that_a_write_did_not_happen(desk, paid, mode, pending):
     run = await desk.run("Go", plan=plan(direct("a", "post", mode=mode)))
     assert ([question.kind for question in run.pending], paid) == (pending, [mode])
@@ -114,7 +129,10 @@ async def test_an_idempotent_call_is_repeated_under_its_key(desk, paid):
 
 @pytest.mark.parametrize(("respond", "times"), [("deny", 1), ("approve", 2)])
 async def test_a_replan_asks_before_it_repeats_a_write(desk, model, paid, respond, times):
-    model(plan(direct("a", "post", mode="fine"), direct("b", "calculate", expression="1/0")), plan(direct("c", "post", mode="fine")))
+    model(
+        plan(direct("a", "post", mode="fine"), direct("b", "calculate", expression="1/0")),
+        plan(direct("c", "post", mode="fine")),
+    )
     run = await desk.run("Go")
     assert ("already made" in run.pending[0].text, paid) == (True, ["fine"])
     run = await getattr(desk, respond)(run.pending[0].id)
@@ -130,7 +148,9 @@ async def test_a_model_that_repeats_a_write_needs_a_person_but_a_users_plan_does
 
 async def test_a_fork_reuses_what_it_can_and_inherits_no_approval(desk, model, paid):
     endpoint = model(goals={"Name": [finish("first")], "Rate": [(finish("low"), finish("high"))]})
-    tasks = plan(task("name", "calculator", "Name"), task("rate", "calculator", "Rate"), direct("p", "pay", "rate", amount=3))
+    tasks = plan(
+        task("name", "calculator", "Name"), task("rate", "calculator", "Rate"), direct("p", "pay", "rate", amount=3)
+    )
     parent = await desk.approve((await desk.run("Go", plan=tasks)).pending[0].id)
     async with Orchestrator(capabilities=desk._outfitter.functions, model="other") as elsewhere:
         fork = await elsewhere.fork(parent.run_id, "rate")
@@ -150,7 +170,11 @@ async def test_a_question_expires(write, paid):
         with pytest.raises(InputError, match="expired"):
             await desk.approve(run.pending[0].id)
         run = await desk.resume(run.run_id)
-        assert (run.status, "expired" in run.answer, (await desk.replay(run.run_id)).divergence) == ("failed", True, None)
+        assert (run.status, "expired" in run.answer, (await desk.replay(run.run_id)).divergence) == (
+            "failed",
+            True,
+            None,
+        )
 
 
 async def test_cancelling_a_waiting_run_closes_its_questions(desk, paid):
@@ -164,7 +188,9 @@ async def test_cancelling_a_waiting_run_closes_its_questions(desk, paid):
 
 async def test_the_planner_and_an_executor_can_ask(desk, model):
     steps = [call("clarify", question="By what factor?"), call("calculate", expression="21 * 3"), finish(63)]
-    endpoint = model({"tasks": [], "question": "Which number?"}, plan(task("t", "calculator", "Multiply")), goals={"Multiply": steps})
+    endpoint = model(
+        {"tasks": [], "question": "Which number?"}, plan(task("t", "calculator", "Multiply")), goals={"Multiply": steps}
+    )
     run = await desk.run("Multiply my number")
     assert [(q.kind, q.task, q.text) for q in run.pending] == [("clarification", None, "Which number?")]
     with pytest.raises(InputError, match="answer it"):
@@ -183,7 +209,9 @@ async def test_code_asks_for_a_missing_param_by_its_label(desk, model):
     assert (await desk.answer(run.pending[0].id, "7")).pending[0].params == {"amount": 7}
 
 
-@pytest.mark.parametrize(("question", "status"), [("What is the restocking fee?", "completed"), ("Which colour do you like?", "waiting")])
+@pytest.mark.parametrize(
+    ("question", "status"), [("What is the restocking fee?", "completed"), ("Which colour do you like?", "waiting")]
+)
 async def test_an_executor_looks_for_evidence_before_it_asks(desk, model, question, status):
     model(goals={"Find it": [call("clarify", question=question), finish("4.50")]})
     assert (await desk.run("Go", plan=plan(task("t", "researcher", "Find it")))).status == status
@@ -196,9 +224,16 @@ async def test_a_result_that_keeps_failing_validation_goes_to_review(model, writ
     write("grader.md", f"---\ndescription: Grades.\ncapabilities: []\noutput: {output}\n---\n")
     endpoint = model(goals={"Grade": [finish({"grade": "fine"})]})
     async with Orchestrator() as desk:
-        run = await desk.run("Go", plan=plan(task("g", "grader", "Grade"), direct("next", "calculate", expression="${g.grade} + 1")))
+        run = await desk.run(
+            "Go", plan=plan(task("g", "grader", "Grade"), direct("next", "calculate", expression="${g.grade} + 1"))
+        )
         (question,) = desk.records.inbox()
-        assert (question.kind, question.draft, len(endpoint.requests), run.tasks[1].status) == ("review", {"grade": "fine"}, 3, "pending")
+        assert (question.kind, question.draft, len(endpoint.requests), run.tasks[1].status) == (
+            "review",
+            {"grade": "fine"},
+            3,
+            "pending",
+        )
         with pytest.raises(InputError, match="stays open"):
             await desk.answer(question.id, '{"grade": "good"}')
         run = await (desk.answer(question.id, '{"grade": 4}') if supplied else desk.deny(question.id))
@@ -209,7 +244,9 @@ async def test_resume_survives_edits_and_says_that_a_file_changed(model, write, 
     folder = write("data/sales.csv", "amount\n1\n").parent
     write("orchestrator.toml", 'specialists = ["team"]')
     write("team/clerk.md", "---\ndescription: Files things.\ncapabilities: [write_report]\n---\nBe brief.")
-    endpoint = model(plan(task("t", "clerk", "File")), goals={"File": [call("write_report", name="a", text="b"), finish("Filed.")]})
+    endpoint = model(
+        plan(task("t", "clerk", "File")), goals={"File": [call("write_report", name="a", text="b"), finish("Filed.")]}
+    )
     async with Orchestrator(folder) as desk:
         run = await desk.run("Go")
     write("team/clerk.md", "---\ndescription: Files things.\ncapabilities: [write_report]\n---\nBe thorough.")

@@ -74,7 +74,9 @@ def test_a_replan_keeps_finished_work_and_never_reuses_an_id(model):
         return 6
 
     kept = direct("a", "rate")
-    second = plan(kept, direct("b", "calculate", expression="${a} / 2"), direct("c", "calculate", expression="${b} + 2"))
+    second = plan(
+        kept, direct("b", "calculate", expression="${a} / 2"), direct("c", "calculate", expression="${b} + 2")
+    )
     endpoint = model(plan(kept, direct("b", "calculate", expression="${a} / 0"), second["tasks"][2]), second)
     run = orchestrator.run("Halve the rate and add 2", capabilities=[rate])
     assert [(t.id, t.status, t.superseded, t.value) for t in run.tasks] == [

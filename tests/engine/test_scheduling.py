@@ -59,7 +59,9 @@ async def test_no_more_tasks_run_at_once_than_the_limit(write):
 
 
 def test_a_failure_skips_only_its_dependents():
-    result = run(direct("a", "refuse"), direct("b", "echo", "a"), direct("c", "echo", "b"), direct("d", "echo", value=1))
+    result = run(
+        direct("a", "refuse"), direct("b", "echo", "a"), direct("c", "echo", "b"), direct("d", "echo", value=1)
+    )
     assert [t.status for t in result.tasks] == ["failed", "skipped", "skipped", "completed"]
     assert [t.error for t in result.tasks[:3]] == ["Out of order.", *["It needs a, which failed."] * 2]
     assert (result.status, len(result.gaps), result.answer.count("Not answered")) == ("partial", 3, 3)

@@ -23,7 +23,10 @@ from tests.script import call, direct, finish, plan, task
 
 @pytest.fixture
 def endpoint(model):
-    return model(plan(task("t", "calculator", "Add them")), goals={"Add them": [call("calculate", expression="20 + 22"), finish(42)]})
+    return model(
+        plan(task("t", "calculator", "Add them")),
+        goals={"Add them": [call("calculate", expression="20 + 22"), finish(42)]},
+    )
 
 
 @pytest.fixture
@@ -64,7 +67,10 @@ def test_each_prompt_part_is_stored_once(run):
         ("DELETE FROM payloads WHERE seq = 7", "message 7 .* lost its payload"),
         ("DELETE FROM messages WHERE seq > 8", "message 9 is missing"),
         ("DELETE FROM messages", "message 1 is missing"),
-        ("UPDATE messages SET seq = -seq WHERE seq IN (3, 4); UPDATE messages SET seq = 7 + seq WHERE seq < 0", "message 3 .* out of order"),
+        (
+            "UPDATE messages SET seq = -seq WHERE seq IN (3, 4); UPDATE messages SET seq = 7 + seq WHERE seq < 0",
+            "message 3 .* out of order",
+        ),
     ],
 )
 async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_path, script, named):
@@ -78,7 +84,10 @@ async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_p
 
 
 def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
-    tamper(tmp_path, "DELETE FROM messages WHERE seq > 5; UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)")
+    tamper(
+        tmp_path,
+        "DELETE FROM messages WHERE seq > 5; UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)",
+    )
     assert Records().verify(run.run_id) != run.head
     with pytest.raises(Tampered, match="cut short"):
         Records().verify(run.run_id, head=run.head)
@@ -89,7 +98,9 @@ async def test_replay_makes_no_call_and_shows_the_first_divergence(run, endpoint
         replayed = await desk.replay(run.run_id)
         assert (replayed.run, replayed.divergence, len(endpoint.requests)) == (run, None, 3)
         render = prompts.render
-        monkeypatch.setattr(prompts, "render", lambda name, **more: render(name, **more).replace("Reach the", "Meet the"))
+        monkeypatch.setattr(
+            prompts, "render", lambda name, **more: render(name, **more).replace("Reach the", "Meet the")
+        )
         divergence = (await desk.replay(run.run_id)).divergence
     assert divergence.key == "task/t/step1/try1/prompt"
     assert "+Meet the goal" in divergence.detail
@@ -168,14 +179,28 @@ def test_every_message_is_an_event_in_the_hosts_structlog(endpoint):
         structlog.reset_defaults()
     assert [(e["seq"], e["event"]) for e in events] == [(m.seq, m.kind) for m in Records().messages(run.run_id)]
     reply = [event for event in events if event["event"] == "reply"][-1]
-    assert reply.items() >= {"run": run.run_id, "task": "t", "sender": "model", "recipient": "calculator", "tokens": 120, "attempt": 1}.items()
+    assert (
+        reply.items()
+        >= {
+            "run": run.run_id,
+            "task": "t",
+            "sender": "model",
+            "recipient": "calculator",
+            "tokens": 120,
+            "attempt": 1,
+        }.items()
+    )
     assert reply["latency_ms"] > 0
 
 
 def test_the_library_leaves_logging_alone(endpoint, capfd):
     before = (list(logging.root.handlers), logging.root.level)
     orchestrator.run("Add 20 and 22")
-    assert (structlog.is_configured(), (logging.root.handlers, logging.root.level), capfd.readouterr()) == (False, before, ("", ""))
+    assert (structlog.is_configured(), (logging.root.handlers, logging.root.level), capfd.readouterr()) == (
+        False,
+        before,
+        ("", ""),
+    )
 
 
 def test_masking_hides_personal_data_and_keeps_figures():

@@ -1,5 +1,7 @@
 """An executor's decisions under a small model."""
 
+from typing import Any
+
 from orchestrator_agents import schemas
 from orchestrator_agents.grounding import quoted_sentences
 from orchestrator_agents.history import Work
@@ -14,17 +16,15 @@ from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import render
 from orchestrator_contracts.selection import Selection
 
-_ANSWER = {"type": "string", "minLength": 1, "maxLength": 400}
+_ANSWER = {"type": "string", "minLength": 1}
+_MAX_STRING = 400
 
 
 def decide(work: Work, selection: Selection) -> Decision | None:
     """The next decision, where code can make it."""
     specialist = selection.specialists[0]
     if not work.steps:
-        # With other capabilities on offer, searching first is a choice for the model.
-        openings = [ProposedCall(action=name, params=g.opening) for name, g in selection.guides.items() if g.opening]
-        alone = len({manual.category for manual in selection.manuals}) == 1
-        return Decision(act=MakeCalls(calls=openings)) if openings and alone else None
+        return _open(selection)
     if not work.steps[-1].calls:
         return None
     last = work.steps[-1].calls[-1]
@@ -45,15 +45,27 @@ def decide(work: Work, selection: Selection) -> Decision | None:
     return None
 
 
+def _open(selection: Selection) -> Decision | None:
+    """With several kinds of capability on offer, how to begin is the model's choice."""
+    if len({manual.category for manual in selection.manuals}) == 1:
+        for name, guide in selection.guides.items():
+            if guide.opening:
+                return Decision(act=MakeCalls(calls=[ProposedCall(action=name, params=guide.opening)]))
+            if guide.lacks:
+                return Decision(act=GiveUp(reason=guide.lacks))
+    return None
+
+
 def _quote(work: Work, observation: Observation) -> str | None:
-    """The sentence that holds most of the goal's words, if it holds at least half."""
+    """The sentence that holds most of the goal's words, if it holds at least half, and more than one."""
     wanted = set(terms(work.goal))
     from_inputs = {term for result in work.inputs for term in terms(render(result.value))}
     scored = []
     for quote in quoted_sentences(observation):
         words = set(terms(quote.excerpt))
         with_heading = wanted & (words | set(terms(quote.place)))
-        if len(with_heading) * 2 >= len(wanted):
+        held = len(with_heading) + bool(from_inputs & words)
+        if held * 2 >= len(wanted) and held >= min(len(wanted), 2):
             scored.append((len(with_heading) + len(wanted & words) + 2 * len(from_inputs & words), quote.excerpt))
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
@@ -65,12 +77,12 @@ def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> P
     manuals = [] if done and specialist.quotes else [m for m in selection.manuals if m.name not in done]
     guides = {manual.name: selection.guides.get(manual.name, Guide()) for manual in manuals}
     definitions = schemas.Definitions()
-    actions = {manual.name: guides[manual.name].parameters or manual.parameters for manual in manuals}
+    actions = {manual.name: guides[manual.name].parameters or _bounded(manual.parameters) for manual in manuals}
     lines = [specialist.description, *(_manual(manual) for manual in manuals if manual.name not in selection.guides)]
     if not any(guide.parameters for guide in guides.values()):
         lines.insert(1, specialist.instructions)
     if done or not manuals:
-        actions["finish"] = schemas.finish_params(specialist.output, _ANSWER, definitions)
+        actions["finish"] = _bounded(schemas.finish_params(specialist.output, _ANSWER, definitions))
         lines.append('To answer, reply {"action":"finish","params":{"answer":...}}.')
     turns = [Turn(role="system", parts=["\n".join([*filter(None, lines), "Reply in JSON."])])]
     for name, guide in guides.items():
@@ -82,6 +94,18 @@ def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> P
     turns.append(Turn(role="user", parts=[*steps, _work(notes, work.focus().facts, work.goal)]))
     schema = definitions.root({"anyOf": schemas.action_branches(actions, definitions)})
     return Prompt(turns=turns, schema_name="decision", reply_schema=schema)
+
+
+def _bounded(schema: Any) -> Any:
+    """Left unbounded, a small model can repeat itself inside a string until the token limit."""
+    if isinstance(schema, list):
+        return [_bounded(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    bounded = {key: _bounded(value) for key, value in schema.items()}
+    if schema.get("type") == "string" and not {"enum", "const", "pattern", "format"} & schema.keys():
+        bounded["maxLength"] = min(schema.get("maxLength", _MAX_STRING), _MAX_STRING + schema.get("minLength", 0))
+    return bounded
 
 
 def _manual(manual: Manual) -> str:

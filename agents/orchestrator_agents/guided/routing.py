@@ -7,6 +7,7 @@ wording breaks ties, and tells a calculation from a look-up.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Guide
@@ -21,13 +22,17 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _NAMES_SOMETHING = _words(r"who|whom|where|when|why|which|list")
-_REFERS_BACK = _words(r"it|its|they|them|their|those|these|both|(?<!is )(?<!are )there|(?:is|does|would|of|on) (?:that|this)|that \w+")
+_REFERS_BACK = _words(
+    r"it|its|they|them|their|those|these|both|(?<!is )(?<!are )there|(?:is|does|would|of|on) (?:that|this)|that \w+"
+)
 _COMBINES = _words(
     r"difference|gap|increase|decrease|growth|change|together|combined|altogether|ratio|(?:many|much) (?:more|less|fewer)"
     r"|what (?:percentage|percent|share|fraction)|times|plus|minus|divided|multiplied"
 )
 _APPLIES = _words(r"would|if|after|come to|in total|(?:every|all|each)(?: of)?(?: the| our)? \w+")
-_AGGREGATES = _words(r"how many|number of|count|total|sum|average|most|least|fewest|largest|smallest|highest|lowest")
+_AGGREGATES = _words(
+    r"how many|number of|count|total|sum|average|most|least|fewest|largest|smallest|highest|lowest|(?:did|have) we"
+)
 _EVERY = re.compile(r"\b(?:every|all(?: of)?(?: the| our)?) (?!of\b|them\b|the\b)(\w+)", re.IGNORECASE)
 _GENERIC = frozenset(terms("cost costs total amount value number count look find tell come pay worth euros dollars"))
 
@@ -61,6 +66,7 @@ def build(texts: Sequence[str], evidence: Sequence[dict[str, Guide]]) -> list[Sp
     asked = [_Goal(text, found) for text, found in zip(texts, evidence, strict=True)]
     for index, goal in enumerate(asked):
         goal.agent = CALCULATOR if _is_calculation(goal, asked[:index]) else _best_holder(goal)
+    asked[1:] = [goal for before, goal in pairwise(asked) if not _is_answered_by(before, goal)]
     goals: list[_Goal] = []
     for index, goal in enumerate(asked):
         if goal.agent == CALCULATOR:
@@ -80,19 +86,31 @@ def build(texts: Sequence[str], evidence: Sequence[dict[str, Guide]]) -> list[Sp
 
 def second_choice(text: str, evidence: dict[str, Guide], tried: str) -> str | None:
     """Another specialist whose data holds at least half of a goal that failed."""
-    goal = _Goal(text, {name: guide for name, guide in evidence.items() if name in (ANALYST, RESEARCHER) and name != tried})
+    goal = _Goal(
+        text, {name: guide for name, guide in evidence.items() if name in (ANALYST, RESEARCHER) and name != tried}
+    )
     if tried not in (ANALYST, RESEARCHER) or not goal.evidence:
         return None
     agent = _best_holder(goal)
     return agent if len(goal.held_by(agent) & goal.words) * 2 >= len(goal.words) > 0 else None
 
 
+def _is_answered_by(ranking: _Goal, goal: _Goal) -> bool:
+    """A ranking gives its figure too, which is all that "...and how many?" asks for."""
+    is_ranking = ranking.agent == ANALYST and _NAMES_SOMETHING.match(ranking.text) and _AGGREGATES.search(ranking.text)
+    adds_nothing = not (goal.held_by(goal.agent) & goal.words) - ranking.words and not figures(goal.text)
+    return bool(is_ranking and adds_nothing and re.match("how (many|much)", goal.text, re.IGNORECASE))
+
+
 def _best_holder(goal: _Goal) -> str:
-    favourite = ANALYST if _AGGREGATES.search(goal.text) else RESEARCHER
+    aggregates = bool(_AGGREGATES.search(goal.text))
 
     def score(agent: str) -> tuple[float, bool, bool]:
         held = goal.held_by(agent)
-        return len(held - _GENERIC) + len(held & _GENERIC) / 2, agent not in BUILT_IN and bool(held), agent == favourite
+        words = (
+            len(held - _GENERIC) + len(held & _GENERIC) / 2 + 0.75 * (aggregates and agent == ANALYST and bool(held))
+        )
+        return words, agent not in BUILT_IN and bool(held), agent == RESEARCHER
 
     return max((agent for agent in goal.evidence if agent != CALCULATOR or len(goal.evidence) == 1), key=score)
 
@@ -102,13 +120,15 @@ def _is_calculation(goal: _Goal, earlier: list[_Goal]) -> bool:
         return False
     holder = _best_holder(goal)
     held = goal.held_by(holder) & goal.words
-    if goal.evidence[CALCULATOR].opening or not goal.held_by(holder):
+    has_figures = any(other.gives_figure for other in earlier)
+    if goal.evidence[CALCULATOR].opening:
         return True
+    if not goal.held_by(holder):
+        return has_figures or bool(figures(goal.text))
     if holder not in BUILT_IN and len(held) * 2 >= len(goal.words):
         return False
     if len(figures(goal.text)) > 1 and len(held) * 2 < len(goal.words):
         return True
-    has_figures = any(other.gives_figure for other in earlier)
     if _COMBINES.search(goal.text):
         return has_figures
     if _REFERS_BACK.search(goal.text) and has_figures:
@@ -123,7 +143,9 @@ def _rate(goal: _Goal) -> set[str]:
 
 def _supply(goal: _Goal, earlier: list[_Goal], later: list[_Goal]) -> list[_Goal]:
     """Give a calculation its needs. Returns the look-ups that must be added for it."""
-    if goal.evidence.get(CALCULATOR, Guide()).opening:
+    labels = {figure.value for other in earlier for figure in figures(other.text)}
+    own_figures = [figure for figure in figures(goal.text) if figure.value not in labels]
+    if len(own_figures) > 1 and not _REFERS_BACK.search(goal.text):
         return []
     known = [other for other in earlier if other.gives_figure] or [other for other in later if other.gives_figure]
     rates = [other for other in known if other.agent == RESEARCHER]
@@ -141,7 +163,7 @@ def _supply(goal: _Goal, earlier: list[_Goal], later: list[_Goal]) -> list[_Goal
     if rate:
         closest = sorted(amounts, key=lambda other: len(goal.words & other.words))[-1:]
         goal.needs = [*(closest or [other for other in rates if other is not rate][-1:]), rate]
-    elif len(figures(goal.text)) < 2 or _REFERS_BACK.search(goal.text) or _COMBINES.search(goal.text):
+    else:
         looked_up = [other for other in amounts if other.agent != CALCULATOR]
         goal.needs = looked_up if len(looked_up) > 1 else amounts[-2:]
     return added

@@ -40,7 +40,7 @@ def guide(focus: Focus) -> Guide:
         places = {"one": "1", "two": "2"}.get((rounding[1] or "").lower(), rounding[1] or "0")
         shapes = [f"round[(]({'|'.join(shapes) or _one_of(numbers)}), {places}[)]"]
     if not shapes:
-        return Guide()
+        return Guide(lacks="a figure that this needs is in neither the request nor an earlier result.")
     return Guide(
         parameters=_schema("|".join(shapes)), demonstrations=demonstrations(focus, numbers + days), conclusive=True
     )

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import charset_normalizer
-
+from orchestrator_capabilities.decoding import decode
 from orchestrator_capabilities.folder import File
 from orchestrator_contracts.canonical import clean_text
 
@@ -16,7 +15,7 @@ class UnreadableError(Exception):
 
 
 def _read_text(path: Path) -> str:
-    decoded = charset_normalizer.from_path(path).best()
+    decoded = decode(path)
     if decoded is None:
         raise UnreadableError("it is not text in any known encoding")
     return str(decoded)

@@ -8,19 +8,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
-
+from orchestrator_capabilities.decoding import decode
 from orchestrator_capabilities.tables.layout import HEAD_ROWS, Row, find_table
 from orchestrator_capabilities.tables.schema import Sheet, UnreadableError
 
-# Left to choose among every code page, the detector takes short Western files for Baltic or Korean ones. It also
-# takes rows of figures and currency signs for garbled text, so it judges by the start of the header alone.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _SEPARATORS = "\t;|,"
 
 
 def read_delimited(path: Path, scratch: Path) -> Iterator[Sheet]:
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=16).best()
+    decoded = decode(path)
     if decoded is None or "\0" in str(decoded)[:16]:
         raise UnreadableError("it is not text in a known encoding. Save it as CSV UTF-8.")
     with io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="") as lines:

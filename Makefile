@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := How many orders were returned, what is the restocking fee, and what do the fees for those orders come to?
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[test]'
+	@touch $@
+
+demo: install
+	$(BIN)/orchestrator run "$(DEMO)" --files examples/shop
+
+test: install
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

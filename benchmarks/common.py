@@ -1,0 +1,25 @@
+"""What the benchmarks share."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from tests.loopback import Handler, Loopback
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty working directory, with a journal and a cache of its own."""
+    with tempfile.TemporaryDirectory() as name, chdir(name):
+        os.environ["ORCHESTRATOR_DATABASE_URL"] = f"sqlite:///{name}/journal.db"
+        os.environ["ORCHESTRATOR_CACHE_DIR"] = f"{name}/cache"
+        yield Path(name)
+
+
+@contextmanager
+def scripted(handler: Handler) -> Iterator[Loopback]:
+    with Loopback(handler) as endpoint:
+        os.environ.update(ORCHESTRATOR_MODEL="scripted", OPENAI_BASE_URL=endpoint.url)
+        yield endpoint
