@@ -1,4 +1,7 @@
-"""Runs against an endpoint that fails 10% of requests and spoils 10% of replies. Usage: python -m benchmarks.faults [RUNS]"""
+"""Runs against an endpoint that fails 10% of requests and spoils 10% of replies.
+
+Usage: python -m benchmarks.faults [RUNS]
+"""
 
 import json
 import random

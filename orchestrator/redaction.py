@@ -9,8 +9,10 @@ from orchestrator_contracts.model import ModelSettings
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _PERSONAL = {
     "[email]": r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
-    "[number]": r"(?<![\dA-Za-z_.])(?:\d{3}-\d\d-\d{4}|\d{17}[\dXx]|\d{4}(?:[ -]?\d{4}){3}|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\dA-Za-z])",
-    "[phone]": r"(?<![\dA-Za-z_.-])(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]\d{3,4}[ .-]\d{4}|0\d(?:[ .-]?\d){8,9}|1[3-9]\d{9})(?![\dA-Za-z])",
+    "[number]": r"(?<![\dA-Za-z_.])(?:\d{3}-\d\d-\d{4}|\d{17}[\dXx]|\d{4}(?:[ -]?\d{4}){3}"
+    r"|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\dA-Za-z])",
+    "[phone]": r"(?<![\dA-Za-z_.-])(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]\d{3,4}[ .-]\d{4}"
+    r"|0\d(?:[ .-]?\d){8,9}|1[3-9]\d{9})(?![\dA-Za-z])",
 }
 
 

@@ -92,9 +92,9 @@ class Evidence:
     def trace(self, answer: Json) -> Grounding:
         text = "\n".join(_leaves(answer))
         wanted = self._goal | set(terms(text[:5_000]))
-        # Best first: the answer itself, then what this task observed, then the closest wording, then the latest.
+        # Best first: the answer itself, then what this task observed, then the closest wording.
         facts = sorted(
-            self._facts[::-1],
+            self._facts,
             key=lambda fact: (fact.value != answer, not fact.observed, -len(fact.words & wanted) * fact.quoted),
         )
         claimed = self._claimed(text, answer)

@@ -11,7 +11,8 @@ _TOKEN = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _STOP = """a about all also am an and any are as at be been but by can could did do does each for from get give had has
 have how i if in into is it its many me much my of on or our please s should so t tell than that the their them then
-there these they this those to too up us was we were what when where which who whom whose why will with would you your"""
+there these they this those to too up us was we were what when where which who whom whose why will with would
+you your"""
 STOP_WORDS = frozenset(_STOP.split())
 
 

@@ -47,9 +47,8 @@ class Progress:
             return
         if not self._console.is_terminal:
             if message.kind in ("plan", "assignment", "task_result"):
-                warn(
-                    f"[{message.task or 'plan'}] {message.recipient if message.kind == 'assignment' else message.sender}: {views.summary(message)}"
-                )
+                agent = message.recipient if message.kind == "assignment" else message.sender
+                warn(f"[{message.task or 'plan'}] {agent}: {views.summary(message)}")
         elif not self._live and message.kind not in ("request", "notice", "classification"):
             self._live = Live(console=self._console, get_renderable=self._tree, transient=True, refresh_per_second=4)
             self._live.start()

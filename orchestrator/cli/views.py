@@ -106,7 +106,8 @@ def _calling(message: Message) -> str | None:
         case people.Question(id=name, text=text):
             return f"{name}: {text}"
         case people.Answer() as answer:
-            return f"{answer.verdict} by {answer.by} {answer.reason} {'' if answer.value is None else render(answer.value)}"
+            said = answer.reason if answer.value is None else render(answer.value)
+            return f"{answer.verdict} by {answer.by}{': ' if said else ''}{said}"
     return None
 
 

@@ -62,4 +62,4 @@ def _statements(session: Session, revision: int) -> list[Statement]:
         for message in session.journal.messages
         if isinstance(message.payload, Answer) and message.key.startswith(plannings)
     ]
-    return [*statements, (request.text, "request", Source(name="request"))]
+    return [(request.text, "request", Source(name="request")), *statements]

@@ -113,7 +113,8 @@ def test_a_users_functions_and_specialist_are_loaded_and_their_prints_kept_apart
     write("project/rates.py", "RATE = 7")
     write(
         "project/tools.py",
-        "from orchestrator import capability\nfrom rates import RATE\n@capability\nasync def rate_of(code: str) -> int:\n    print('noise')\n    return RATE",
+        "from orchestrator import capability\nfrom rates import RATE\n"
+        "@capability\nasync def rate_of(code: str) -> int:\n    print('noise')\n    return RATE",
     )
     write(
         "project/specialists/banker.md",

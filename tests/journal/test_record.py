@@ -86,7 +86,8 @@ async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_p
 def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
     tamper(
         tmp_path,
-        "DELETE FROM messages WHERE seq > 5; UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)",
+        "DELETE FROM messages WHERE seq > 5;"
+        "UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)",
     )
     assert Records().verify(run.run_id) != run.head
     with pytest.raises(Tampered, match="cut short"):

@@ -26,8 +26,8 @@ _REFERS_BACK = _words(
     r"it|its|they|them|their|those|these|both|(?<!is )(?<!are )there|(?:is|does|would|of|on) (?:that|this)|that \w+"
 )
 _COMBINES = _words(
-    r"difference|gap|increase|decrease|growth|change|together|combined|altogether|ratio|(?:many|much) (?:more|less|fewer)"
-    r"|what (?:percentage|percent|share|fraction)|times|plus|minus|divided|multiplied"
+    r"difference|gap|increase|decrease|growth|change|together|combined|altogether|ratio"
+    r"|(?:many|much) (?:more|less|fewer)|what (?:percentage|percent|share|fraction)|times|plus|minus|divided|multiplied"
 )
 _APPLIES = _words(r"would|if|after|come to|in total|(?:every|all|each)(?: of)?(?: the| our)? \w+")
 _AGGREGATES = _words(
@@ -72,8 +72,9 @@ def build(texts: Sequence[str], evidence: Sequence[dict[str, Guide]]) -> list[Sp
         if goal.agent == CALCULATOR:
             later = [other for other in asked[index + 1 :] if other.agent != CALCULATOR]
             goals += _supply(goal, goals, later)
-        elif goals and goal.agent not in BUILT_IN and _REFERS_BACK.search(goal.text):
-            goal.needs = list(goals)
+        elif goal.agent not in BUILT_IN:
+            everything = _REFERS_BACK.search(goal.text) or goal.agent == "writer"
+            goal.needs = [other for other in goals if everything or (other.words and other.words <= goal.words)]
         elif goals and _REFERS_BACK.search(goal.text):
             goal.needs = goals[-1:]
         goals.append(goal)
@@ -103,6 +104,10 @@ def _is_answered_by(ranking: _Goal, goal: _Goal) -> bool:
 
 
 def _best_holder(goal: _Goal) -> str:
+    # "Save the total of ..." is for whoever saves, whatever its other words match.
+    verb = set(terms(goal.text.split()[0])) - _GENERIC
+    if doer := next((agent for agent in goal.evidence if agent not in BUILT_IN and verb & goal.held_by(agent)), None):
+        return doer
     aggregates = bool(_AGGREGATES.search(goal.text))
 
     def score(agent: str) -> tuple[float, bool, bool]:
@@ -125,7 +130,7 @@ def _is_calculation(goal: _Goal, earlier: list[_Goal]) -> bool:
         return True
     if not goal.held_by(holder):
         return has_figures or bool(figures(goal.text))
-    if holder not in BUILT_IN and len(held) * 2 >= len(goal.words):
+    if holder not in BUILT_IN and (len(held) * 2 >= len(goal.words) or not _COMBINES.search(goal.text)):
         return False
     if len(figures(goal.text)) > 1 and len(held) * 2 < len(goal.words):
         return True

@@ -19,11 +19,15 @@ _FOLLOWS_UP = re.compile(
 )
 _FILLER = frozenset(
     terms(
-        "hi hello thanks need want know thing question two three four five few quick help look find show like just well number count"
+        "hi hello thanks need want know thing question two three four five few"
+        " quick help look find show like just well number count"
     )
 )
 
-_SPLIT = "Split the request into its separate questions. Make each question complete. Keep the request's words, and add nothing."
+_SPLIT = (
+    "Split the request into its separate questions. Make each question complete. "
+    "Keep the request's words, and add nothing."
+)
 _SPLITS = {
     "How many boats are at the north pier and how many at the south pier? What is the gap?": [
         "How many boats are at the north pier?",
