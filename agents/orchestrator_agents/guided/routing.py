@@ -96,10 +96,12 @@ def second_choice(text: str, evidence: dict[str, Guide], tried: str) -> str | No
     return agent if len(goal.held_by(agent) & goal.words) * 2 >= len(goal.words) > 0 else None
 
 
-def _is_answered_by(ranking: _Goal, goal: _Goal) -> bool:
-    """A ranking gives its figure too, which is all that "...and how many?" asks for."""
-    is_ranking = ranking.agent == ANALYST and _NAMES_SOMETHING.match(ranking.text) and _AGGREGATES.search(ranking.text)
-    adds_nothing = not (goal.held_by(goal.agent) & goal.words) - ranking.words and not figures(goal.text)
+def _is_answered_by(before: _Goal, goal: _Goal) -> bool:
+    """A ranking gives its figure too, which is all that "and how many?" asks for; "in total" asks nothing new."""
+    if before.agent == CALCULATOR and not goal.words and not _COMBINES.search(goal.text):
+        return True
+    is_ranking = before.agent == ANALYST and _NAMES_SOMETHING.match(before.text) and _AGGREGATES.search(before.text)
+    adds_nothing = not (goal.held_by(goal.agent) & goal.words) - before.words and not figures(goal.text)
     return bool(is_ranking and adds_nothing and re.match("how (many|much)", goal.text, re.IGNORECASE))
 
 
@@ -138,7 +140,8 @@ def _is_calculation(goal: _Goal, earlier: list[_Goal]) -> bool:
         return has_figures
     if _REFERS_BACK.search(goal.text) and has_figures:
         return holder != ANALYST or not (held - {word for other in earlier for word in other.words})
-    return bool(_APPLIES.search(goal.text) and _rate(goal) and (has_figures or _EVERY.search(goal.text)))
+    names_a_rate = _rate(goal) - goal.held_by(ANALYST)
+    return bool(_APPLIES.search(goal.text) and names_a_rate and (has_figures or _EVERY.search(goal.text)))
 
 
 def _rate(goal: _Goal) -> set[str]:
