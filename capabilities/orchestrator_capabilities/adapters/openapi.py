@@ -1,0 +1,159 @@
+"""An OpenAPI 3.0 or 3.1 document's operations, as endpoints on the configured host."""
+
+import asyncio
+import json
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urljoin
+
+import httpx
+import yaml
+
+from orchestrator_capabilities.adapters.endpoint import FORM, READS, SLOT, Endpoint, Place, fixed_query
+from orchestrator_capabilities.adapters.environment import Environment
+from orchestrator_capabilities.adapters.fetching import fetch, origin
+from orchestrator_capabilities.adapters.offers import Offer, Remote, RemoteError
+from orchestrator_capabilities.adapters.schemas import Schema, resolved, standalone
+from orchestrator_capabilities.adapters.settings import OpenApiSettings
+from orchestrator_contracts.errors import CapabilityError, InputError
+
+_METHODS = ("get", "head", "post", "put", "patch", "delete")
+_OUR_HEADERS = {"accept", "accept-encoding", "authorization", "connection", "content-length", "content-type"}
+_OUR_HEADERS |= {"cookie", "host", "idempotency-key", "transfer-encoding"}
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
+    """OpenAPI is YAML 1.2, in which NO, on and 2024-01-31 are text."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+_Loader.add_constructor(
+    "tag:yaml.org,2002:bool", lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value)
+)
+
+
+def operation_offers(settings: OpenApiSettings, environment: Environment, root: Path) -> list[Offer]:
+    location, base_url = environment.expand(settings.document), environment.expand(settings.base_url)
+    headers = environment.headers(settings)
+    document = _parsed(_read(location, base_url, headers, settings.timeout, root))
+    offers = []
+    try:
+        origin(base_url := base_url or _own_server(document, location))
+        base, mark, query = base_url.partition("?")
+        for path, item in document.get("paths", {}).items():
+            # Any other key is an extension, or would change the host.
+            item = resolved(item, document) if path.startswith("/") else {}
+            for method in (method for method in _METHODS if method in item):
+                operation = item[method]
+                url = base.rstrip("/") + path.partition("#")[0] + mark + query
+                endpoint = Endpoint(method.upper(), url, headers, {}, settings.timeout, environment)
+                name = operation.get("operationId") or method + re.sub(r"\W+", "_", path)
+                told = (str(operation[key]).strip(". \n") for key in ("summary", "description") if operation.get(key))
+                build = partial(_remote, endpoint, item, operation, document)
+                offers.append(Offer(str(name), ". ".join(dict.fromkeys(told)), endpoint.method in READS, build))
+    except _MALFORMED as error:
+        raise InputError(f"the document's servers or paths are malformed ({error}). Correct them.") from None
+    return offers
+
+
+def _read(location: str, base_url: str, headers: dict[str, str], seconds: float, root: Path) -> bytes:
+    try:
+        if "://" not in location:
+            return (root / Path(location).expanduser()).read_bytes()
+        # The headers are the API's, and a document may be kept elsewhere.
+        at_home = origin(base_url or location) == origin(location)
+        request = httpx.Request("GET", location, headers=headers if at_home else {})
+        return asyncio.run(asyncio.wait_for(fetch(request, seconds), seconds)).content
+    except (OSError, CapabilityError, RemoteError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "timed out"
+        raise InputError(f"check the document {location}, which can't be read: {cause}.") from None
+
+
+def _parsed(content: bytes) -> Schema:
+    try:
+        try:
+            document = json.loads(content)
+        except ValueError:
+            document = yaml.load(content, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"the document is neither JSON nor YAML: {error}.") from None
+    if not isinstance(document, dict) or not str(document.get("openapi")).startswith("3."):
+        raise InputError("the document is not OpenAPI 3.0 or 3.1. If it is Swagger 2, convert it first.")
+    return document
+
+
+def _own_server(document: Schema, location: str) -> str:
+    """A document may choose a path on the host that it came from, and never another host."""
+    servers = [
+        SLOT.sub(lambda slot, server=server: str(server["variables"][slot[1]]["default"]), server["url"])  # type: ignore[misc]
+        for server in document.get("servers") or [{"url": "/"}]
+    ]
+    for url in (urljoin(location, server) for server in servers if "://" in location):
+        if url.startswith("http") and origin(url) == origin(location):
+            return url
+    hint = f" The document names {servers[0]}." if "://" in servers[0] else ""
+    raise InputError(f"set base_url to the API's address, as only configured hosts are reached.{hint}")
+
+
+def _remote(endpoint: Endpoint, item: Schema, operation: Schema, document: Schema) -> Remote:
+    try:
+        schema, places = _parameters(
+            endpoint, [*item.get("parameters", ()), *operation.get("parameters", ())], document
+        )
+        body = resolved(operation.get("requestBody", {}), document)
+        usable = (kind for kind in body.get("content", ()) if re.search(rf"[/+]json\b|^{FORM}$", kind))
+        media_type = min(usable, key=lambda kind: (kind == FORM, kind != "application/json"), default="")
+        if media_type:
+            schema = _with_body(schema, places, body, media_type, document)
+        elif body.get("content"):
+            raise InputError(f"a body of {', '.join(body['content'])} is not supported")
+    except _MALFORMED as error:
+        raise InputError(f"it is malformed ({type(error).__name__}: {error})") from None
+    return replace(endpoint, places=places, media_type=media_type).remote(standalone(schema, document))
+
+
+def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> tuple[Schema, dict[str, Place]]:
+    if {".", ".."} & set(unquote(endpoint.url).split("/")):
+        raise InputError("its path leads out of base_url")
+    implied = [{"in": "path", "name": name, "schema": {"type": "string"}} for name in SLOT.findall(endpoint.url)]
+    declared = {(each["in"], each["name"]): each for each in (resolved(node, document) for node in implied + listed)}
+    configured = {("header", name.lower()) for name in (*_OUR_HEADERS, *endpoint.headers)}
+    configured |= {("query", name.lower()) for name in fixed_query(endpoint.url)}
+    schema: Schema = {"properties": {}, "required": [], "additionalProperties": False}
+    places: dict[str, Place] = {}
+    for (part, name), parameter in declared.items():
+        if part not in ("path", "query", "header") or (part, name.lower()) in configured:
+            continue
+        param = f"{part}_{name}" if name in places else name
+        style = parameter.get("style", "form" if "schema" in parameter else "json")
+        places[param] = Place(part, name, style, parameter.get("explode", style in ("form", "deepObject")))
+        spec = next(iter(parameter.get("content", {}).values()), parameter).get("schema", {})
+        schema["properties"][param] = resolved(spec, document) | _described(parameter)
+        if part == "path" or parameter.get("required"):
+            schema["required"].append(param)
+    return schema, places
+
+
+def _with_body(schema: Schema, places: dict[str, Place], body: Schema, media_type: str, document: Schema) -> Schema:
+    """A plain object's fields stand beside the other params, which small models manage better than nesting."""
+    spec = resolved((body["content"][media_type] or {}).get("schema", {}), document)
+    fields = spec.get("properties", {})
+    entangled = {"allOf", "anyOf", "oneOf", "minProperties", "maxProperties", "propertyNames"} & spec.keys()
+    if fields and not entangled and not fields.keys() & places.keys():
+        required = [*schema["required"], *spec.get("required", ())]
+        return spec | {"properties": schema["properties"] | fields, "required": required, "nullable": False}
+    param = "request_body" if "body" in places else "body"
+    places[param] = Place("whole", param)
+    shape = {"type": "object"} if media_type == FORM else {}
+    required = [*schema["required"], param] if body.get("required") else schema["required"]
+    return schema | {
+        "properties": schema["properties"] | {param: spec | shape | _described(body)},
+        "required": required,
+    }
+
+
+def _described(node: Schema) -> Schema:
+    return {"description": node["description"]} if node.get("description") else {}

@@ -1,0 +1,180 @@
+"""Other people's JSON Schemas: made self-contained and of one dialect, abridged for a prompt, and enforced."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.exceptions import best_match
+from referencing import Registry
+
+from orchestrator_capabilities.params import coerce
+from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.errors import CapabilityError, InputError
+
+Schema = dict[str, Any]
+
+MAX_MANUAL_CHARS = 4000
+_BRANCHES = {"allOf", "anyOf", "oneOf"}
+_NESTED = _BRANCHES | {"items", "prefixItems", "contains", "not", "if", "then", "else", "propertyNames"}
+_NESTED |= {"additionalProperties", "unevaluatedProperties", "unevaluatedItems"}
+_NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs"}
+_KEPT = {*Draft202012Validator.VALIDATORS, *_NESTED, *_NAMED, "minContains", "maxContains"} - {"$defs", "$dynamicRef"}
+_KEPT |= {"title", "description", "default"}
+_LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?|true|false", re.ASCII)
+
+
+def resolved(node: Any, document: Schema) -> Any:
+    """What a `$ref` stands for, with the keys beside it laid over."""
+    seen = set()
+    while isinstance(node, dict) and "$ref" in node:
+        if (ref := node["$ref"]) in seen:
+            raise InputError(f"the reference {ref} leads only to itself")
+        seen.add(ref)
+        target = _target(ref, document)
+        node = (target if isinstance(target, dict) else {}) | {key: node[key] for key in node if key != "$ref"}
+    return node
+
+
+def _target(ref: str, document: Schema) -> Any:
+    if ref != "#" and not ref.startswith("#/"):
+        raise InputError(f"the reference {ref} is not followed, as it is no path within the document")
+    node: Any = document
+    try:
+        for part in unquote(ref).split("/")[1:]:
+            node = node[int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"the reference {ref} leads nowhere") from None
+    return node
+
+
+def standalone(schema: Schema, document: Schema) -> Schema:
+    """An object's schema in draft 2020-12, with all that it refers to in the document under its own `$defs`."""
+    names: dict[str, str] = {}
+    definitions: Schema = {}
+
+    def convert(node: Any) -> Schema:
+        if not isinstance(node, dict):
+            return {} if node else {"not": {}}
+        converted = _mapped(_modern(node), convert)
+        if ref := node.get("$ref"):
+            stem = re.sub(r"\W", "_", ref.rpartition("/")[2], flags=re.ASCII)
+            name = names.setdefault(ref, f"{stem}_{len(names)}" if stem in names.values() else stem)
+            converted["$ref"] = f"#/$defs/{name}"
+        return {"anyOf": [converted, {"type": "null"}]} if node.get("nullable") and "type" not in node else converted
+
+    try:
+        root = convert(resolved(schema, document)) | {"type": "object"}
+        while pending := [ref for ref, name in names.items() if name not in definitions]:
+            definitions |= {names[ref]: convert(_target(ref, document)) for ref in pending}
+        for part in (root, *definitions.values()):
+            _vet(to_text(part))
+    except (SchemaError, AttributeError, TypeError, RecursionError) as error:
+        raise InputError(f"its schema is not valid ({one_line(str(getattr(error, 'message', error)), 150)})") from None
+    if not root.keys() & _BRANCHES:
+        root.setdefault("properties", {})
+    return root | ({"$defs": definitions} if definitions else {})
+
+
+@lru_cache(maxsize=4096)  # operations share most of their definitions
+def _vet(schema: str) -> None:
+    Draft202012Validator.check_schema(json.loads(schema))
+
+
+def _mapped(schema: Schema, change: Callable[[Any], Schema]) -> Schema:
+    """With each schema directly inside it changed. Data, such as a `default`, is left alone."""
+    mapped = dict(schema)
+    for key, value in schema.items():
+        if key in _NAMED:
+            mapped[key] = {str(name): change(inner) for name, inner in value.items()}
+        elif key in _NESTED and not isinstance(value, bool):
+            mapped[key] = [change(inner) for inner in value] if isinstance(value, list) else change(value)
+    return mapped
+
+
+def _modern(node: Schema) -> Schema:
+    """Respells OpenAPI 3.0 and older drafts, and drops what neither checks nor explains."""
+    schema = {key: value for key, value in node.items() if key in _KEPT and (value is not None or key == "const")}
+    if node.get("nullable") and isinstance(node.get("type"), str):
+        schema["type"] = [node["type"], "null"]
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(node.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+            schema[exclusive] = schema.pop(bound)
+    if isinstance(node.get("items"), list):
+        schema |= {"prefixItems": node["items"], "items": node.get("additionalItems", True)}
+    for name, needs in node.get("dependencies", {}).items():
+        schema.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = needs
+    if isinstance(required := schema.pop("required", None), list):
+        # The server sets these, so a request need not.
+        given = {
+            name
+            for name, spec in node.get("properties", {}).items()
+            if spec is not True and spec and spec.get("readOnly")
+        }
+        schema["required"] = [name for name in required if name not in given]
+    try:
+        re.compile(schema.get("pattern", ""))
+    except re.error:
+        del schema["pattern"]  # such as \p{L}, which is left to the server
+    return schema
+
+
+def abridged(schema: Schema) -> Schema:
+    """For a manual: descriptions are cut, and then as many levels of nesting as must go. Checks use the whole."""
+    short = _terse(schema)
+    for depth in (3, 2, 1):
+        if len(to_text(short)) > MAX_MANUAL_CHARS:
+            short = _terse(_pruned(schema, schema, depth))
+    return short
+
+
+def _terse(schema: Schema) -> Schema:
+    described = {"description": one_line(schema["description"], 200)} if "description" in schema else {}
+    return _mapped(schema, _terse) | described
+
+
+def _pruned(node: Schema, root: Schema, depth: int) -> Schema:
+    node = {key: value for key, value in resolved(node, root).items() if key != "$defs"}
+    if len(node.get("enum", ())) > 30:
+        del node["enum"]
+    if depth == 0:
+        return {key: node[key] for key in ("type", "title", "description", "enum", "default") if key in node}
+    return _mapped(node, lambda inner: _pruned(inner, root, depth - 1))
+
+
+def checked(params: JsonObject, schema: Schema) -> JsonObject:
+    validator = Draft202012Validator(schema, registry=Registry())  # an empty registry fetches nothing
+    try:
+        coerced: JsonObject = json.loads(json.dumps(coerce(params, schema), allow_nan=False))
+        _unquote(coerced, list(validator.iter_errors(coerced)))
+        errors = [best_match([error]) for error in validator.iter_errors(coerced)]
+    except (ValueError, RecursionError):
+        raise CapabilityError("the params hold a number that is not finite, or are nested too deeply") from None
+    if errors:
+        raise CapabilityError("; ".join(map(_explained, errors[:5])))
+    return coerced
+
+
+def _unquote(params: Any, errors: Iterable[ValidationError]) -> None:
+    """Takes "4" for a number and "true" for a boolean, where the text was refused for its type."""
+    for error in errors:
+        refusals = error.context or [error]
+        if not isinstance(error.instance, str):
+            _unquote(params, error.context)
+        elif _LITERAL.fullmatch(error.instance) and all(each.validator == "type" for each in refusals):
+            *parents, last = error.absolute_path
+            holder = params
+            for key in parents:
+                holder = holder[key]
+            holder[last] = json.loads(error.instance)
+
+
+def _explained(error: ValidationError) -> str:
+    # The message begins with the value, which may be long enough to push the reason out of the line.
+    message = one_line(error.message.replace(repr(error.instance), one_line(repr(error.instance), 60)), 200)
+    where = ".".join(map(str, error.absolute_path))
+    return f"{where}: {message}" if where else message

@@ -1,0 +1,63 @@
+"""The [mcp.NAME], [http.NAME] and [openapi.NAME] tables of orchestrator.toml."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from orchestrator_contracts.base import Contract, JsonObject
+from orchestrator_contracts.calls import Effect
+
+
+class AdapterSettings(Contract):
+    headers: dict[str, str] = {}
+    timeout: float = Field(60, gt=0)
+    prefix: str = Field("", pattern=r"^[A-Za-z0-9_-]*$")
+    effect: dict[str, Effect] = {}
+    """By glob over the prefixed names, where the first match wins. A bare value is for all."""
+    approval: dict[str, bool] = {}
+
+    @field_validator("effect", "approval", mode="before")
+    @classmethod
+    def _bare_is_for_all(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"*": value}
+
+
+class CollectionSettings(AdapterSettings):
+    include: list[str] = ["*"]
+    exclude: list[str] = []
+
+
+class McpSettings(CollectionSettings):
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = "."
+    url: str = ""
+    trust_annotations: bool = False
+    """Whether a tool that calls itself read-only is taken at its word."""
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        stdio, http = self.command or self.args or self.env or self.cwd != ".", self.url or self.headers
+        if not (self.command or self.url) or (stdio and http):
+            raise ValueError("give either command (with args, env and cwd) or url (with headers)")
+        return self
+
+
+class HttpSettings(AdapterSettings):
+    description: str
+    url: str
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    params: dict[str, str | JsonObject] = {}
+    """For each param, a type's name or a JSON Schema, which may also say `required = false` and `in`."""
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.upper() if isinstance(value, str) else value
+
+
+class OpenApiSettings(CollectionSettings):
+    document: str
+    """A file or a URL."""
+    base_url: str = ""
