@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import anyio
 import httpx2
@@ -45,7 +45,7 @@ class Link:
 
 class Connection:
     def __init__(self, settings: McpSettings, environment: Environment, root: Path) -> None:
-        self.timeout = settings.timeout
+        self.timeout, self._hide = settings.timeout, environment.hide
         self._url, self._headers = environment.expand(settings.url), environment.headers(settings)
         relative = len(Path(settings.command).parts) > 1 or settings.command.startswith("./")
         self._process = StdioServerParameters(
@@ -84,7 +84,7 @@ class Connection:
         return link.client, link.ended
 
     async def _hold(self, link: Link) -> None:
-        with tempfile.TemporaryFile("a+") as stderr:
+        with tempfile.TemporaryFile("a+b") as stderr:
             try:
                 with anyio.fail_after(self.timeout) as starting:
                     transport = self._http() if self._url else self._stdio(stderr, link.ended)
@@ -93,7 +93,9 @@ class Connection:
                         link.settled.set()
                         await link.ended.wait()
             except Exception as error:
-                link.failure = f"{cause(error)}. {_last_lines(stderr)}".strip()
+                stderr.seek(max(stderr.seek(0, os.SEEK_END) - 100_000, 0))
+                said = self._hide(stderr.read().decode(errors="replace")).strip().splitlines()[-3:]
+                link.failure = cause(error) + (f". It wrote: {' '.join(said)[-500:]}" if said else ".")
             finally:
                 link.ended.set()
                 link.settled.set()
@@ -164,10 +166,3 @@ def cause(error: BaseException) -> str:
     if isinstance(error.__cause__, httpx2.RequestError):
         error = error.__cause__
     return "no answer within the timeout" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
-
-
-def _last_lines(stderr: IO[str]) -> str:
-    with open(stderr.fileno(), "rb", closefd=False) as raw:
-        raw.seek(max(raw.seek(0, os.SEEK_END) - 100_000, 0))
-        lines = raw.read().decode(errors="replace").strip().splitlines()
-    return f"It wrote: {' '.join(lines[-3:])}" if lines else ""

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import anyio
 import httpx2
@@ -43,7 +44,8 @@ def tool_offers(server: str, connection: Connection, trust_annotations: bool) ->
 async def _list(connection: Connection) -> list[types.Tool]:
     client, _ = await connection.live()
     tools: dict[str, types.Tool] = {}
-    cursor, seen = None, set()
+    seen: set[str | None] = set()
+    cursor = None
     with anyio.fail_after(connection.timeout):
         while cursor not in seen:
             seen.add(cursor)
@@ -55,10 +57,11 @@ async def _list(connection: Connection) -> list[types.Tool]:
 
 async def _call(connection: Connection, tool: str, params: JsonObject, key: str | None) -> types.CallToolResult:
     IDEMPOTENCY_KEY.set(key)
+    meta: Any = {"idempotency-key": key} if key else None
     for _ in range(2):
         client, ended = await connection.live()
         try:
-            return await client.call_tool(tool, params, meta={"idempotency-key": key} if key else None)
+            return await client.call_tool(tool, params, meta=meta)
         except SessionNotFoundError:
             ended.set()  # the server has restarted, and turned the call away unread
         except Exception as error:
@@ -79,12 +82,14 @@ def _value(result: types.CallToolResult) -> object:
         raise RemoteError(text or to_text(structured or "the tool failed, and gave no reason"))
     if max(len(text), len(to_text(structured))) > MAX_REPLY_BYTES:
         raise RemoteError(TOO_LARGE)
-    if structured is None or (text and not structured):
+    if isinstance(structured, dict) and structured.keys() == {"result"}:
+        return structured["result"]  # how the SDK's servers wrap whatever is not an object
+    if text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            return json.loads(text) if text.startswith(("{", "[")) else text
-        return text
-    # The SDK's servers wrap whatever is not an object.
-    return structured["result"] if isinstance(structured, dict) and structured.keys() == {"result"} else structured
+            return structured or json.loads(text)
+    if text and structured:
+        return {"text": text, "data": structured}
+    return text if text or structured is None else structured
 
 
 def _text(block: types.ContentBlock) -> str:

@@ -45,7 +45,13 @@ def operation_offers(settings: OpenApiSettings, environment: Environment, root: 
         base, mark, query = base_url.partition("?")
         for path, item in document.get("paths", {}).items():
             # Any other key is an extension, or would change the host.
-            item = resolved(item, document) if path.startswith("/") else {}
+            if not path.startswith("/"):
+                continue
+            try:
+                item = resolved(item, document)
+            except InputError:
+                offers.append(Offer(path, "", False, partial(resolved, item, document)))  # reported unless excluded
+                continue
             for method in (method for method in _METHODS if method in item):
                 operation = item[method]
                 url = base.rstrip("/") + path.partition("#")[0] + mark + query
@@ -87,14 +93,11 @@ def _parsed(content: bytes) -> Schema:
 
 def _own_server(document: Schema, location: str) -> str:
     """A document may choose a path on the host that it came from, and never another host."""
-    servers = [
-        SLOT.sub(lambda slot, server=server: str(server["variables"][slot[1]]["default"]), server["url"])  # type: ignore[misc]
-        for server in document.get("servers") or [{"url": "/"}]
-    ]
-    for url in (urljoin(location, server) for server in servers if "://" in location):
-        if url.startswith("http") and origin(url) == origin(location):
-            return url
-    hint = f" The document names {servers[0]}." if "://" in servers[0] else ""
+    server = (document.get("servers") or [{"url": "/"}])[0]
+    named = SLOT.sub(lambda slot: str(server["variables"][slot[1]]["default"]), server["url"])
+    if "://" in location and origin(url := urljoin(location, named)) == origin(location):
+        return url
+    hint = f" The document names {named}." if "://" in named else ""
     raise InputError(f"set base_url to the API's address, as only configured hosts are reached.{hint}")
 
 
@@ -139,7 +142,7 @@ def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> t
 
 def _with_body(schema: Schema, places: dict[str, Place], body: Schema, media_type: str, document: Schema) -> Schema:
     """A plain object's fields stand beside the other params, which small models manage better than nesting."""
-    spec = resolved((body["content"][media_type] or {}).get("schema", {}), document)
+    spec: Schema = resolved((body["content"][media_type] or {}).get("schema", {}), document)
     fields = spec.get("properties", {})
     entangled = {"allOf", "anyOf", "oneOf", "minProperties", "maxProperties", "propertyNames"} & spec.keys()
     if fields and not entangled and not fields.keys() & places.keys():

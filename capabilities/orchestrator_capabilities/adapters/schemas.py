@@ -106,16 +106,9 @@ def _modern(node: Schema) -> Schema:
             schema[exclusive] = schema.pop(bound)
     if isinstance(node.get("items"), list):
         schema |= {"prefixItems": node["items"], "items": node.get("additionalItems", True)}
-    for name, needs in node.get("dependencies", {}).items():
-        schema.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = needs
     if isinstance(required := schema.pop("required", None), list):
-        # The server sets these, so a request need not.
-        given = {
-            name
-            for name, spec in node.get("properties", {}).items()
-            if spec is not True and spec and spec.get("readOnly")
-        }
-        schema["required"] = [name for name in required if name not in given]
+        specs = {name: spec for name, spec in node.get("properties", {}).items() if isinstance(spec, dict)}
+        schema["required"] = [name for name in dict.fromkeys(required) if not specs.get(name, {}).get("readOnly")]
     try:
         re.compile(schema.get("pattern", ""))
     except re.error:
