@@ -95,7 +95,7 @@ class Connection:
             except Exception as error:
                 stderr.seek(max(stderr.seek(0, os.SEEK_END) - 100_000, 0))
                 said = self._hide(stderr.read().decode(errors="replace")).strip().splitlines()[-3:]
-                link.failure = cause(error) + (f". It wrote: {' '.join(said)[-500:]}" if said else ".")
+                link.failure = cause(error).rstrip(".") + (f". It wrote: {' '.join(said)[-500:]}" if said else ".")
             finally:
                 link.ended.set()
                 link.settled.set()

@@ -167,7 +167,8 @@ def _unquote(params: Any, errors: Iterable[ValidationError]) -> None:
 
 
 def _explained(error: ValidationError) -> str:
-    # The message begins with the value, which may be long enough to push the reason out of the line.
-    message = one_line(error.message.replace(repr(error.instance), one_line(repr(error.instance), 60)), 200)
+    reasons = " or ".join(each.message for each in error.context) or error.message
+    # A message begins with the value, which may be long enough to push the reason out of the line.
+    message = one_line(reasons.replace(repr(error.instance), one_line(repr(error.instance), 60)), 200)
     where = ".".join(map(str, error.absolute_path))
     return f"{where}: {message}" if where else message
