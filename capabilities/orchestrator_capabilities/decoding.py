@@ -1,13 +1,57 @@
-"""Bytes to text, for tables and documents alike."""
+"""Open a user's file as text or as an archive, for tables and documents alike."""
 
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
+from orchestrator_contracts.canonical import one_line
 
-# Left to choose among every code page, the detector takes short Western files for Baltic or Korean ones. It also
-# takes rows of figures and currency signs for garbled text, so it judges by how a file starts.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+# Left to choose among every code page, a detector takes short Western files for Baltic or Korean ones.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_OWN_PATH = re.compile(r""" ?["'](/|\w:\\)[^"']*["']""")
 
 
-def decode(path: Path) -> charset_normalizer.CharsetMatch | None:
-    return charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=16).best()
+class UnreadableError(Exception):
+    """The message gives the cause and the fix, for the file's owner."""
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    import chardet
+
+    raw = path.read_bytes()
+    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1, compat_names=False)["encoding"]
+    try:
+        if encoding is None:
+            raise UnicodeError
+        yield io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
+    except UnicodeError:
+        raise UnreadableError("it is not text in a known encoding. Save it as UTF-8.") from None
+
+
+@contextmanager
+def read_as(kind: str) -> Iterator[None]:
+    """A parser can fail in any way on a damaged file, and that must cost only the file."""
+    try:
+        yield
+    except (UnreadableError, PermissionError, FileNotFoundError):
+        raise
+    except Exception as error:
+        cause = one_line(_OWN_PATH.sub("", str(error)), 100) or type(error).__name__
+        raise UnreadableError(f"it is damaged, or is not {kind} ({cause}). Save it again.") from None
+
+
+def check_archive(path: Path, megabytes: int) -> None:
+    """Office files are zip archives, and a small one can unpack to more than memory holds."""
+    with path.open("rb") as file:
+        if file.read(4) == b"\xd0\xcf\x11\xe0":
+            raise UnreadableError(f"it has a password, or is in an older format. Save it as plain {path.suffix}.")
+        with zipfile.ZipFile(file) as archive:
+            # By growth, so that pictures, which don't compress, don't count.
+            if sum(part.file_size - part.compress_size for part in archive.infolist()) > megabytes * 2**20:
+                raise UnreadableError(f"it inflates by more than {megabytes} MB. Split it.")
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")

@@ -149,7 +149,7 @@ def test_an_unreadable_file_is_named_and_the_rest_work(open_folder, tmp_path):
     documents = open_folder(POLICIES | {"binary.txt": bytes(range(256)) * 8, "gone.md": "Soon gone."})
     (tmp_path / "files/gone.md").unlink()
     assert documents.problems() == [
-        "binary.txt can't be read: it is not text in any known encoding.",
+        "binary.txt can't be read: it is not text in a known encoding. Save it as UTF-8.",
         "gone.md can't be read: No such file or directory.",
     ]
     assert texts(documents.search_documents("Rapidex")) == [DELIVERY]

@@ -78,6 +78,7 @@ async def test_chinese_windows_file(load):
         ("k,v\na,1\nb,2\n\nc,about 3\n", ["1", "2", "about 3"], "line 5: 'about 3' in v is not a number"),
         ("k,v\na,$1\nb,€2\n", ["$1", "€2"], "line 3: '€2' in v is not in $"),
         ("k,v\na,1\nb,2\nTotal,3\n", [1, 2], "line 4 ('Total, 3') is left out as a total"),
+        ("j,k,v\na,b,1\nc,,\n,,\nSource: ERP,,\nDraft,,\n", [1, None], "line 5 ('Source: ERP') is left out as a note"),
         ("k,v\na,2024-01-05T01:00:00+02:00\n", ["2024-01-04T23:00:00"], ""),
         ("k,v\na,1.2.10\n", ["1.2.10"], ""),
         ("v\nNA\nDE\n", ["NA", "DE"], ""),

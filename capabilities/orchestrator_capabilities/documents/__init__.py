@@ -54,7 +54,7 @@ class Documents:
 
     def problems(self) -> list[str]:
         """One line for each document that can't be read. Blocking."""
-        return [f"{name} can't be read: {cause}." for name, cause in self._index.problems().items()]
+        return [self._problem(name, cause) for name, cause in self._index.problems().items()]
 
     def close(self) -> None:
         self._index.close()
@@ -80,14 +80,21 @@ class Documents:
             page: Which page, from 1.
         """
         name = self._resolve(name)
-        if cause := self._index.problems().get(name):
-            raise CapabilityError(f"{name} can't be read: {cause}.")
-        pages = max(math.ceil(self._index.count(name) / _PASSAGES_A_PAGE), 1)
+        cause, count = self._index.problems().get(name), self._index.count(name)
+        if cause and not count:
+            raise CapabilityError(self._problem(name, cause))
+        pages = max(math.ceil(count / _PASSAGES_A_PAGE), 1)
         if not 1 <= page <= pages:
             raise CapabilityError(f"{name} has no such page. Give a page from 1 to {pages}.")
         passages = self._index.passages(name, (page - 1) * _PASSAGES_A_PAGE, _PASSAGES_A_PAGE)
         note = f"Page {page} of {pages}." if pages > 1 else ""
+        if cause:
+            note = f"{note} {self._problem(name, cause)}".strip()
         return _cited(passages, note if passages else f"{name} is empty.")
+
+    def _problem(self, name: str, cause: str) -> str:
+        verdict = "is read only in part" if self._index.count(name) else "can't be read"
+        return f"{name} {verdict}: {cause}"
 
     def _resolve(self, name: str) -> str:
         """The one document that this names, with or without its folder, suffix and capitals."""

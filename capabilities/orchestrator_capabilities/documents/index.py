@@ -1,35 +1,39 @@
 """The passages of a folder's documents, in SQLite, ranked by BM25."""
 
 import os
+import re
 import sqlite3
 import threading
 import uuid
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator_capabilities.documents.formats import UnreadableError, read_markdown
-from orchestrator_capabilities.documents.passages import Passage, split_passages
+from orchestrator_capabilities.decoding import UnreadableError
+from orchestrator_capabilities.documents.formats import read_passages
+from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.canonical import digest
 
 # Raise it when the schema, the passages or the terms change, so that kept indexes are built again.
-_FORMAT = 1
+_FORMAT = 2
 _SCHEMA = """
-CREATE TABLE fingerprint (value TEXT);
-CREATE TABLE problems (file TEXT PRIMARY KEY, cause TEXT);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, file TEXT, headings TEXT, line INTEGER, text TEXT);
+CREATE TABLE files (file TEXT PRIMARY KEY, version TEXT, problem TEXT);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, file TEXT, headings TEXT, position TEXT, text TEXT);
 CREATE INDEX passages_by_file ON passages (file);
 CREATE VIRTUAL TABLE search USING fts5 (topic, text, content='', tokenize='ascii');
 """
 _SEARCH = """
-SELECT -rank, file, headings, line, text
+SELECT -rank, file, headings, position, text
 FROM (SELECT rowid, rank FROM search WHERE search MATCH ? ORDER BY rank, rowid LIMIT ?) AS found
 JOIN passages ON id = found.rowid ORDER BY rank, id
 """
+_PASSAGES = "SELECT file, headings, position, text FROM passages WHERE file = ? ORDER BY id LIMIT ? OFFSET ?"
 _MAX_QUERY_TERMS = 200
+# Chinese lines wrap in the middle of words.
+_WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
 
 
 class Index:
@@ -51,12 +55,11 @@ class Index:
         return int(self._rows("SELECT count(*) FROM passages WHERE file = ?", name)[0][0])
 
     def passages(self, name: str, skip: int, limit: int) -> list[Passage]:
-        query = "SELECT file, headings, line, text FROM passages WHERE file = ? ORDER BY id LIMIT ? OFFSET ?"
-        return [Passage(*row) for row in self._rows(query, name, limit, skip)]
+        return [Passage(*row) for row in self._rows(_PASSAGES, name, limit, skip)]
 
     def problems(self) -> dict[str, str]:
-        """Why each file that was left out can't be read."""
-        return dict(self._rows("SELECT file, cause FROM problems ORDER BY file"))
+        """Why each file that was left out, wholly or in part, can't be read."""
+        return dict(self._rows("SELECT file, problem FROM files WHERE problem != '' ORDER BY file"))
 
     def close(self) -> None:
         with self._lock:
@@ -71,49 +74,64 @@ class Index:
 
     def _open(self) -> sqlite3.Connection:
         if not self._files:
-            return _build([], "")
+            return _empty()
         folder = self._files[0].path.parents[self._files[0].name.count("/")]
         path = self._cache_dir.absolute() / f"documents-{digest(str(folder))[:32]}.sqlite"
         # Mending a file's permissions doesn't change its version.
-        fingerprint = digest([_FORMAT, [(f.name, f.version, os.access(f.path, os.R_OK)) for f in self._files]])
-        if kept := _open_kept(path, fingerprint):
+        versions = {file.name: f"{_FORMAT} {file.version} {os.access(file.path, os.R_OK)}" for file in self._files}
+        kept, kept_versions = _open_kept(path)
+        if kept_versions == versions:
             return kept
-        database = _build(self._files, fingerprint)
+        with closing(kept):
+            database = _empty()
+            for file in {file.name: file for file in self._files}.values():
+                is_unchanged = kept_versions.get(file.name) == versions[file.name]
+                problem = _copy(database, file, kept) if is_unchanged else _read(database, file)
+                database.execute("INSERT INTO files VALUES (?, ?, ?)", [file.name, versions[file.name], problem])
+        database.commit()
         _keep(database, path)
         return database
 
 
-def _open_kept(path: Path, fingerprint: str) -> sqlite3.Connection | None:
-    try:
+def _open_kept(path: Path) -> tuple[sqlite3.Connection, dict[str, str]]:
+    """The kept index, with the version of each file in it. An empty one stands in if it is missing or damaged."""
+    with suppress(sqlite3.Error), ExitStack() as on_failure:
         database = sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True, check_same_thread=False)
-    except sqlite3.Error:
-        return None
-    with suppress(sqlite3.Error):
-        if database.execute("SELECT value FROM fingerprint").fetchone() == (fingerprint,):
-            return database
-    database.close()
-    return None
+        on_failure.callback(database.close)
+        versions = dict(database.execute("SELECT file, version FROM files"))
+        on_failure.pop_all()
+        return database, versions
+    return _empty(), {}
 
 
-def _build(files: Sequence[File], fingerprint: str) -> sqlite3.Connection:
+def _empty() -> sqlite3.Connection:
     # The empty name is a temporary database, which spills to disk as it grows.
     database = sqlite3.connect("", check_same_thread=False)
     database.executescript(_SCHEMA)
-    with database:
-        database.execute("INSERT INTO fingerprint VALUES (?)", [fingerprint])
-        for file in files:
-            try:
-                for passage in split_passages(file.name, read_markdown(file)):
-                    _insert(database, passage)
-            except UnreadableError as error:
-                database.execute("INSERT OR IGNORE INTO problems VALUES (?, ?)", [file.name, str(error)])
     return database
 
 
+def _read(database: sqlite3.Connection, file: File) -> str:
+    """Add a file's passages, and give its problem, if any."""
+    try:
+        for passage in read_passages(file):
+            _insert(database, passage)
+    except UnreadableError as error:
+        return str(error)
+    return ""
+
+
+def _copy(database: sqlite3.Connection, file: File, kept: sqlite3.Connection) -> str:
+    """As `_read`, but from the kept index, because a PDF is slow to read."""
+    for row in kept.execute(_PASSAGES, [file.name, -1, 0]):
+        _insert(database, Passage(*row))
+    return str(kept.execute("SELECT problem FROM files WHERE file = ?", [file.name]).fetchone()[0])
+
+
 def _insert(database: sqlite3.Connection, passage: Passage) -> None:
-    row = [passage.file, passage.headings, passage.line, passage.text]
+    row = [passage.file, passage.headings, passage.position, passage.text]
     row_id = database.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
-    searched = [row_id, " ".join(terms(passage.topic)), " ".join(terms(passage.text))]
+    searched = [row_id, " ".join(terms(passage.topic)), " ".join(terms(_WRAP.sub("", passage.text)))]
     database.execute("INSERT INTO search (rowid, topic, text) VALUES (?, ?, ?)", searched)
 
 

@@ -1,4 +1,4 @@
-"""Cut a Markdown document into passages of bounded size that know their heading and line."""
+"""Cut a document into passages of bounded size that know their place."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from markdown_it import MarkdownIt
 
 from orchestrator_capabilities.sentences import sentence_spans
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.canonical import clean_text, one_line
 
 MAX_CHARACTERS = 600
 _FRONT_MATTER = re.compile(r"\A---[ \t]*(\n[\w-]+:.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -21,13 +21,13 @@ class Passage:
     file: str
     headings: str
     """Those that it stands under, one a line, the outermost first."""
-    line: int
+    position: str
+    """Its line or page, where the user's file has such a thing."""
     text: str
 
     @property
     def place(self) -> str:
-        heading = self.headings.rpartition("\n")[2]
-        return f"{heading}, line {self.line}" if heading else f"line {self.line}"
+        return ", ".join(filter(None, [self.headings.rpartition("\n")[2], self.position]))
 
     @property
     def topic(self) -> str:
@@ -35,7 +35,13 @@ class Passage:
         return f"{PurePosixPath(self.file).with_suffix('')}\n{self.headings}"
 
 
-def split_passages(name: str, markdown: str) -> Iterator[Passage]:
+def split_page(name: str, text: str, number: int) -> Iterator[Passage]:
+    text = clean_text(text)
+    return (Passage(name, "", f"page {number}", text[start:end]) for start, end in _pack(text))
+
+
+def split_markdown(name: str, markdown: str, *, cite_lines: bool) -> Iterator[Passage]:
+    markdown = clean_text(markdown).replace("\r\n", "\n").replace("\r", "\n")
     # Without its fences, front matter is searched like any text, and its last line is not taken for a heading.
     for headings, line, section in _sections(_FRONT_MATTER.sub(r"\1", markdown)):
         counted = 0
@@ -47,7 +53,8 @@ def split_passages(name: str, markdown: str) -> Iterator[Passage]:
                 del tables[0]
             # Rows mean nothing without their header, so a table that goes on repeats it.
             header = tables[0]["header"] if tables and tables[0].start("rows") <= start else ""
-            yield Passage(name, headings, line, (header if len(header) <= MAX_CHARACTERS else "") + section[start:end])
+            text = (header if len(header) <= MAX_CHARACTERS else "") + section[start:end]
+            yield Passage(name, headings, f"line {line}" if cite_lines else "", text)
 
 
 def _sections(markdown: str) -> Iterator[tuple[str, int, str]]:

@@ -146,6 +146,8 @@ class _Cells:
         if unit != last_unit:
             other = self._first(f"{unit_of} = {literal(last_unit)}")
             return self._text(f"{other} is not in {unit} like others", "Give the unit a column of its own")
+        if unit == "%" and (bare := self._first(f"{unit_of} IS NULL AND regexp_matches(v, '^-?0[.,]0*[1-9]')")):
+            return self._text(f"{bare} could be a fraction, among percentages", "Write them all alike")
         # Decimals add up exactly, which money needs.
         type_ = "DOUBLE" if exponent or scale > 6 or length > 18 else f"DECIMAL(38,{scale})" if scale else "BIGINT"
         return Reading(f"digits(present({self.raw}), '{mark}')::{type_}", type_, unit or "", caveat)

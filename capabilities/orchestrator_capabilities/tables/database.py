@@ -7,10 +7,13 @@ from pathlib import Path, PurePosixPath
 
 import duckdb
 
+from orchestrator_capabilities.decoding import UnreadableError
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.tables.links import link
 from orchestrator_capabilities.tables.loading import PHRASE_MACRO, Contents, cached, connect, sweep
-from orchestrator_capabilities.tables.schema import Column, Table, UnreadableError, identifier, literal, quoted, unused
+from orchestrator_capabilities.tables.readers import READERS
+from orchestrator_capabilities.tables.schema import Column, Table, identifier, literal, quoted, unused
+from orchestrator_capabilities.tables.sqlite import read_sqlite
 from orchestrator_contracts.canonical import one_line
 
 
@@ -31,7 +34,7 @@ class Database:
         self._connection = connect(":memory:", spill="")
         cache.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Files nearer the top, and then sheets named by their file, have first claim on a name.
-        ordered = sorted(files, key=lambda file: (file.name.count("/"), file.suffix not in (".csv", ".tsv"), file.name))
+        ordered = sorted(files, key=lambda file: (file.name.count("/"), READERS[file.suffix] is read_sqlite, file.name))
         for number, file in enumerate(ordered):
             if problems := self._add(file, number, cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")

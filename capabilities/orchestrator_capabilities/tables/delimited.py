@@ -1,33 +1,29 @@
 """Read CSV and TSV files, whatever their separator and encoding."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from orchestrator_capabilities.decoding import decode
-from orchestrator_capabilities.tables.layout import HEAD_ROWS, Row, find_table
-from orchestrator_capabilities.tables.schema import Sheet, UnreadableError
+from orchestrator_capabilities.decoding import UnreadableError, open_text
+from orchestrator_capabilities.tables.layout import HEAD_ROWS, Row, find_table, unpadded
+from orchestrator_capabilities.tables.schema import Sheet
 
 _SEPARATORS = "\t;|,"
 
 
 def read_delimited(path: Path, scratch: Path) -> Iterator[Sheet]:
-    decoded = decode(path)
-    if decoded is None or "\0" in str(decoded)[:16]:
-        raise UnreadableError("it is not text in a known encoding. Save it as CSV UTF-8.")
-    with io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="") as lines:
+    with open_text(path) as lines:
         head = list(islice(lines, HEAD_ROWS))
         if head and re.match(r'"?sep=.', head[0]):
             head[0] = "\n"
         separator = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
         sheet = find_table(_rows(chain(head, lines), separator))
         sheet.comma_is_likely = separator == ";"
-        if not decoded.encoding.startswith("utf") and not decoded.raw.isascii():
-            sheet.caveats.append(f"read as {decoded.encoding}. If letters look wrong, save it as CSV UTF-8.")
+        if not lines.encoding.startswith(("ascii", "utf")):
+            sheet.caveats.append(f"read as {lines.encoding}. If letters look wrong, save it as CSV UTF-8.")
         yield sheet
 
 
@@ -49,7 +45,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         for cells in reader:
             if ended:
                 raise csv.Error("a quote is never closed")
-            yield line, [cell.replace("\xa0", " ").strip(" \t\r\n\0\u3000") for cell in cells]
+            yield line, list(map(unpadded, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise UnreadableError(f"line {line}: {error}. Check the quotes on that line.") from None

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 
-from orchestrator_capabilities.tables.schema import Sheet, UnreadableError
+from orchestrator_capabilities.decoding import UnreadableError
+from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
 
 Row = tuple[int, list[str]]
@@ -18,7 +20,11 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计)\s?:?", r
 _RULE = re.compile(r"[-=_*]{3,}")
 
 
-def find_table(rows: Iterator[Row]) -> Sheet:
+def unpadded(cell: str) -> str:
+    return cell.replace("\xa0", " ").strip(" \t\r\n\0\u3000")
+
+
+def find_table(rows: Iterator[Row], row_word: str = "line") -> Sheet:
     filled = (row for row in rows if any(row[1]) and not _RULE.fullmatch("".join(row[1])))
     head = list(islice(filled, HEAD_ROWS))
     if not head:
@@ -27,15 +33,15 @@ def find_table(rows: Iterator[Row]) -> Sheet:
     width = max(extents, key=lambda extent: (extents[extent], extent))
     wide = [index for index, (_, cells) in enumerate(head) if _extent(cells) >= width]
     at = _header_index(head, wide)
-    caveats = []
+    caveats, cite = [], partial(_cite, row_word)
     if at is None:
         start, header = wide[0], [""] * max(extents)
-        caveats.append(f"{_cite(head[start])} looks like data, so the columns are numbered. Add a header row.")
+        caveats.append(f"{cite(head[start])} looks like data, so the columns are numbered. Add a header row.")
     else:
         start, header = at + 1, head[at][1]
         if at != wide[0]:
-            caveats.append(f"{_cite(head[at])} is read as the header. If it isn't, delete the lines above the header.")
-    return Sheet("", header, _body(chain(head[start:], filled), header, caveats), caveats=caveats)
+            caveats.append(f"{cite(head[at])} is read as the header. If it isn't, delete the lines above the header.")
+    return Sheet("", header, _body(chain(head[start:], filled), header, caveats, cite), row_word, caveats=caveats)
 
 
 def _header_index(head: list[Row], wide: list[int]) -> int | None:
@@ -56,14 +62,21 @@ def _is_labels(cells: list[str]) -> bool:
     return not is_note and not any(_FIGURE.fullmatch(cell) and not _PERIOD.fullmatch(cell) for cell in cells)
 
 
-def _body(rows: Iterator[Row], header: list[str], caveats: list[str]) -> Iterator[list[object]]:
+def _body(
+    rows: Iterator[Row], header: list[str], caveats: list[str], cite: Callable[[Row], str]
+) -> Iterator[list[object]]:
     width, named = len(header), _extent(header)
     odd: dict[str, Row] = {}
-    for row in _without_total(rows, caveats):
+    next_line = 0
+    for row in _without_total(rows, caveats, cite):
         line, cells = row
+        if 0 < next_line < line and named > 2 and len(cells) > 1 and not any(cells[1:]):
+            odd.setdefault("is left out as a note, like any lone cell after a gap. If it is data, close the gap.", row)
+            continue
+        next_line = line + 1
         if len(cells) > width and any(cells[width:]):
             raise UnreadableError(
-                f"{_cite(row)} has {_extent(cells)} cells, and the header has {width}. "
+                f"{cite(row)} has {_extent(cells)} cells, and the header has {width}. "
                 "Put quotes round any value that holds the separator."
             )
         if len(cells) == 1 < named:
@@ -72,15 +85,15 @@ def _body(rows: Iterator[Row], header: list[str], caveats: list[str]) -> Iterato
             if len(cells) < named:
                 odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
             yield [line, *cells[:width], *[""] * (width - len(cells))]
-    caveats += [f"{_cite(row)} {problem}" for problem, row in odd.items()]
+    caveats += [f"{cite(row)} {problem}" for problem, row in odd.items()]
 
 
-def _without_total(rows: Iterator[Row], caveats: list[str]) -> Iterator[Row]:
+def _without_total(rows: Iterator[Row], caveats: list[str], cite: Callable[[Row], str]) -> Iterator[Row]:
     """A total under the table would be counted twice."""
     for row in rows:
         if _is_total(row[1]):
             if not any("as a total" in caveat for caveat in caveats):
-                caveats.append(f"{_cite(row)} is left out as a total. If it is data, give it another label.")
+                caveats.append(f"{cite(row)} is left out as a total. If it is data, give it another label.")
         else:
             yield row
 
@@ -96,5 +109,5 @@ def _extent(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
-def _cite(row: Row) -> str:
-    return f"line {row[0]} ('{one_line(', '.join(filter(None, row[1])), 50)}')"
+def _cite(row_word: str, row: Row) -> str:
+    return f"{row_word} {row[0]} ('{one_line(', '.join(filter(None, row[1])), 50)}')"

@@ -10,14 +10,15 @@ from tempfile import TemporaryDirectory
 import duckdb
 from pydantic import BaseModel
 
+from orchestrator_capabilities.decoding import UnreadableError
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.tables.cells import define_macros, read_columns
 from orchestrator_capabilities.tables.readers import READERS
-from orchestrator_capabilities.tables.schema import Column, Sheet, Table, UnreadableError, identifier, quoted, unused
+from orchestrator_capabilities.tables.schema import Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_capabilities.tables.sqlite import companions
 from orchestrator_contracts.canonical import digest
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when a change here or in a reader makes cached databases wrong."""
 MEMORY_LIMIT = "512MB"
 KEEP_SECONDS = 30 * 24 * 3600
@@ -91,7 +92,7 @@ def _build(file: File, scratch: Path) -> Path:
 
 def _stage(database: duckdb.DuckDBPyConnection, sheet: Sheet, path: Path) -> None:
     """Through a file, which DuckDB reads a hundred times faster than it takes rows from Python."""
-    with path.open("w", encoding="utf-8", newline="") as staged:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as staged:
         csv.writer(staged).writerows(sheet.rows)
     columns = {"line": "BIGINT"} | {f"c{index}": "VARCHAR" for index in range(len(sheet.header))}
     database.execute(

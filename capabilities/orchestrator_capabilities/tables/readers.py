@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from orchestrator_capabilities.tables.delimited import read_delimited
+from orchestrator_capabilities.tables.records import read_json_lines, read_parquet
 from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_capabilities.tables.sqlite import read_sqlite
+from orchestrator_capabilities.tables.workbook import read_workbook
 
 Reader = Callable[[Path, Path], Iterator[Sheet]]
 """Takes the file, and an empty folder for its own use."""
@@ -13,6 +15,11 @@ Reader = Callable[[Path, Path], Iterator[Sheet]]
 READERS: dict[str, Reader] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
+    ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+    ".parquet": read_parquet,
+    ".jsonl": read_json_lines,
+    ".ndjson": read_json_lines,
     ".db": read_sqlite,
     ".sqlite": read_sqlite,
     ".sqlite3": read_sqlite,

@@ -11,10 +11,6 @@ from pydantic import BaseModel
 from orchestrator_capabilities.terms import terms
 
 
-class UnreadableError(Exception):
-    """A file can't be read as a table. The message gives the cause and the fix."""
-
-
 @dataclass
 class Sheet:
     """What a reader finds in a file: cells as text, before they have types."""

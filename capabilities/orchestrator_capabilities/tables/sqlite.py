@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from orchestrator_capabilities.tables.schema import Sheet, UnreadableError, quoted
+from orchestrator_capabilities.decoding import UnreadableError
+from orchestrator_capabilities.tables.schema import Sheet, quoted
 
 VIEW_SECONDS = 30
 

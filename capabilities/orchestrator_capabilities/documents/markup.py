@@ -1,0 +1,54 @@
+"""HTML as Markdown: what a reader sees, with its headings, lists and tables."""
+
+import warnings
+from copy import copy
+from itertools import accumulate
+
+from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from markdownify import MarkdownConverter
+
+_UNSEEN = "script, style, noscript, template, svg, [hidden]"
+_ONLY_THEIR_TEXT = ["a", "img", "video", "b", "strong", "i", "em"]
+
+
+def to_markdown(html: str) -> str:
+    warnings.filterwarnings("ignore", category=UnusualUsageWarning, module=__name__)
+    # lxml closes the cells and items that a page leaves open, as a browser does.
+    page = BeautifulSoup(html, "lxml", huge_tree=True)
+    for unseen in page.select(_UNSEEN):
+        unseen.extract()
+    if page.title and page.h1:
+        page.title.extract()
+    elif page.title:
+        page.title.name = "h1"
+    for table in page.select("table:has([rowspan])"):
+        _repeat_merged_cells(table)
+    return MarkdownConverter(
+        heading_style="atx",
+        strip=_ONLY_THEIR_TEXT,
+        table_infer_header=True,
+        escape_asterisks=False,
+        escape_underscores=False,
+        sup_symbol="^",
+    ).convert_soup(page)
+
+
+def _repeat_merged_cells(table: Tag) -> None:
+    """Markdown has no cell that spans rows, and without it the cells beside it would slip under the wrong header."""
+    above: list[Tag] = []
+    for row in table.select(":scope > tr, :scope > * > tr"):
+        cells, column = list(row.find_all(["td", "th"], recursive=False)), 0
+        for upper in above:
+            if (rows := _span(upper, "rowspan")) > 1:
+                repeated = copy(upper)
+                repeated["rowspan"] = str(rows - 1)
+                starts = accumulate((_span(cell, "colspan") for cell in cells), initial=0)
+                cells.insert(sum(start < column for start in starts), repeated)
+            column += _span(upper, "colspan")
+        row.clear()
+        row.extend(above := cells)
+
+
+def _span(cell: Tag, attribute: str) -> int:
+    given = str(cell.get(attribute))
+    return int(given) if given.isdecimal() else 1

@@ -1,0 +1,42 @@
+import pytest
+
+from orchestrator_capabilities.decoding import UnreadableError, open_text
+
+WESTERN = ["It’s the firm’s rule.", "A refund is “final” – no exceptions.", "25°C ±2", "Málaga, São Paulo", "€1;€2\n€3"]
+CHINESE = ["退货政策", "顾客可以在45天内退货。", "name,city\n1,北京\n2,上海\n"]
+OPENINGS = ["", "# ", "***___***###$$$%%% ", "<!DOCTYPE html><p>", "We ship on weekdays.\n" * 3]
+
+
+def read(tmp_path, raw):
+    (tmp_path / "a").write_bytes(raw)
+    with open_text(tmp_path / "a") as text:
+        return text.read()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        *((encoding, WESTERN + CHINESE) for encoding in ("utf-8", "utf-8-sig", "utf-16")),
+        ("cp1252", WESTERN),
+        ("gb18030", CHINESE),
+    ],
+)
+def test_text_comes_back_as_written(tmp_path, encoding, texts):
+    written = [opening + text for opening in OPENINGS for text in texts]
+    assert [read(tmp_path, text.encode(encoding)) for text in written] == written
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(tmp_path, encoding):
+    assert read(tmp_path, ("Plain words.\n" * 50_000 + "Café au lait").encode(encoding)).endswith("Café au lait")
+
+
+def test_utf8_outranks_a_declaration_that_is_out_of_date(tmp_path):
+    page = '<meta charset="windows-1252">Café 北京'
+    assert read(tmp_path, page.encode()) == page
+
+
+@pytest.mark.parametrize("raw", [bytes(range(256)), "Cut short".encode("utf-16")[:-1]])
+def test_what_is_not_text_is_refused(tmp_path, raw):
+    with pytest.raises(UnreadableError, match="not text"):
+        read(tmp_path, raw)
