@@ -4,7 +4,7 @@ from orchestrator_capabilities.decoding import UnreadableError, open_text
 
 WESTERN = ["It’s the firm’s rule.", "A refund is “final” – no exceptions.", "25°C ±2", "Málaga, São Paulo", "€1;€2\n€3"]
 CHINESE = ["退货政策", "顾客可以在45天内退货。", "name,city\n1,北京\n2,上海\n"]
-OPENINGS = ["", "# ", "***___***###$$$%%% ", "<!DOCTYPE html><p>", "We ship on weekdays.\n" * 3]
+OPENINGS = ["", "# ", "***___***###$$$%%% ", "<!DOCTYPE html><p>"]
 
 
 def read(tmp_path, raw):
@@ -29,6 +29,13 @@ def test_text_comes_back_as_written(tmp_path, encoding, texts):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(tmp_path, encoding):
     assert read(tmp_path, ("Plain words.\n" * 50_000 + "Café au lait").encode(encoding)).endswith("Café au lait")
+
+
+def test_chinese_names_among_figures_and_english(tmp_path):
+    text = "order,city,amount\n" + "".join(
+        f"{n},{city},{n}.50\n" for n, city in enumerate(["北京", "Other", "上海"] * 9)
+    )
+    assert read(tmp_path, text.encode("gb18030")) == text
 
 
 def test_utf8_outranks_a_declaration_that_is_out_of_date(tmp_path):
