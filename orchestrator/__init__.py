@@ -7,8 +7,11 @@ if TYPE_CHECKING:
     from orchestrator.api import Orchestrator, run
     from orchestrator.journal.chain import Tampered
     from orchestrator.records import Records
-    from orchestrator_capabilities.capability import Context
+    from orchestrator_agents.models.scripted import ScriptedModel
+    from orchestrator_agents.specialist import Specialist
+    from orchestrator_capabilities.capability import Context, Output
     from orchestrator_capabilities.functions import capability
+    from orchestrator_contracts.calls import Source
     from orchestrator_contracts.errors import CapabilityError, InputError, OrchestratorError
     from orchestrator_contracts.messages import Message
     from orchestrator_contracts.results import Run
@@ -21,8 +24,12 @@ _HOMES = {
     "Message": "orchestrator_contracts.messages",
     "Orchestrator": "orchestrator.api",
     "OrchestratorError": "orchestrator_contracts.errors",
+    "Output": "orchestrator_capabilities.capability",
     "Records": "orchestrator.records",
     "Run": "orchestrator_contracts.results",
+    "ScriptedModel": "orchestrator_agents.models.scripted",
+    "Source": "orchestrator_contracts.calls",
+    "Specialist": "orchestrator_agents.specialist",
     "Tampered": "orchestrator.journal.chain",
     "capability": "orchestrator_capabilities.functions",
     "run": "orchestrator.api",
@@ -34,8 +41,12 @@ __all__ = [
     "Message",
     "Orchestrator",
     "OrchestratorError",
+    "Output",
     "Records",
     "Run",
+    "ScriptedModel",
+    "Source",
+    "Specialist",
     "Tampered",
     "capability",
     "run",

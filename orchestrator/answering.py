@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
-from orchestrator_agents.validation import conform
+from orchestrator_agents.validation import validate
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.canonical import plain, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Answer, Question
@@ -31,7 +31,7 @@ def run_of(question_id: str) -> str:
 
 def make_answer(messages: list[Message], question_id: str, verdict: Response, given: Json, by: str) -> Answer:
     """`given` is the text or result, or a denial's reason."""
-    question = _open_question(messages, question_id)
+    question, given = _open_question(messages, question_id), plain(given)
     accepted, how = _HOW[question.kind]
     if verdict not in accepted:
         raise InputError(f"{question_id} asks for {question.kind}: {how}.")
@@ -66,12 +66,11 @@ def _value(question: Question, given: Json) -> Json:
     if isinstance(given, str) and not given.strip():
         raise InputError("The answer is empty. Give some text, or deny the question.")
     if question.result_schema:
-        value, problem = conform(given, question.result_schema)
-        if problem:
-            raise InputError(f"That result is not valid, and the question stays open: {problem}")
-        return value
+        checked = validate(given, question.result_schema)
+        if checked.problem:
+            raise InputError(f"That result is not valid, and the question stays open: {checked.problem}")
+        return checked.value
     if question.kind == "unknown_outcome" and isinstance(given, str):
         with suppress(ValueError, RecursionError):
-            decoded: Json = json.loads(given, parse_constant=str)
-            return decoded
+            return plain(json.loads(given))
     return given

@@ -1,8 +1,9 @@
 """The library's entry points."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,26 +11,26 @@ import anyio
 import anyio.to_thread
 from anyio.from_thread import start_blocking_portal
 
-from orchestrator import answering, submitting
+from orchestrator import answering
 from orchestrator.config import find_config
 from orchestrator.engine.aggregator import result_of
 from orchestrator.engine.driver import Driver
 from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.replay import replay
-from orchestrator.forking import fork_of
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.journal import Journal
 from orchestrator.log import log
 from orchestrator.outfitter import Outfitter
 from orchestrator.records import Records, StrPath, current_user, is_export
-from orchestrator.submitting import GivenPlan
-from orchestrator_agents import memory
+from orchestrator.submitting import GivenPlan, Submitter
+from orchestrator_agents.models.scripted import ScriptedModel
+from orchestrator_agents.specialist import Specialist
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import plain
+from orchestrator_contracts.canonical import digest, plain
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address, Message
-from orchestrator_contracts.people import Cancel
-from orchestrator_contracts.request import Memory, Request
+from orchestrator_contracts.people import Answer, Cancel
+from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Replay, Run
 
 
@@ -45,18 +46,20 @@ class Orchestrator:
         files: StrPath | None = None,
         *,
         config: StrPath | None = None,
-        model: str | None = None,
+        model: str | ScriptedModel | None = None,
         capabilities: Sequence[Callable[..., Any]] = (),
+        specialists: Sequence[Specialist] = (),
         database_url: str | None = None,
         user: str | None = None,
         watch: Callable[[Message], None] | None = None,
     ) -> None:
         self.records = Records(database_url)
-        self._folder = None if files is None else str(Path(files).expanduser().resolve())
-        self._config = str(path) if (path := find_config(config)) else None
-        self._config_was_given = config is not None
-        self._outfitter = Outfitter(capabilities, model)
         self._user = user or current_user()
+        self._outfitter = Outfitter([*capabilities, *specialists], model)
+        self._config_was_given = config is not None
+        folder = None if files is None else str(Path(files).expanduser().resolve())
+        found = find_config(config)
+        self._submitter = Submitter(self._outfitter, self.records, str(found) if found else None, folder, self._user)
         self._watchers = [log, watch] if watch else [log]
 
     async def __aenter__(self) -> Self:
@@ -67,15 +70,24 @@ class Orchestrator:
             await self._outfitter.aclose()
         self.records.close()
 
-    async def run(self, request: str, *, plan: GivenPlan | None = None, conversation: str | None = None) -> Run:
-        """Answer a request. A `plan`, as a mapping or a JSON file's path, skips the planner."""
-        return await self.resume(await self._submit(lambda: self._request(request, plan, conversation)))
+    async def run(
+        self,
+        request: str,
+        *,
+        plan: GivenPlan | None = None,
+        conversation: str | None = None,
+        caller: Mapping[str, str] | None = None,
+        key: str | None = None,
+    ) -> Run:
+        """Answer a request. A `plan`, as a mapping or a JSON file's path, skips the planner.
+
+        `caller` is trusted data for capabilities. A `key` that was used before continues that run, and starts none.
+        """
+        return await self._start(partial(self._submitter.request, request, plan, conversation, caller), key)
 
     async def plan(self, request: str) -> Run:
         """Plan a request without running it. The run's `answer` is the plan, as JSON that `run` accepts."""
-        return await self.resume(
-            await self._submit(lambda: self._request(request).model_copy(update={"plan_only": True}))
-        )
+        return await self._start(partial(self._submitter.request, request, plan_only=True))
 
     async def resume(self, run_id: str) -> Run:
         """Continue a run, with the files and configuration that it began with. An ended run is returned as it is."""
@@ -102,26 +114,9 @@ class Orchestrator:
         await anyio.to_thread.run_sync(post)
         return await self.resume(run_id)
 
-    async def fork(self, run_id: str, task: str | None = None) -> Run:
+    async def fork(self, run_id: str, task: str | None = None, *, key: str | None = None) -> Run:
         """Run again from a task, or from the start, as a new run. It inherits no approvals."""
-
-        def forked() -> Request:
-            messages = self._verified(run_id)
-            request, parent = messages[0].payload, result_of(messages)
-            if not isinstance(request, Request) or parent.status not in (*ENDED, "waiting"):
-                raise InputError(f"Run {run_id} is erased or still running, so it can't be forked.")
-            config = self._outfitter.project(request.config).config
-            changes = {
-                "by": self._user,
-                "fork": fork_of(parent, messages, task),
-                "files": self._outfitter.workspace(request.config, request.folder, request.output).versions,
-                "models": config.chosen_models(self._outfitter.model) or request.models,
-                "limits": config.limits,
-                "plan_only": False,
-            }
-            return request.model_copy(update=changes)
-
-        return await self.resume(await self._submit(forked))
+        return await self._start(lambda: self._submitter.fork(self._verified(run_id), task), key)
 
     async def replay(self, run: StrPath) -> Replay:
         """Work a stored or exported run out again, with no model or capability call, and compare."""
@@ -130,58 +125,34 @@ class Orchestrator:
         # An exported run may come from anyone, so the modules that it names are never loaded.
         recorded = request.config if isinstance(request, Request) and not is_export(run) else None
         found = await anyio.Path(recorded).is_file() if recorded else False
-        config = self._config if self._config_was_given else recorded if found else None
-        return await replay(record.run_id, record.entries, self._outfitter.workspace(config, None, None).catalogue)
+        config = self._submitter.config if self._config_was_given else recorded if found else None
+        catalogue = await anyio.to_thread.run_sync(self._outfitter.offline_catalogue, config)
+        return await replay(record.run_id, record.entries, catalogue)
 
-    def _request(self, text: str, plan: GivenPlan | None = None, conversation: str | None = None) -> Request:
-        text = submitting.checked_text(text)
-        project = self._outfitter.project(self._config)
-        output = str((project.root / project.config.output).resolve())
-        workspace = self._outfitter.workspace(self._config, self._folder, output)
-        return Request(
-            text=text,
-            by=self._user,
-            now=datetime.now().astimezone(),
-            plan=None if plan is None else submitting.checked_plan(plan, workspace.catalogue),
-            folder=self._folder,
-            files=workspace.versions,
-            config=self._config,
-            output=output,
-            models=project.config.roles_or_embedded(self._outfitter.model),
-            limits=project.config.limits,
-            conversation=submitting.checked_conversation(conversation),
-            memory=self._recall(conversation) if conversation else Memory(),
-        )
-
-    def _recall(self, conversation: str) -> Memory:
-        runs = self.records.runs(memory.RECENT_TURNS + memory.SUMMARISED_TURNS, conversation=conversation)
-        return memory.recall([run for run in reversed(runs) if run.answer])
-
-    async def _submit(self, make_request: Callable[[], Request]) -> str:
+    async def _start(self, make_request: Callable[[], Request], key: str | None = None) -> Run:
         """The run is on disk before it starts."""
+        run_id = secrets.token_hex(8) if key is None else digest(key)[:16]
 
-        def store() -> Message:
+        def store() -> list[Message]:
             request = make_request()
             # Bad model settings are refused now, and their credentials are known before anything is written.
-            self._outfitter.connect(request.models, self._outfitter.project(request.config).config.cache_replies)
-            journal = Journal(secrets.token_hex(6), clean=self._outfitter.secrets.clean)
-            journal.say(Address("request", "user", "engine"), request)
-            self.records._store.create(
-                journal.unsaved, request.conversation, request.fork.run_id if request.fork else None
-            )
-            return journal.messages[0]
+            self._outfitter.connect(request.config, request.models)
+            journal = Journal(run_id, clean=self._outfitter.secrets.clean)
+            conversation = journal.say(Address("request", "user", "engine"), request).conversation
+            parent = request.fork.run_id if request.fork else None
+            return journal.messages if self.records._store.create(journal.unsaved, conversation, parent) else []
 
-        first = await anyio.to_thread.run_sync(store)
-        for watcher in self._watchers:
-            watcher(first)
-        return first.run_id
+        for message in await anyio.to_thread.run_sync(store):
+            for watcher in self._watchers:
+                watcher(message)
+        return await self.resume(run_id)
 
     async def _respond(self, question_id: str, verdict: answering.Response, given: Json) -> Run:
         run_id = answering.run_of(question_id)
 
         def post() -> None:
-            cleaned = plain(given, self._outfitter.secrets.clean)
-            answer = answering.make_answer(self._verified(run_id), question_id, verdict, cleaned, self._user)
+            answer = answering.make_answer(self._verified(run_id), question_id, verdict, given, self._user)
+            answer = Answer.model_validate(plain(answer.model_dump(), self._outfitter.secrets.clean))
             if not self.records._store.post(run_id, question_id, answer):
                 raise InputError(
                     f"{question_id} is already answered. `orchestrator resume {run_id}` continues its run."
@@ -200,13 +171,14 @@ def run(
     *,
     plan: GivenPlan | None = None,
     conversation: str | None = None,
+    caller: Mapping[str, str] | None = None,
     **options: Any,
 ) -> Run:
     """Answer one request, from code that is not async. `options` are those of `Orchestrator`."""
 
     async def main() -> Run:
         async with Orchestrator(files, **options) as orchestrator:
-            return await orchestrator.run(request, plan=plan, conversation=conversation)
+            return await orchestrator.run(request, plan=plan, conversation=conversation, caller=caller)
 
     # In a thread of its own, so that it also works where a loop is already running, as in a notebook.
     with start_blocking_portal() as portal:

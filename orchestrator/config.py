@@ -2,12 +2,15 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import platformdirs
 from pydantic import ValidationError, field_validator
 
+from orchestrator_capabilities.adapters.settings import HttpSettings, McpSettings, OpenApiSettings
 from orchestrator_contracts.base import Contract, explain
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.model import ModelSettings
@@ -43,11 +46,16 @@ class Config(Contract):
     modules: list[str] = []
     specialists: list[str] = []
     output: str = "reports"
+    timezone: ZoneInfo | None = None
+    """Of a run's clock. Unset, the machine's."""
     models: dict[str, ModelSettings] = {}
     roles: dict[str, list[str]] = {}
     """For `default`, `planner`, `classifier` or a specialist: a model, and then its fallbacks."""
     limits: Limits = Limits()
     cache_replies: bool = False
+    mcp: dict[str, McpSettings] = {}
+    http: dict[str, HttpSettings] = {}
+    openapi: dict[str, OpenApiSettings] = {}
 
     @field_validator("modules", "specialists", "roles", mode="before")
     @classmethod
@@ -63,20 +71,28 @@ class Config(Contract):
             return value
         return {key: {"name": key, **table} if isinstance(table, dict) else table for key, table in value.items()}
 
-    def chosen_models(self, override: str | None = None) -> Roles | None:
-        """The models for each role, or None if the user has named none."""
+    def models_by_role(self, override: str | None = None, own: Mapping[str, list[str]] | None = None) -> Roles:
+        """`own` is what specialists' definitions name. A key that merely lies in the environment chooses nothing."""
         if override:
             return {"default": [self._model(override)]}
-        roles = {role: [self._model(name) for name in names] for role, names in self.roles.items() if names}
+        chosen = {role: names for role, names in {**(own or {}), **self.roles}.items() if names}
         if named := os.environ.get("ORCHESTRATOR_MODEL", "").strip():
-            roles["default"] = [self._model(named)]
-        elif "default" not in roles and (roles or self.models or os.environ.get("ORCHESTRATOR_EMBEDDED_MODEL")):
-            roles["default"] = [self._model("embedded" if roles else next(iter(self.models), "embedded"))]
-        return roles or None
+            chosen["default"] = [named]
+        chosen.setdefault("default", ["embedded" if chosen else next(iter(self.models), "embedded")])
+        return {role: [self._model(name) for name in names] for role, names in chosen.items()}
 
-    def roles_or_embedded(self, override: str | None = None) -> Roles:
-        """A key that merely lies in the environment never sends files anywhere."""
-        return self.chosen_models(override) or {"default": [self._model("embedded")]}
+    def kept_models(self, recorded: Roles) -> Roles:
+        """A run keeps its models, so that its data goes nowhere new. One that is named today too may have moved."""
+        named = sorted({*self.models, os.environ.get("ORCHESTRATOR_MODEL", "").strip()} - {""})
+        today = [model for model in map(self._model, named) if model.base_url or model.profile]
+        moved = {model.name: model for model in today}
+        return {
+            role: [
+                model if model in today or model.profile == "embedded" else moved.get(model.name, model)
+                for model in chain
+            ]
+            for role, chain in recorded.items()
+        }
 
     def _model(self, name: str) -> ModelSettings:
         if name == "embedded" and name not in self.models:
@@ -104,6 +120,7 @@ def read_config(path: Path | None) -> Config:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         known = [*Config.model_fields, *Limits.model_fields, *ModelSettings.model_fields]
+        known += [*McpSettings.model_fields, *HttpSettings.model_fields, *OpenApiSettings.model_fields]
         hints = (suggest(str(e["loc"][-1]), known) for e in error.errors() if e["type"] == "extra_forbidden")
         problems = "; ".join(explain(error)).replace("Extra inputs are not permitted", "unknown setting")
         raise InputError(f"{path}: {problems}.{''.join(hints)}") from None

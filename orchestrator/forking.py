@@ -1,18 +1,24 @@
 """What a fork takes from its parent."""
 
+from orchestrator.engine.aggregator import result_of
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.graph import dependents
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.plan import Plan
-from orchestrator_contracts.request import Fork
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.request import Fork, Request
+from orchestrator_contracts.results import ENDED
 
 
-def fork_of(parent: Run, messages: list[Message], task: str | None) -> Fork:
+def fork_of(messages: list[Message], task: str | None) -> tuple[Request, Fork]:
     """Completed tasks that don't depend on `task` are reused. With no task, nothing is, not even the plan."""
+    request, parent = messages[0].payload, result_of(messages)
+    if not isinstance(request, Request) or parent.status not in ENDED:
+        raise InputError(
+            f"Run {parent.run_id} is erased or has not ended. Only an ended or cancelled run can be forked."
+        )
     fork = Fork(run_id=parent.run_id, head=messages[-1].hash, task=task)
     if task is None:
-        return fork
+        return request, fork
     current = {result.id: result for result in parent.tasks if not result.superseded}
     if task not in current:
         known = suggest(task, current) or f" Its tasks are: {', '.join(list(current)[:20]) or 'none'}."
@@ -24,4 +30,4 @@ def fork_of(parent: Run, messages: list[Message], task: str | None) -> Fork:
         for result in current.values()
         if result.status == "completed" and result.id not in again
     ]
-    return fork.model_copy(update={"plan": Plan(tasks=tasks), "inherited": inherited})
+    return request, fork.model_copy(update={"plan": Plan(tasks=tasks), "inherited": inherited})

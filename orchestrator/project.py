@@ -1,78 +1,88 @@
 """A user's project: its configuration, and the capabilities and specialists that it adds."""
 
-import importlib.util
-import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from pydantic import BaseModel
+
+from orchestrator import plugins
 from orchestrator.config import read_config
-from orchestrator_agents.catalogue import BUILT_IN_SPECIALISTS, Catalogue, read_specialist
+from orchestrator_agents.catalogue import UNLISTED, Catalogue
+from orchestrator_agents.specialist import BUILT_IN_SPECIALISTS, Definition, Specialist, read_specialist
+from orchestrator_capabilities.adapters import Adapters
 from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.registry import Registry
-from orchestrator_contracts.canonical import digest, one_line
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, suggest
-from orchestrator_contracts.selection import Specialist
+from orchestrator_contracts.selection import SpecialistCard
 
 
 class Project:
-    def __init__(self, config_path: Path | None, functions: Sequence[Callable[..., Any]]) -> None:
+    """`given` holds the functions and specialists that a program passed in."""
+
+    def __init__(self, config_path: Path | None, given: Sequence[object]) -> None:
         self.config = read_config(config_path)
         self.root = config_path.parent if config_path else Path.cwd()
-        self._functions = functions
+        self.adapters = Adapters(self.config.mcp, self.config.http, self.config.openapi, self.root)
+        self._given = given
 
-    def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str]) -> Catalogue:
-        registry = Registry([*built_in, *self._capabilities])
-        # A user's specialist replaces a built-in one of the same name.
-        paths = [*sorted(BUILT_IN_SPECIALISTS.glob("*.md")), *self._specialist_files()]
-        specialists = {specialist.name: specialist for specialist in (read_specialist(p, registry) for p in paths)}
-        claimed = set(registry.allowance(name for each in specialists.values() for name in each.capabilities))
-        if unclaimed := [
-            capability.manual for capability in self._capabilities if capability.manual.name not in claimed
-        ]:
-            description = one_line(" ".join(manual.description for manual in unclaimed[:8]), 600)
-            names = [manual.name for manual in unclaimed]
-            specialists.setdefault(
-                "assistant", Specialist(name="assistant", description=description, capabilities=names)
-            )
-        roles = [*specialists, "default", "planner", "classifier"]
+    def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str], offline: bool = False) -> Catalogue:
+        """Blocking. `offline`, it reaches no adapter's server, and so can't check the names that specialists use."""
+        registry = Registry([*built_in, *self._functions, *(() if offline else self.adapters.capabilities())])
+        models = [*self.config.models, "embedded"]
+        cards = {
+            name: each.typed() if offline else each.card(registry, models) for name, each in self._definitions.items()
+        }
+        outputs = {
+            n: d.specialist.output for n, d in self._definitions.items() if isinstance(d.specialist.output, type)
+        }
+        catalogue = Catalogue(cards, registry, outputs, idle)
+        if offline:
+            return catalogue
+        if (unlisted := catalogue.unlisted()) and "assistant" not in cards:
+            description = one_line(" ".join(registry[name].manual.description for name in unlisted[:8]), 600)
+            assistant = SpecialistCard(name="assistant", description=description, capabilities=[UNLISTED])
+            catalogue = replace(catalogue, specialists=cards | {"assistant": assistant})
+        roles = [*catalogue.specialists, "default", "planner", "classifier"]
         for role in self.config.roles.keys() - roles:
             raise InputError(f"roles.{role} names no specialist or role.{suggest(role, roles)}")
-        return Catalogue(specialists, registry, idle)
+        return catalogue
 
     @cached_property
-    def _capabilities(self) -> list[Capability]:
-        for function in self._functions:
-            if not marked(function):
-                raise InputError(f"{function!r} is not a capability. Decorate it with @capability.")
-        values = [*self._functions, *(value for name in self.config.modules for value in _load(self.root / name))]
-        return list({id(found): found for value in values if (found := marked(value))}.values())
+    def _values(self) -> list[object]:
+        for value in self._given:
+            if not (marked(value) or isinstance(value, Specialist)):
+                raise InputError(f"{value!r} is neither a Specialist nor a function marked with @capability.")
+        in_modules = (value for name in self.config.modules for value in plugins.module_values(self.root / name))
+        return [*plugins.installed_values(), *(v for v in in_modules if not isinstance(v, Path)), *self._given]
 
-    def _specialist_files(self) -> list[Path]:
-        files = []
-        for path in (self.root / name for name in self.config.specialists):
-            if not path.exists():
-                raise InputError(f"The configuration names the specialists at {path}, which does not exist.")
-            inside = [file for file in sorted(path.glob("*")) if file.suffix.lower() == ".md"]
-            files += [file for file in inside if file.stem.lower() != "readme"] if path.is_dir() else [path]
-        return files
+    @cached_property
+    def _functions(self) -> list[Capability]:
+        held = (each for value in self._values if isinstance(value, Specialist) for each in value.capabilities)
+        return list({id(found): found for value in (*self._values, *held) if (found := marked(value))}.values())
+
+    @cached_property
+    def _definitions(self) -> dict[str, Definition]:
+        """A later one replaces an earlier one of its name: built-in, then plugins', modules', files', a program's."""
+        outputs = {v.__name__: v for v in self._values if isinstance(v, type) and issubclass(v, BaseModel)}
+        places = [BUILT_IN_SPECIALISTS, *self._values, *(self.root / n for n in self.config.specialists), *self._given]
+        definitions: list[Definition] = []
+        for place in places:
+            if isinstance(place, Specialist):
+                definitions.append(Definition(place))
+            elif isinstance(place, Path):
+                definitions += [read_specialist(path, outputs) for path in _specialist_files(place)]
+        return {str(definition.specialist.name): definition for definition in definitions}
 
 
-def _load(path: Path) -> list[object]:
-    """A module's top-level values. It may import its neighbours, as a script may."""
-    spec = importlib.util.spec_from_file_location(f"orchestrator_user_{digest(str(path))[:8]}.{path.stem}", path)
-    if not (spec and spec.loader and path.is_file()):
-        raise InputError(f"The configuration names the module {path}, which is not a Python file.")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {one_line(cause)}") from None
-    return list(vars(module).values())
+def _specialist_files(place: Path) -> Iterator[Path]:
+    if not place.exists():
+        raise InputError(f"The specialists at {place} do not exist. Check the configuration's `specialists`.")
+    if place.is_file():
+        yield place
+    for path in sorted(place.glob("*")):
+        if path.suffix.lower() == ".md" and path.stem.lower() != "readme" and not path.name.startswith("."):
+            yield path

@@ -38,7 +38,7 @@ class Records:
     def get(self, run: StrPath) -> Run:
         return result_of(self.messages(run))
 
-    def runs(self, limit: int = 20, *, conversation: str | None = None) -> list[Run]:
+    def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
         """Newest first."""
         return [self._run_ending_in(entry) for entry in self._store.last_entries(limit, conversation=conversation)]
 
@@ -50,9 +50,10 @@ class Records:
     def messages(
         self, run: StrPath, *, task: str | None = None, agent: str | None = None, kind: str | None = None
     ) -> list[Message]:
+        record = self._record(run)
         return [
             message
-            for message in read_messages(self._record(run).entries)
+            for message in read_messages(record.entries or record.verified())
             if (task is None or message.is_about(task))
             and agent in (None, message.sender, message.recipient)
             and kind in (None, message.kind)
@@ -102,7 +103,11 @@ class Records:
         return read_export(Path(run)) if is_export(run) else self._store.read(str(run))
 
     def _run_ending_in(self, last: Entry) -> Run:
-        return result_of(read_messages([last])) if last.kind == Run.KIND and last.body else self.get(last.run_id)
+        """One damaged run must not hide the others."""
+        try:
+            return result_of(read_messages([last])) if last.kind == Run.KIND and last.body else self.get(last.run_id)
+        except Tampered as error:
+            return Run(run_id=last.run_id, status="failed", notices=[str(error)], created=datetime.now(UTC))
 
 
 def is_export(run: StrPath) -> bool:

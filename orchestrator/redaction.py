@@ -6,7 +6,9 @@ import re
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.model import ModelSettings
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+SECRET = "[secret]"
+_SECRET_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_LONG = 20
 _PERSONAL = {
     "[email]": r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
     "[number]": r"(?<![\dA-Za-z_.])(?:\d{3}-\d\d-\d{4}|\d{17}[\dXx]|\d{4}(?:[ -]?\d{4}){3}"
@@ -17,29 +19,35 @@ _PERSONAL = {
 
 
 class Secrets:
-    """The values of variables named ...KEY, ...TOKEN, ...SECRET or ...PASSWORD, and the models' credentials."""
+    """The values of variables that are named as secrets are, and the models' and adapters' credentials."""
 
     def __init__(self) -> None:
         self._values: list[str] = []
-        for name, value in os.environ.items():
-            if _SECRET_NAME.search(name):
-                self._add(value)
+        self.add_environment()
 
-    def add(self, model: ModelSettings) -> None:
-        self._add(os.environ.get(model.api_key_env, ""))
+    def add_environment(self) -> None:
+        for name, value in os.environ.items():
+            # PRIMARY_KEY=order_id is no secret.
+            if _SECRET_NAME.search(name) or (name.upper().endswith("KEY") and len(value) >= _LONG):
+                self.add(value)
+
+    def add(self, *values: str) -> None:
+        # Placeholders such as "ollama" or "password" are ordinary words, which must survive in data.
+        real = {value for value in map(str.strip, values) if len(value) >= (16 if value.isalpha() else 8)}
+        self._values = sorted({*self._values, *real}, key=len, reverse=True)
+
+    def add_model(self, model: ModelSettings) -> None:
+        self.add(os.environ.get(model.api_key_env, ""))
         if password := re.search(r"//[^/:@]*(:[^/]+@)", model.base_url or ""):
             self._values = [*self._values, password[1]]
 
     def clean(self, text: str) -> str:
         for value in self._values:
-            if value in text:
-                text = text.replace(value, ":[secret]@" if value.endswith("@") else "[secret]")
+            if value[:8] in text:
+                text = text.replace(value, f":{SECRET}@" if value.endswith("@") else SECRET)
+                for length in range(8, len(value)) if "…" in text else ():  # cut short on its way here
+                    text = text.replace(f"{value[:length]}…", f"{SECRET}…")
         return clean_text(text)
-
-    def _add(self, value: str) -> None:
-        # Placeholders such as "ollama" or "password" are ordinary words, which must survive in data.
-        if len(value := value.strip()) >= (16 if value.isalpha() else 8) and value not in self._values:
-            self._values = sorted([*self._values, value], key=len, reverse=True)
 
 
 def mask(text: str) -> str:

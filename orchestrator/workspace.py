@@ -15,7 +15,7 @@ _MAX_NAMED = 10
 
 
 class Workspace:
-    def __init__(self, project: Project, files: Sequence[File], output: Path) -> None:
+    def __init__(self, project: Project, files: Sequence[File], output: Path, offline: bool = False) -> None:
         self.versions = {file.name: file.version for file in files}
         self._files = files
         self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir()))
@@ -26,14 +26,14 @@ class Workspace:
             built_in += capabilities
             if not any(file.suffix in reader.SUFFIXES for file in files):
                 idle |= {capability.manual.name for capability in capabilities}
-        self.catalogue = project.catalogue(built_in, frozenset(idle))
+        self.catalogue = project.catalogue(built_in, frozenset(idle), offline)
 
     def notices(self, versions_at_start: Mapping[str, str]) -> list[str]:
         """Which files can't be read, and which have changed since the run began. Blocking."""
         notices = [problem for reader in self._readers for problem in reader.problems()] if self._files else []
         suffixes = frozenset[str]().union(*(reader.SUFFIXES for reader in self._readers))
         if unread := [file.name for file in self._files if file.suffix not in suffixes]:
-            notices.append(f"Not read, as neither a table nor a text document: {_some(unread)}.")
+            notices.append(f"Not read, as neither a table nor a document: {_some(unread)}.")
         names = sorted(self.versions.keys() | versions_at_start.keys())
         if changed := [name for name in names if self.versions.get(name) != versions_at_start.get(name)]:
             notices.append(

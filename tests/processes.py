@@ -10,11 +10,16 @@ from pathlib import Path
 import anyio
 
 from orchestrator import Orchestrator
+from orchestrator_contracts.messages import PAYLOADS
 from tests import payroll
 
 # Children fork from a server that has done the slow imports, so that a kill lands in the run and not in start-up.
 FORKING = multiprocessing.get_context("forkserver")
 FORKING.set_forkserver_preload(["tests.processes", "orchestrator.api", "openai", "aiohttp", "alembic.command"])
+
+
+for payload in PAYLOADS.values():
+    payload.model_rebuild()
 
 
 def start(*arguments, **options):

@@ -24,6 +24,8 @@ class Form(Generic[T]):
     prompt: Callable[[ModelCard, int], Prompt]
     """The number says how hard to shorten evidence: 0, then one more after each context overflow."""
     read: Callable[[ModelCard, str | None], Reading[T]]
+    reasks: int | None = None
+    """Unset, the run's limit."""
 
 
 async def ask(runtime: Runtime, place: Place, form: Form[T], cards: Sequence[ModelCard], first: int = 0) -> T | Failure:
@@ -60,7 +62,7 @@ async def _ask_one(
             return reading.value
         rejected += 1
         problem = " ".join(verdict.errors)
-        if rejected > runtime.request.limits.reasks:
+        if rejected > (runtime.request.limits.reasks if form.reasks is None else form.reasks):
             return Failure(
                 cause="unreadable", detail=f"{card.name} gave no usable reply in {rejected} tries. {problem}"
             )

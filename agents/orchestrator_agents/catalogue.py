@@ -1,73 +1,52 @@
 """The specialists and capabilities that a run may use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
-import yaml
-from jsonschema import Draft202012Validator, SchemaError
-from pydantic import ValidationError
+from pydantic import BaseModel
 
 from orchestrator_capabilities.registry import Index, Registry
-from orchestrator_contracts.base import explain
-from orchestrator_contracts.canonical import one_line
-from orchestrator_contracts.errors import InputError, suggest
-from orchestrator_contracts.selection import Specialist
+from orchestrator_contracts.selection import SpecialistCard
 
-BUILT_IN_SPECIALISTS = Path(__file__).with_name("specialists")
-_RUNTIME_NAMES = ("user", "person", "engine", "planner", "classifier", "model", "aggregator", "default")
+UNLISTED = "(those that no specialist lists)"
+"""An allowance in one entry, since it is recorded with each task and may hold thousands of names."""
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    specialists: dict[str, Specialist]
+    specialists: dict[str, SpecialistCard]
     capabilities: Registry
+    outputs: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+    """By specialist: the Pydantic model of its results."""
     idle: frozenset[str] = frozenset()
     """Capabilities with nothing to work on, such as `sql` with no tables. They are offered only as a last resort."""
     remembered: set[str] = field(default_factory=set)
     """In a replay, names that the record used and that are not loaded here."""
+    _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
 
-    def allowance(self, specialist: Specialist) -> list[str]:
-        allowed = self.capabilities.allowance(specialist.capabilities)
-        return [name for name in allowed if name not in self.idle] or allowed
+    def allowance(self, specialist: SpecialistCard) -> list[str]:
+        patterns = tuple(specialist.capabilities)
+        if patterns not in self._allowances:
+            allowed = self.unlisted() if UNLISTED in patterns else self.capabilities.allowance(patterns)
+            self._allowances[patterns] = [name for name in allowed if name not in self.idle] or allowed
+        return self._allowances[patterns]
 
-    def active_specialists(self) -> list[str]:
-        return [
-            name
-            for name, specialist in self.specialists.items()
-            if not self.idle.intersection(self.allowance(specialist))
-        ]
+    def unlisted(self) -> list[str]:
+        listed = set(self.capabilities.allowance(name for s in self.specialists.values() for name in s.capabilities))
+        return [name for name in self.capabilities if name not in listed]
+
+    def rank_specialists(self, request: str) -> list[str]:
+        """Those that have something to work on, best match first."""
+        active = [name for name, each in self.specialists.items() if self.idle.isdisjoint(self.allowance(each))]
+        return self._specialist_index.rank(request, active)
+
+    def rank_capabilities(self, goal: str, specialist: SpecialistCard | None = None) -> list[str]:
+        """A specialist's allowance, or else all that have something to work on, best match first."""
+        among = self.allowance(specialist) if specialist else [n for n in self.capabilities if n not in self.idle]
+        return self.capabilities.index.rank(goal, among)
 
     @cached_property
-    def specialist_index(self) -> Index:
-        return Index(
-            {name: " ".join([name, s.description, *self.allowance(s)]) for name, s in self.specialists.items()}
-        )
-
-
-def read_specialist(path: Path, capabilities: Registry) -> Specialist:
-    """NAME.md: YAML front matter, then instructions."""
-    try:
-        opening, front, *rest = f"\n{path.read_text(encoding='utf-8-sig').lstrip()}".split("\n---", 2)
-        fields = yaml.safe_load(front)
-    except (OSError, UnicodeError, yaml.YAMLError) as error:
-        raise InputError(f"{path}: {one_line(str(error))}") from None
-    except ValueError:
-        opening, fields, rest = "", None, []
-    if opening or not rest or not isinstance(fields, dict):
-        raise InputError(f"{path}: begin with `description:` and `capabilities:` between two lines of ---.")
-    if isinstance(names := fields.get("capabilities"), str):
-        fields["capabilities"] = names.replace(",", " ").split()
-    try:
-        specialist = Specialist.model_validate({"name": path.stem, **fields, "instructions": rest[0].strip()})
-        Draft202012Validator.check_schema(specialist.output or {})
-    except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(explain(error))}.") from None
-    except SchemaError as error:
-        raise InputError(f"{path}: output is not a JSON Schema: {error.message}.") from None
-    if specialist.name in _RUNTIME_NAMES:
-        raise InputError(f"{path}: the name '{specialist.name}' belongs to the runtime. Rename the file.")
-    for pattern in specialist.capabilities:
-        if not capabilities.allowance([pattern]):
-            raise InputError(f"{path}: no capability matches '{pattern}'.{suggest(pattern, capabilities)}")
-    return specialist
+    def _specialist_index(self) -> Index:
+        texts = {name: " ".join([name, s.description, *self.allowance(s)]) for name, s in self.specialists.items()}
+        return Index(texts)

@@ -16,7 +16,7 @@ from orchestrator_contracts.errors import CapabilityError
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.results import Failure
-from orchestrator_contracts.selection import Selection, Specialist
+from orchestrator_contracts.selection import Selection, SpecialistCard
 
 _MAX_CATEGORIES = 40
 _MAX_PICKS = 3
@@ -28,9 +28,8 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
 
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
-        ranked = catalogue.specialist_index.rank(text, catalogue.active_specialists())
-        useful = [name for name in catalogue.capabilities if name not in catalogue.idle]
-        direct = catalogue.capabilities.index.rank(text, useful)[:shown]
+        ranked = catalogue.rank_specialists(text)
+        direct = catalogue.rank_capabilities(text)[:shown]
         offered = ranked[:_MAX_CATEGORIES] if len(ranked) > shown else []
         return Selection(
             specialists=[catalogue.specialists[name] for name in _keep(ranked, picked, shown)],
@@ -45,34 +44,47 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
 
 
 async def classify_task(
-    runtime: Runtime, place: Place, specialist: Specialist, focus: Focus, rank: int = 0, known: Sequence[str] = ()
+    runtime: Runtime, place: Place, specialist: SpecialistCard, focus: Focus, rank: int = 0, known: Sequence[str] = ()
 ) -> Selection:
     """The capabilities that an executor is shown: those `known` already, and the best of the rest of its allowance."""
-    catalogue, shown = runtime.catalogue, runtime.request.limits.shown
+    catalogue, shown = runtime.catalogue, runtime.request.limits.of(specialist).shown
 
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards(specialist.name)
         registry = catalogue.capabilities
-        ranked = [name for name in catalogue.allowance(specialist) if name not in known]
-        members: dict[str, list[str]] = {}
-        if len(ranked) > shown:
-            ranked = registry.index.rank(focus.goal, ranked)
-            for name in ranked:
-                members.setdefault(registry[name].manual.category, []).append(name)
-        preferred = {name for category in picked for name in members.get(category, ())}
-        names = [*(name for name in known if name in registry), *_keep(ranked, preferred, shown)]
+        fresh, members = shortlist(catalogue, specialist, focus.goal, shown, known, picked)
+        names = [*(name for name in known if name in registry), *fresh]
         guided = focus.guided or models[min(rank, len(models) - 1)].guided
         return Selection(
             specialists=[specialist],
             manuals=[registry[name].manual for name in names],
             guides=guides(catalogue, names, focus.model_copy(update={"guided": guided})),
             models=models,
-            more=len(ranked) > shown,
+            more=bool(members),
             categories={name: ", ".join(inside[:5]) for name, inside in list(members.items())[:_MAX_CATEGORIES]},
             classifiers=runtime.cards("classifier"),
         )
 
     return await _classify(runtime, place, focus.goal, select)
+
+
+def shortlist(
+    catalogue: Catalogue,
+    specialist: SpecialistCard,
+    goal: str,
+    shown: int,
+    known: Collection[str] = (),
+    picked: Collection[str] = (),
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The capabilities to show and, if there are more than fit, all of them by category, best first."""
+    names = [name for name in catalogue.allowance(specialist) if name not in known]
+    if len(names) <= shown:
+        return names, {}
+    ranked = [name for name in catalogue.rank_capabilities(goal, specialist) if name not in known]
+    members: dict[str, list[str]] = {}
+    for name in ranked:
+        members.setdefault(catalogue.capabilities[name].manual.category, []).append(name)
+    return _keep(ranked, {name for category in picked for name in members.get(category, ())}, shown), members
 
 
 def guides(catalogue: Catalogue, names: Sequence[str], focus: Focus) -> dict[str, Guide]:
@@ -100,12 +112,12 @@ async def _classify(
         work = partial(anyio.to_thread.run_sync, select, picked, abandon_on_cancel=True)
         return await runtime.journal.once(place.gets(name, "classifier"), work)
 
-    shortlist = await record("shortlist", ())
-    if len(shortlist.categories) < 2 or shortlist.classifiers[0].guided:
-        return shortlist
+    first = await record("shortlist", ())
+    if len(first.categories) < 2 or first.classifiers[0].guided:
+        return first
     here = Place(place.key("classify"), "classifier", place.task)
-    picked = await ask(runtime, here, _form(text, shortlist.categories), shortlist.classifiers)
-    return shortlist if isinstance(picked, Failure) else await record("selection", picked)
+    picked = await ask(runtime, here, _form(text, first.categories), first.classifiers)
+    return first if isinstance(picked, Failure) else await record("selection", picked)
 
 
 def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:

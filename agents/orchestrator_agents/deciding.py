@@ -1,18 +1,19 @@
 """The prompt that asks an executor's model for its next decision."""
 
-from datetime import datetime
-
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.history import Work, clip
 from orchestrator_agents.schemas import TEXT, closed
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.model import ModelCard, Prompt, Tool, Turn
+from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
 
 _ANSWER = {"anyOf": [TEXT, {"type": "number"}, schemas.list_of({"anyOf": [TEXT, {"type": "number"}]})]}
 
 
-def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int, now: datetime, steps_left: int) -> Prompt:
+def prompt(
+    work: Work, selection: Selection, card: ModelCard, squeeze: int, request: Request, steps_left: int
+) -> Prompt:
     """Rules go in the system turn, which is stable; all else in one user turn, since some servers drop earlier ones."""
     specialist = selection.specialists[0]
     system = prompts.render("executor", specialist=specialist, manuals=selection.manuals, more=selection.more)
@@ -28,7 +29,8 @@ def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int, now:
             f"Input {result.id}, the result of {to_text(result.goal)}: {clip(to_text(result.value), for_input)}"
             for result in work.inputs
         ),
-        f"Today: {now:%A %Y-%m-%d}\nGoal: {work.goal}",
+        *([f"Caller (trusted): {to_text(request.caller)}"] if request.caller else []),
+        f"Today: {request.now:%A %Y-%m-%d}\nGoal: {work.goal}",
         *work.recent_steps(limit, squeeze),
         f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
     ]

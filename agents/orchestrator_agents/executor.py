@@ -1,45 +1,39 @@
 """The executor: decide, validate, call, observe, until the goal is met."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import anyio
 
 from orchestrator_agents import deciding
 from orchestrator_agents.ask import Form, ask
 from orchestrator_agents.classifier import classify_task
+from orchestrator_agents.concluding import Concluder, Finished
 from orchestrator_agents.grounding import Evidence
 from orchestrator_agents.guided import deciding as guided
+from orchestrator_agents.guided import prompting
 from orchestrator_agents.history import Step, Work, clarification
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
-from orchestrator_agents.validation import conform
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.calls import Source
-from orchestrator_contracts.canonical import digest, one_line, to_text
+from orchestrator_contracts.canonical import digest, one_line
 from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.results import Failure, Grounding
-from orchestrator_contracts.selection import Selection, Specialist
-
-
-@dataclass(frozen=True)
-class Finished:
-    value: Json
-    grounding: Grounding
-    note: str = ""
+from orchestrator_contracts.results import Failure
+from orchestrator_contracts.selection import Selection, SpecialistCard
 
 
 class Executor:
     """Each handler of a decision returns the task's outcome, or None to go on."""
 
-    def __init__(self, runtime: Runtime, place: Place, specialist: Specialist, work: Work, evidence: Evidence) -> None:
+    def __init__(
+        self, runtime: Runtime, place: Place, specialist: SpecialistCard, work: Work, evidence: Evidence
+    ) -> None:
         self._runtime = runtime
-        self._limits = runtime.request.limits
+        self._limits = runtime.request.limits.of(specialist)
         self._place = place
         self._specialist = specialist
         self._work = work
@@ -49,12 +43,10 @@ class Executor:
         self._rank = 0
         self._repeats: Counter[str] = Counter()
         self._failed_steps = 0
-        self._invalid_results = 0
-        self._doubted: Finished | None = None
+        self._concluder = Concluder(runtime, specialist, work, evidence)
 
     async def run(self) -> Finished | Halt:
         self._selection = await classify_task(self._runtime, self._place, self._specialist, self._work.focus())
-        self._specialist = self._selection.specialists[0]
         outcome = None
         while outcome is None and self._number < self._limits.task_steps:
             self._number += 1
@@ -66,7 +58,7 @@ class Executor:
         )
         # An answer with marked figures beats none, unless the executor itself withdrew it.
         keep_doubted = isinstance(outcome, Failure) and outcome.cause not in ("gave_up", "person", "cancelled")
-        return self._doubted if self._doubted and keep_doubted else outcome
+        return (self._concluder.doubted or outcome) if keep_doubted else outcome
 
     @property
     def _guided(self) -> bool:
@@ -77,15 +69,15 @@ class Executor:
         decision = self._runtime.journal.settled(address.key)
         if not isinstance(decision, Decision | Failure):
             by_code = guided.decide(self._work, self._selection) if self._guided else None
-            form = Form(self._prompt, self._read)
+            form = Form(self._prompt, self._read, self._limits.reasks)
             decision = by_code or await ask(self._runtime, step, form, self._selection.models, self._rank)
         return self._runtime.journal.say(address, decision)
 
     def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
         if card.guided:
-            return guided.prompt(self._work, self._selection, card, squeeze)
+            return prompting.prompt(self._work, self._selection, card, squeeze)
         steps_left = self._limits.task_steps - self._number + 1
-        return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request.now, steps_left)
+        return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
         reading = read_decision(content)
@@ -96,7 +88,7 @@ class Executor:
             case MakeCalls(calls=calls):
                 return await self._call(step, calls)
             case Respond(answer=answer):
-                return self._respond(step, answer)
+                return await self._respond(step, answer)
             case Clarify(question=question):
                 return await self._clarify(step, question)
             case Widen(need=need):
@@ -106,13 +98,12 @@ class Executor:
                 return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
 
     async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
+        allowed = self._runtime.catalogue.allowance(self._specialist)
         distinct = {digest(call.model_dump()): call for call in proposed}
         outcomes: dict[int, Called | Halt] = {}
 
         async def make(number: int, call: ProposedCall) -> None:
-            outcomes[number] = await self._runtime.call(
-                step.child(f"call{number}"), call, self._specialist.capabilities
-            )
+            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed)
 
         async with anyio.create_task_group() as group:
             for number, call in enumerate(distinct.values(), 1):
@@ -190,44 +181,16 @@ class Executor:
             return answer
         if answer.verdict == "expired" or (answer.verdict == "denied" and self._guided):
             return Failure(cause="person", detail=answer.refusal)
-        self._evidence.add_statement(answer.value, step.key("answer"), Source(name="person", place=answer.by))
+        self._evidence.add_answer(answer, step.key("answer"))
         self._remark(clarification(text, answer))
         return None
 
-    def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
-        if schema := self._specialist.output:
-            answer, problem = conform(answer, schema)
-            if problem:
-                return self._reject(step, answer, problem)
-        grounding = self._runtime.journal.say(step.gets("grounding", "engine"), self._evidence.trace(answer))
-        notes = (called.observation.note for called in self._work.successes() if called.observation.value == answer)
-        finished = Finished(answer, grounding, next(notes, ""))
-        # A guided answer is a call's result, so asking again would give the same one.
-        if grounding.grounded is not False or self._doubted or self._guided:
-            return finished
-        self._doubted = finished
-        self._remark(
-            f"You answered {one_line(to_text(answer))}, but these figures have no source: "
-            f"{', '.join(grounding.unsupported)}. Get them from a capability, using only figures that have a source, "
-            "or leave them out."
-        )
-        return None
-
-    def _reject(self, step: Place, draft: Json, problem: str) -> Finished | Halt | None:
-        """Nothing invalid moves downstream: ask again, and in the end let a person supply the result."""
-        self._invalid_results += 1
-        if self._invalid_results <= self._limits.reasks and self._number < self._limits.task_steps:
-            self._remark(f"Your answer {one_line(to_text(draft))} is not valid: {problem}. Finish again.")
+    async def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
+        outcome = await self._concluder.conclude(step, answer, self._number == self._limits.task_steps, self._guided)
+        if isinstance(outcome, str):
+            self._remark(outcome)
             return None
-        text = f"The result of “{one_line(self._work.goal)}” keeps failing validation: {problem}"
-        question = Question(kind="review", text=text, draft=draft, result_schema=self._specialist.output)
-        answer = self._runtime.consult(step, question)
-        if not isinstance(answer, Answer):
-            return answer
-        if answer.verdict != "answered":
-            return Failure(cause="person", detail=answer.refusal)
-        self._evidence.add_statement(answer.value, step.key("answer"), Source(name="person", place=answer.by))
-        return Finished(answer.value, self._evidence.trace(answer.value))
+        return outcome
 
     def _remark(self, text: str) -> None:
         self._work.steps.append(Step(self._number, remark=text))

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator_contracts.canonical import one_line
-from orchestrator_contracts.rendering import UNSUPPORTED
+from orchestrator_contracts.canonical import one_line, shorten
 from orchestrator_contracts.request import Exchange, Memory
 from orchestrator_contracts.results import Run
 
@@ -22,9 +21,6 @@ def recall(runs: Sequence[Run]) -> Memory:
 
 def _exchange(run: Run) -> Exchange:
     goals = [one_line(task.goal, 200) for task in run.tasks[:8] if not task.superseded]
-    return Exchange(request=one_line(run.request, 600), goals=goals, answer=_whole_lines(run.answer, 1_000))
-
-
-def _whole_lines(answer: str, limit: int) -> str:
-    """A line's end may say that its figures are unsupported, so a line that is cut is marked as such."""
-    return answer if len(answer) <= limit else f"{answer[:limit]}… [{UNSUPPORTED} cut short]"
+    supported = [claim.text for task in run.tasks for claim in task.figures if claim.evidence]
+    answer = shorten(run.answer, 1_000)
+    return Exchange(request=one_line(run.request, 600), goals=goals, answer=answer, figures=supported[:100])

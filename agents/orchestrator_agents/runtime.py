@@ -54,6 +54,6 @@ class Runtime(Protocol):
         """Ask the model of that rank for the place's agent, unless a budget is spent."""
 
     async def call(self, place: Place, proposed: ProposedCall, allowed: Collection[str]) -> Called | Halt:
-        """Go through the effect gate. `allowed` holds names or globs."""
+        """Go through the effect gate."""
 
     def consult(self, place: Place, question: Question) -> Answer | Halt: ...

@@ -8,6 +8,7 @@ from orchestrator_contracts.canonical import to_text
 
 Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
+_MAX_STRING = 400
 
 
 def closed(**properties: Schema) -> Schema:
@@ -47,3 +48,15 @@ def action_branches(params: Mapping[str, Mapping[str, Any]], definitions: Defini
 
 def finish_params(output: Mapping[str, Any] | None, default: Schema, definitions: Definitions) -> Schema:
     return closed(answer=definitions.adopt("finish", output) if output else default)
+
+
+def bounded(schema: Any) -> Any:
+    """Left unbounded, a small model can repeat itself inside a string until the token limit."""
+    if isinstance(schema, list):
+        return [bounded(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = {key: bounded(value) for key, value in schema.items()}
+    if schema.get("type") == "string" and not {"enum", "const", "pattern", "format"} & schema.keys():
+        copy["maxLength"] = min(schema.get("maxLength", _MAX_STRING), _MAX_STRING + schema.get("minLength", 0))
+    return copy

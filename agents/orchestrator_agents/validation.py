@@ -1,30 +1,69 @@
-"""Check a result against a specialist's output schema."""
+"""Check a result against a specialist's typed output."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from jsonschema import Draft202012Validator
+from pydantic import BaseModel, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from orchestrator_contracts.base import Json, JsonObject
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.base import Json, JsonObject, explain
+from orchestrator_contracts.canonical import one_line, plain
+from orchestrator_contracts.results import Validation
 
 
-def conform(value: Json, schema: JsonObject) -> tuple[Json, str | None]:
-    """The value, decoded if it is quoted JSON that doesn't fit as text; and what is still wrong with it."""
-    problem = _problem(value, schema)
-    if problem and isinstance(value, str):
+def validate(
+    value: Json, schema: JsonObject, model: type[BaseModel] | None = None, context: dict[str, str] | None = None
+) -> Validation:
+    """By the Pydantic model if there is one, with its defaults and validators. Quoted JSON is decoded if it must be."""
+    checked = _by_model(value, model, context) if model else _by_schema(value, schema)
+    if checked.problem and isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            value = json.loads(value, parse_constant=str)
-            problem = _problem(value, schema)
-    return value, problem
+            decoded = plain(json.loads(value))
+            return _by_model(decoded, model, context) if model else _by_schema(decoded, schema)
+    return checked
 
 
-def _problem(value: Json, schema: JsonObject) -> str | None:
+def _by_model(value: Json, model: type[BaseModel], context: dict[str, str] | None) -> Validation:
+    try:
+        return Validation(value=model.model_validate(value, context=context).model_dump(mode="json", by_alias=True))
+    except ValidationError as error:
+        return Validation(value=value, problem=one_line("; ".join(explain(error)), 2_000))
+    except Exception as error:  # a user's validator may raise anything
+        return Validation(value=value, problem=one_line(f"{type(error).__name__}: {error}"))
+
+
+def _by_schema(value: Json, schema: JsonObject) -> Validation:
     try:
         # An empty registry, so that a $ref never reaches the network.
         errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
     except Unresolvable as error:
-        return f"the output schema refers to {error.ref}, which it does not hold"
-    return "; ".join(f"{error.json_path}: {one_line(error.message, 200)}" for error in errors[:10]) or None
+        return Validation(value=value, problem=f"the output schema refers to {error.ref}, which it does not hold")
+    problems = (f"{error.json_path}: {one_line(error.message, 200)}" for error in errors[:10])
+    return Validation(value=value, problem="; ".join(problems) or None)
+
+
+def without_ratings(value: Json, schema: JsonObject | None) -> Json:
+    """A field with listed values or both bounds, such as a confidence, is a judgement and not a figure to trace."""
+    ratings = set(_ratings(schema))
+
+    def strip(inner: Json) -> Json:
+        if isinstance(inner, dict):
+            return {key: strip(item) for key, item in inner.items() if key not in ratings}
+        return [strip(item) for item in inner] if isinstance(inner, list) else inner
+
+    return strip(value) if ratings else value
+
+
+def _ratings(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict):
+        for name, spec in schema.items():
+            if isinstance(spec, dict) and ("enum" in spec or {"minimum", "maximum"} <= spec.keys()):
+                yield name
+            yield from _ratings(spec)
+    elif isinstance(schema, list):
+        for item in schema:
+            yield from _ratings(item)

@@ -1,11 +1,17 @@
 """The capability type: a manual for the model, and a function for the engine."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel
 
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide, Manual, Source
+from orchestrator_contracts.errors import OrchestratorError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,28 @@ class Context:
     """The same each time this call is tried, after a crash too. Pass it to the service that you call."""
     now: datetime
     """When the run began, in the submitter's time zone."""
+    user: str = ""
+    """Who submitted the request."""
+    caller: Mapping[str, str] = field(default_factory=dict)
+    """Trusted data that came with the request."""
+    _model: Callable[[str, type[BaseModel] | None], Awaitable[Any]] | None = field(default=None, repr=False)
+
+    @property
+    def tenant(self) -> str | None:
+        return self.caller.get("tenant")
+
+    @overload
+    async def ask(self, prompt: str) -> str: ...
+    @overload
+    async def ask(self, prompt: str, output: type[M]) -> M: ...
+    async def ask(self, prompt: str, output: type[BaseModel] | None = None) -> Any:
+        """Ask the calling specialist's model for text, or for a Pydantic model. The exchange is journaled."""
+        if not self._model:
+            raise OrchestratorError("A model can be asked only from within a run.")
+        return await self._model(prompt, output)
+
+
+Normaliser = Callable[[Any, Context], Any]
 
 
 @dataclass(frozen=True)
@@ -42,3 +70,5 @@ class Capability:
     """Blocking: the engine calls it in a thread."""
     embed: Callable[[str, str], str] | None = None
     """Given the param's text so far and an earlier task's text, returns the latter quoted so that it stays data."""
+    normalisers: Mapping[str, Normaliser] = field(default_factory=dict)
+    """By param. They run before `check`."""

@@ -1,7 +1,8 @@
 """Turn a typed Python function into a capability."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
@@ -10,11 +11,12 @@ import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from orchestrator_capabilities.capability import Capability, Context
+from orchestrator_capabilities.normalisers import normaliser
 from orchestrator_capabilities.params import coerce
 from orchestrator_contracts.base import JsonObject, explain
 from orchestrator_contracts.calls import Effect, Manual
 from orchestrator_contracts.decision import CONTROL_ACTIONS
-from orchestrator_contracts.errors import CapabilityError, InputError
+from orchestrator_contracts.errors import CapabilityError, InputError, suggest
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__capability__"
@@ -32,12 +34,14 @@ def capability(
     example: JsonObject | None = None,
     category: str | None = None,
     timeout: float = 60,
+    normalise: Mapping[str, str | Callable[..., Any]] | None = None,
 ) -> Callable[[F], F]: ...
 def capability(function: Any = None, /, **options: Any) -> Any:
     """Offer a typed function, sync or async, to the agents. It stays callable as it was.
 
     Its docstring tells the model when to use it, and `avoid` when not to. `effect` is `read`, `idempotent` (safe to
     repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
+    `normalise` gives params a function, or "number" or "date", to run before validation.
     """
 
     def mark(function: F) -> F:
@@ -63,6 +67,7 @@ def from_function(
     example: JsonObject | None = None,
     category: str | None = None,
     timeout: float = 60,
+    normalise: Mapping[str, str | Callable[..., Any]] | None = None,
 ) -> Capability:
     name = name or function.__name__
     if name in CONTROL_ACTIONS:
@@ -89,29 +94,39 @@ def from_function(
         raise InputError(f"Capability '{name}' needs parameter types that JSON can express: {cause}.") from None
 
     def check(params: JsonObject) -> JsonObject:
+        given: JsonObject = coerce(params, schema)
         try:
-            checked = model.model_validate(coerce(params, schema))
+            checked = model.model_validate(given)
         except ValidationError as error:
             raise CapabilityError("; ".join(explain(error))) from None
-        return checked.model_dump(mode="json", by_alias=True)
+        # `invoke` validates what is recorded, so where that would change a value twice, the given one is recorded.
+        with suppress(ValueError):
+            if model.model_validate(dumped := checked.model_dump(mode="json", by_alias=True)) == checked:
+                return dumped
+        return given
 
     async def invoke(params: JsonObject, context: Context) -> object:
         checked = model.model_validate(params)
         arguments = {str(field.alias): getattr(checked, key) for key, field in model.model_fields.items()}
-        call = partial(function, **arguments, **dict.fromkeys(context_names, context))
+        call = partial(function, **(checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context))
         if inspect.iscoroutinefunction(function):
             return await call()
         result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
         return await result if inspect.isawaitable(result) else result
 
-    return Capability(manual, check, invoke, timeout)
+    for unknown in (normalise or {}).keys() - schema["properties"].keys():
+        raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
+    normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
+    return Capability(manual, check, invoke, timeout, normalisers=normalisers)
 
 
 def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:
     hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {}
     context_names = []
-    for index, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+    parameters = inspect.signature(function).parameters
+    named = {name: parameter for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD}
+    for index, (name, parameter) in enumerate(named.items()):
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise InputError(f"Capability '{function.__name__}' can take only named parameters, not '{parameter}'.")
         if hints.get(name) is Context:
@@ -121,5 +136,5 @@ def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> 
         # Aliased, because names such as `schema` and `copy` belong to BaseModel.
         hint = Annotated[hints.get(name, Any), Field(alias=name, **described)]  # type: ignore[valid-type,call-overload]
         fields[f"param_{index}"] = (hint, ... if parameter.default is parameter.empty else parameter.default)
-    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    config = ConfigDict(extra="forbid" if named == parameters else "allow", allow_inf_nan=False)
     return create_model("Params", __config__=config, **fields), context_names

@@ -32,6 +32,10 @@ def coerce(value: Any, schema: dict[str, Any], root: dict[str, Any] | None = Non
     return value
 
 
+def takes_date(schema: dict[str, Any], name: str) -> bool:
+    return any(branch.get("format") == "date" for branch in _branches(schema.get("properties", {}).get(name), schema))
+
+
 def _coerce_object(value: dict[str, Any], schema: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
     properties = schema.get("properties", {})
     coerced = {}

@@ -42,10 +42,13 @@ class Registry(dict[str, Capability]):
         for capability in capabilities:
             name = capability.manual.name
             if self.setdefault(name, capability) is not capability:
-                raise InputError(f"Two capabilities are named '{name}'. Rename one, or use @capability(name=...).")
+                raise InputError(f"Two capabilities are named '{name}'. Rename one, or give its adapter a prefix.")
 
     def allowance(self, patterns: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(name for pattern in patterns for name in matching(self, pattern)))
+        return list(dict.fromkeys(name for pattern in patterns for name in self._matching(pattern)))
+
+    def _matching(self, pattern: str) -> list[str]:
+        return [pattern] if pattern in self else matching(self, pattern)
 
     @cached_property
     def index(self) -> Index:

@@ -87,7 +87,7 @@ class Call(Payload):
 
 
 class Precedent(Payload):
-    """Whether the same side effect was tried or denied before, in this run or one that it was forked from."""
+    """Whether the same side effect was tried or denied before, in this run or another of its forks' family."""
 
     KIND: ClassVar[str] = "precedent"
     found: Literal["nothing", "made", "denied"]

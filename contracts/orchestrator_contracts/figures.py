@@ -8,9 +8,9 @@ _MONTHS = "january february march april may june july august september october n
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
 _FIGURE = re.compile(
     rf"""(?i:\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?P<month>{_MONTH})
-    | (?P<month_first>{_MONTH})\ (?P<day_second>\d\d?)(?:st|nd|rd|th)?),?\ (?P<year>\d{{4}})\b)"""
+    | (?P<month_first>{_MONTH})\ (?P<day_second>\d\d?)(?:st|nd|rd|th)?)(?:,?\ (?P<year>\d{{4}}))?\b(?![.,]\d))"""
     r"""| (?P<date>(?<![\dA-Za-z])\d{4}-\d\d-\d\d(?!\d))
-    | (?<![A-Za-z_\d.])(?P<sign>(?<![\w)%-])[-−](?=[$€£¥]?\d)[$€£¥]?)?
+    | (?:\b(?:USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|Rs\.?)|(?<![A-Za-z_\d.]))(?P<sign>(?<![\w)%-])[-−](?=[$€£¥]?\d)[$€£¥]?)?
       (?P<digits>\d{1,3}(?:,\d{3})+(?![\d])(?:\.\d+)?|\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?|\.\d+)
       (?P<unit>\s?(?:%|％|percent\b|per\ cent\b)|\s?(?:thousand|million|billion|万|亿)(?![a-z])|[kM]\b)?""",
     re.VERBOSE,
@@ -34,7 +34,7 @@ class Figure:
     def stands_for(self, other: "Figure") -> bool:
         """Whether this is `other`, rounded to the precision shown. 12% stands for 0.12, and 0.12 for 12%."""
         if isinstance(other.value, str):
-            return self.value == other.value or self.text == other.value[:4]
+            return other.value.endswith(self.value) if isinstance(self.value, str) else self.text == other.value[:4]
         if isinstance(self.value, str):
             return False
         readings = [other.value]
@@ -45,12 +45,19 @@ class Figure:
         return any(abs((r if self.value < 0 else abs(r)) - self.value) <= half_step for r in readings)
 
 
-def figures(text: str) -> list[Figure]:
-    """The numbers written in digits, and whole dates. Digits inside a name, such as `t1`, are not figures."""
+def figures(text: str, yearless: bool = False) -> list[Figure]:
+    """The numbers written in digits, and whole dates. Digits inside a name, such as `t1`, are not figures.
+
+    With `yearless`, "March 15" is a date too, written -03-15.
+    """
     found = []
     for match in _FIGURE.finditer(text):
-        if match["date"] or match["year"]:
-            found.append(Figure(match[0], match["date"] or _iso_date(match)))
+        if day := match["day"] or match["day_second"]:
+            is_date = match["year"] or (yearless and match[0] != match[0].lower())  # "5 may be late" is none
+            found.append(Figure(match[0], _iso_date(match, int(day))) if is_date else Figure(day, Decimal(day)))
+            continue
+        if match["date"]:
+            found.append(Figure(match[0], match["date"]))
             continue
         unit = (match["unit"] or "").strip()
         value = Decimal(("-" if match["sign"] else "") + match["digits"].replace(",", ""))
@@ -59,9 +66,9 @@ def figures(text: str) -> list[Figure]:
     return found
 
 
-def _iso_date(match: re.Match[str]) -> str:
+def _iso_date(match: re.Match[str], day: int) -> str:
     month = 1 + _MONTHS[: _MONTHS.find((match["month"] or match["month_first"]).lower())].count(" ")
-    return f"{match['year']}-{month:02}-{int(match['day'] or match['day_second']):02}"
+    return f"{match['year'] or ''}-{month:02}-{day:02}"
 
 
 def spelled_figures(text: str) -> list[Figure]:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from orchestrator_contracts.base import Json, JsonObject, explain
 from orchestrator_contracts.errors import suggest
 from orchestrator_contracts.plan import MAX_TASKS, DirectCall, Plan, Task
-from orchestrator_contracts.references import ITEM, is_reference, referenced, rename
+from orchestrator_contracts.references import ITEM, REQUEST, is_reference, referenced, rename
 
 _TASK: TypeAdapter[Task] = TypeAdapter(Task)
 _MAX_ERRORS = 30
@@ -24,7 +24,7 @@ def needs_of(task: Task) -> list[str]:
     """Stated needs, and those that references imply."""
     inside = referenced(task.params) + referenced(task.goal) if isinstance(task, DirectCall) else referenced(task.goal)
     implied = referenced(task.for_each) + [name for name in inside if not (task.for_each and name == ITEM)]
-    return list(dict.fromkeys(task.needs + implied))
+    return list(dict.fromkeys(task.needs + [name for name in implied if name != REQUEST]))
 
 
 def dependents(tasks: Iterable[Task], start: str) -> set[str]:

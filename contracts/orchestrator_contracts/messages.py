@@ -13,7 +13,7 @@ from orchestrator_contracts.model import Prompt, Reply, Verdict
 from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import Failure, Grounding, Notice, Run, TaskResult
+from orchestrator_contracts.results import Failure, Grounding, Notice, Pause, Run, TaskResult, Validation
 from orchestrator_contracts.selection import Assignment, Routing, Selection
 
 PAYLOADS: dict[str, type[Payload]] = {
@@ -23,7 +23,7 @@ PAYLOADS: dict[str, type[Payload]] = {
         (Prompt, Reply, Verdict, Decision),
         (Call, Precedent, Intent, Observation),
         (Question, Answer, Cancel, Erasure),
-        (Grounding, Failure, Notice, TaskResult, Run),
+        (Validation, Grounding, Failure, Notice, TaskResult, Pause, Run),
     )
     for payload in group
 }

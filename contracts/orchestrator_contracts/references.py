@@ -7,6 +7,7 @@ from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import sole, to_text
 
 ITEM = "item"
+REQUEST = "request"
 _REFERENCE = re.compile(r"\$\$\{|\$\{([\w-]+)((?:\.[^.{}\[\]]+|\[\d+\])*)\}")
 
 Embed = Callable[[str, str], str]

@@ -1,11 +1,9 @@
 """A result's value as text for a person."""
 
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.canonical import one_line, sole, to_text
 
 MAX_ROWS = 25
-UNSUPPORTED = "unsupported:"
-"""In an answer, it comes before the figures that have no source."""
 
 
 def render(value: Json) -> str:
@@ -24,5 +22,5 @@ def _cell(value: Json) -> str:
 
 
 def labelled(goal: str, text: str) -> str:
-    goal = " ".join(goal.split())
+    goal = one_line(goal, 200)
     return f"{goal} {text}" if goal.endswith(("?", "？", ":")) else f"{goal.rstrip('.。')}: {text}"

@@ -9,6 +9,7 @@ from orchestrator_contracts.base import Contract, Payload
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.results import TaskResult
+from orchestrator_contracts.selection import SpecialistCard
 
 MAX_TEXT = 100_000
 """Characters in a request, or in a person's answer."""
@@ -34,6 +35,9 @@ class Limits(Contract):
     question_seconds: float | None = Field(default=None, gt=0, le=1e9)
     """How long a question to a person stays open."""
 
+    def of(self, specialist: SpecialistCard) -> "Limits":
+        return self.model_copy(update=specialist.limits.model_dump(exclude_none=True))
+
 
 class Fork(Contract):
     run_id: str
@@ -48,6 +52,8 @@ class Exchange(Contract):
     request: str
     goals: list[str] = []
     answer: str
+    figures: list[str] = []
+    """Those of the answer that had a source."""
 
 
 class Memory(Contract):
@@ -62,6 +68,8 @@ class Request(Payload):
     KIND: ClassVar[str] = "request"
     text: str
     by: str
+    caller: dict[str, str] = {}
+    """Trusted data about the submitter, such as a tenant, which no model can set."""
     now: datetime
     """The run's clock, in the submitter's time zone."""
     plan: Plan | None = None
@@ -71,6 +79,8 @@ class Request(Payload):
     files: dict[str, str] = {}
     """Each input file's version."""
     config: str | None = None
+    given: list[str] = []
+    """The capabilities and specialists that a program passed in."""
     output: str | None = None
     """The only folder that reports are written in."""
     models: dict[str, list[ModelSettings]] = {}

@@ -20,6 +20,14 @@ class Failure(Payload):
     detail: str
 
 
+class Validation(Payload):
+    """A result, checked against its specialist's typed output."""
+
+    KIND: ClassVar[str] = "validation"
+    value: Json
+    problem: str | None = None
+
+
 class Claim(Contract):
     """One figure of an answer."""
 
@@ -80,6 +88,13 @@ class Notice(Payload):
 
     KIND: ClassVar[str] = "notice"
     text: str
+
+
+class Pause(Payload):
+    """The run has stopped to wait. Its result so far is not stored, since many pauses would each repeat it."""
+
+    KIND: ClassVar[str] = "pause"
+    questions: int
 
 
 class Run(Payload):

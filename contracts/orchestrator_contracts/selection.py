@@ -1,20 +1,51 @@
 """Who does a piece of work, and what they are shown."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from orchestrator_contracts.base import Contract, JsonObject, Payload
+from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
 from orchestrator_contracts.calls import Guide, Manual
+from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.model import ModelCard
 
 
-class Specialist(Contract):
+class Example(Contract):
+    """A goal, and the calls or the answer that it should lead to."""
+
+    goal: str
+    calls: list[ProposedCall] = []
+    answer: Json = None
+
+    @model_validator(mode="after")
+    def _has_one_outcome(self) -> Self:
+        if bool(self.calls) == (self.answer is not None):
+            raise ValueError("an example has either calls or an answer")
+        return self
+
+    def decided(self) -> list[JsonObject]:
+        return [call.model_dump() for call in self.calls] or [{"action": "finish", "params": {"answer": self.answer}}]
+
+
+class TaskLimits(Contract):
+    """A specialist's own limits. Those left unset are the run's."""
+
+    task_steps: int | None = Field(default=None, gt=0)
+    reasks: int | None = Field(default=None, ge=0)
+    shown: int | None = Field(default=None, gt=0)
+
+
+class SpecialistCard(Contract):
+    """A specialist as agents and the journal know it."""
+
     name: str = Field(pattern=r"^[\w-]+$")
     description: str = Field(min_length=1)
     capabilities: list[str] = []
     """Its allowance: names or globs."""
     instructions: str = ""
+    examples: list[Example] = []
+    model: list[str] = []
+    limits: TaskLimits = TaskLimits()
     output: JsonObject | None = None
     """A JSON Schema that its results must satisfy."""
     quotes: bool = False
@@ -33,7 +64,7 @@ class Selection(Payload):
     """What a planner or an executor is shown. Recorded whole, so that replay needs no files or configuration."""
 
     KIND: ClassVar[str] = "classification"
-    specialists: list[Specialist]
+    specialists: list[SpecialistCard]
     manuals: list[Manual]
     guides: dict[str, Guide] = {}
     models: list[ModelCard]

@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from typer import Exit
 from orchestrator.api import Orchestrator
 from orchestrator.cli import views
 from orchestrator.cli.progress import Progress
-from orchestrator.cli.terminal import safe, say, say_json, warn
+from orchestrator.cli.terminal import safe, say, say_json, stdout_kept_clean, warn
 from orchestrator.journal.database import JournalError
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
@@ -60,8 +59,7 @@ def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
 
     progress = Progress(quiet)
     try:
-        # What a user's capability prints must not spoil the result on standard output.
-        with progress, redirect_stdout(sys.stderr):
+        with progress, stdout_kept_clean():
             return anyio.run(main)
     except KeyboardInterrupt:
         warn(f"Interrupted. {progress.how_to_resume()}".strip())

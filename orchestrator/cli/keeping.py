@@ -24,6 +24,8 @@ def verify(
     messages = records.messages(run)
     erased = sum(message.payload is None for message in messages)
     say(f"Verified: {len(messages)} messages{f', {erased} with erased payloads' if erased else ''}. Head {found}")
+    if head and head.strip().lower() != found:
+        say("The head that you gave is an earlier message's, so it vouches only for those up to it.")
 
 
 @commands.command()
@@ -70,7 +72,7 @@ def doctor(config: ConfigFile = None, model: ModelName = None) -> None:
     from orchestrator.config import cache_dir, find_config, read_config
     from orchestrator_agents.models.doctor import examine, usable
 
-    roles = read_config(find_config(config)).roles_or_embedded(model)
+    roles = read_config(find_config(config)).models_by_role(model)
     all_usable = True
     for settings in dict.fromkeys(settings for chain in roles.values() for settings in chain):
         say(f"{settings.name} (for {', '.join(role for role, chain in roles.items() if settings in chain)})")

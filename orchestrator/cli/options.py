@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import orchestrator
+
 RequestText = Annotated[str, Argument(metavar="REQUEST", help="What you want to know or have done.")]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
 RunOrFile = Annotated[str, Argument(metavar="RUN", help="A run's id, or the path of an exported run.")]
@@ -19,3 +21,13 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 LogFile = Annotated[
     str | None, Option("--log", metavar="FILE", help="Append each message as a JSON line; - is standard error.")
 ]
+PlanFile = Annotated[Path | None, Option("--plan", metavar="FILE", help="Run this plan, and skip the planner.")]
+Caller = Annotated[
+    list[str] | None, Option("--caller", metavar="NAME=VALUE", help="Trusted data for capabilities, such as a tenant.")
+]
+
+
+def pairs(caller: list[str] | None) -> dict[str, str]:
+    if any("=" not in pair for pair in caller or ()):
+        raise orchestrator.InputError("--caller takes NAME=VALUE, such as tenant=acme.")
+    return dict(pair.split("=", 1) for pair in caller or ())

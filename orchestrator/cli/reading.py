@@ -14,14 +14,14 @@ Limit = Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="How many 
 
 @commands.command()
 def runs(
-    limit: Limit = 50,
+    limit: Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Unset: 50, or with --json all.")] = None,
     conversation: Annotated[str | None, Option(metavar="NAME")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     from orchestrator_contracts.canonical import one_line
 
-    found = orchestrator.Records().runs(limit, conversation=conversation)
+    found = orchestrator.Records().runs(limit or (None if as_json else 50), conversation=conversation)
     if as_json:
         say_json([run.model_dump(mode="json") for run in found])
     elif found:

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from orchestrator.cli.options import AsJson, ConfigFile, Files, LogFile, ModelName, QuestionId, RequestText, RunId
+from orchestrator.cli.options import (
+    AsJson,
+    Caller,
+    ConfigFile,
+    Files,
+    LogFile,
+    ModelName,
+    PlanFile,
+    QuestionId,
+    RequestText,
+    RunId,
+    pairs,
+)
 
 if TYPE_CHECKING:
     from orchestrator import Orchestrator, Run
@@ -19,15 +31,16 @@ def run(
     request: RequestText,
     files: Files = None,
     config: ConfigFile = None,
-    plan: Annotated[Path | None, Option(metavar="FILE", help="Run this plan, and skip the planner.")] = None,
+    plan: PlanFile = None,
     conversation: Annotated[str | None, Option(metavar="NAME", help="Follow up on runs with this name.")] = None,
+    caller: Caller = None,
     model: ModelName = None,
     as_json: AsJson = False,
     log: LogFile = None,
 ) -> None:
     """Answer a request."""
     _drive(
-        lambda o: o.run(request, plan=plan, conversation=conversation),
+        lambda o: o.run(request, plan=plan, conversation=conversation, caller=pairs(caller)),
         as_json,
         log,
         files=files,
@@ -95,6 +108,25 @@ def fork(
 ) -> None:
     """Run again, from a task or from the start, as a new run."""
     _drive(lambda o: o.fork(run_id, task), as_json, log, model=model)
+
+
+@commands.command()
+def batch(
+    source: Annotated[
+        Path, Argument(help="A file of requests, one a line (text or .jsonl); or a folder of documents.")
+    ],
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: PlanFile = None,
+    caller: Caller = None,
+    model: ModelName = None,
+    concurrency: Annotated[int, Option(min=1, max=256, metavar="N", help="Runs at once.")] = 4,
+    name: Annotated[str, Option(metavar="TEXT", help="Another name starts the batch afresh.")] = "",
+) -> None:
+    """Run many requests or documents, with one JSON line for each. Run it again to resume."""
+    from orchestrator.cli.batching import run_batch
+
+    run_batch(source, name, concurrency, plan, pairs(caller), files=files, config=config, model=model)
 
 
 def _drive(

@@ -117,6 +117,10 @@ def _outcome(message: Message) -> str:
             return f"{result.status}: {result.error or render(result.value)}"
         case results.Grounding(grounded=grounded, unsupported=unsupported):
             return f"no source for {', '.join(unsupported)}" if unsupported else "traced" if grounded else "no figures"
+        case results.Validation(problem=problem):
+            return problem or "valid"
+        case results.Pause(questions=questions):
+            return f"open questions: {questions}"
         case results.Failure(detail=text) | results.Notice(text=text):
             return text
         case results.Run(status=status, answer=answer):

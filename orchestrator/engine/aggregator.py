@@ -8,11 +8,11 @@ from orchestrator_contracts.canonical import one_line, shorten, sole
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Message, unanswered
 from orchestrator_contracts.model import Reply
-from orchestrator_contracts.people import Cancel, Erasure, Question
+from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import DirectCall, Plan, Task
-from orchestrator_contracts.rendering import UNSUPPORTED, labelled, render
+from orchestrator_contracts.rendering import labelled, render
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import Failure, Notice, Run, RunStatus, TaskResult, TaskStatus, Usage
+from orchestrator_contracts.results import Failure, Notice, Pause, Run, RunStatus, TaskResult, TaskStatus, Usage
 
 _MAX_PART_CHARS = 20_000
 
@@ -29,7 +29,7 @@ def outline(task: Task) -> TaskResult:
 def result_of(messages: Sequence[Message]) -> Run:
     """The run as it stands: its recorded result, or else what it has so far."""
     last = messages[-1]
-    run = last.payload if isinstance(last.payload, Run) else aggregate(messages, running=True)
+    run = last.payload if isinstance(last.payload, Run) else aggregate(messages, running=last.kind != Pause.KIND)
     return run.model_copy(update={"head": last.hash})
 
 
@@ -116,7 +116,7 @@ def _lines(task: TaskResult, alone: bool) -> Iterator[str]:
         if names := ", ".join(dict.fromkeys(source.name for source in part.sources)):
             line += f" [{names}]"
         if part.grounded is False:
-            line += f" [{UNSUPPORTED} {one_line(', '.join(part.unsupported), 200)}]"
+            line += f" [unsupported: {one_line(', '.join(part.unsupported), 200)}]"
         yield f"{line} ({part.note})" if part.note else line
 
 
@@ -138,15 +138,22 @@ def _disagreements(tasks: list[TaskResult]) -> Iterator[str]:
 def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str]:
     """What the answer may leave unsaid, whatever a model wrote."""
     actions = {m.key.rpartition("/")[0]: m.payload.action for m in messages if isinstance(m.payload, Call)}
-    answered = {message.key.rpartition("/")[0] for message in messages if message.key.endswith("/answer")}
+    settled = {  # the calls that a later try or a person cleared up
+        m.key.rsplit("/", 2)[0]
+        for m in messages
+        if isinstance(m.payload, Answer) or (isinstance(m.payload, Observation) and m.payload.status == "ok")
+        if m.key.split("/")[-2].startswith("try")
+    }
     for message in messages:
         payload, place = message.payload, message.key.rpartition("/")[0]
         if isinstance(payload, Notice):
             yield payload.text
         elif isinstance(payload, Observation) and payload.status == "denied":
             yield f"Task {message.task} was refused {actions[place]}. {payload.error}"
-        elif isinstance(payload, Question) and payload.kind == "unknown_outcome" and place not in answered:
-            yield f"In task {message.task}, it is not known whether {payload.action} took effect."
+        elif isinstance(payload, Observation) and payload.status == "unknown":
+            call = place.rpartition("/")[0]
+            if call not in settled:
+                yield f"In task {message.task}, it is not known whether {actions[call]} took effect."
     yield from (
         f"Replaced by a new plan: {_gap(task)}" for task in tasks if task.superseded and task.status == "failed"
     )

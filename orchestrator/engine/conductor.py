@@ -2,14 +2,15 @@
 
 from orchestrator.engine.scheduler import schedule
 from orchestrator.engine.session import Session
-from orchestrator.engine.tasks import Performer, Statement
+from orchestrator.engine.tasks import Performer
+from orchestrator_agents.facts import Fact
 from orchestrator_agents.planner import Planner
 from orchestrator_agents.runtime import Halt, Waiting
+from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.messages import Address, Place
 from orchestrator_contracts.people import Answer
 from orchestrator_contracts.plan import Plan, Task
-from orchestrator_contracts.rendering import UNSUPPORTED
 from orchestrator_contracts.results import Failure, TaskResult
 
 _BEYOND_A_NEW_PLAN = ("person", "budget", "cancelled", "model", "unreadable")
@@ -49,17 +50,18 @@ async def _plan(session: Session, revision: int, tasks: list[Task], results: lis
     return plan if isinstance(plan, Waiting) else session.journal.say(address, plan)
 
 
-def _statements(session: Session, revision: int) -> list[Statement]:
+def _statements(session: Session, revision: int) -> list[Fact]:
     """All that the user has said by this revision, and the clock. Figures may come from these."""
     request = session.request
-    statements: list[Statement] = [(request.now.date().isoformat(), "request", Source(name="clock"))]
-    for exchange in request.memory.recent:
-        supported = [line for line in exchange.answer.splitlines() if UNSUPPORTED not in line]
-        statements.append(([exchange.request, *supported], "request", Source(name="conversation")))
+    said: dict[str, Json] = {
+        "request": request.text,
+        "caller": "\n".join(request.caller.values()),
+        "conversation": "\n".join(text for turn in request.memory.recent for text in (turn.request, *turn.figures)),
+        "clock": request.now.date().isoformat(),
+    }
     plannings = tuple(f"planning{number}/" for number in range(1, revision + 1))
-    statements += [
-        (message.payload.value, message.key, Source(name="person", place=message.payload.by))
+    return [Fact(value, "request", [Source(name=name)]) for name, value in said.items()] + [
+        Fact(message.payload.value, message.key, [Source(name="person", place=message.payload.by)])
         for message in session.journal.messages
         if isinstance(message.payload, Answer) and message.key.startswith(plannings)
     ]
-    return [(request.text, "request", Source(name="request")), *statements]

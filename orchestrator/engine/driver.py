@@ -22,7 +22,7 @@ from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Address, Message, unanswered
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import ENDED, Notice, Run
+from orchestrator_contracts.results import ENDED, Notice, Pause, Run
 
 POLL_SECONDS = 0.25
 
@@ -58,7 +58,7 @@ class Driver:
 
     async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
         request, last = journal.messages[0].payload, journal.messages[-1].payload
-        if not isinstance(request, Request) or (isinstance(last, Run) and last.status in ENDED):
+        if not isinstance(request, Request) or isinstance(last, Run):
             await self.store.in_thread(owner.release, result_of(journal.messages).status, None)
             return
         writer = Writer(self.store, owner, journal, watchers)
@@ -66,8 +66,8 @@ class Driver:
             equipment = await self._equipment(journal.run_id, request)
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
-            ancestors = await self.store.in_thread(self._ancestors, request)
-            session = Session(request, journal, equipment.catalogue, equipment.models, writer.commit, ancestors)
+            relatives = await self.store.in_thread(self._relatives, journal.run_id) if request.fork else []
+            session = Session(request, journal, equipment.catalogue, equipment.models, writer.commit, relatives)
             while True:
                 await self._advance(session)
                 run = self._conclude(journal)
@@ -81,9 +81,9 @@ class Driver:
             return await self.equip(request)
         except InputError as error:
             if CANCEL not in await self.store.in_thread(self.store.posted, run_id):
-                raise InputError(f"{error} Then `orchestrator resume {run_id}` continues the run.") from None
+                raise InputError(f"{error} Run {run_id} can then be resumed.") from None
         # A run can be cancelled although its files or configuration are gone.
-        return await self.equip(request.model_copy(update={"config": None, "folder": None, "files": {}}))
+        return await self.equip(request.model_copy(update={"config": None, "folder": None, "files": {}, "given": []}))
 
     async def _advance(self, session: Session) -> None:
         async def watch_inbox() -> None:
@@ -115,18 +115,14 @@ class Driver:
                 await self.store.in_thread(self.store.post, journal.run_id, question.id, answer)
 
     def _conclude(self, journal: Journal) -> Run:
-        if isinstance(last := journal.messages[-1].payload, Run):
-            return last
-        number = 1 + sum(message.kind == Run.KIND for message in journal.messages)
-        return journal.say(Address(f"result{number}", "aggregator", "user"), aggregate(journal.messages))
+        run = aggregate(journal.messages)
+        if run.status in ENDED:
+            return journal.say(Address("result", "aggregator", "user"), run)
+        if journal.messages[-1].kind != Pause.KIND:
+            journal.say(Address(f"pause{len(journal.messages)}", "engine", "user"), Pause(questions=len(run.pending)))
+        return run
 
-    def _ancestors(self, request: Request) -> list[Message]:
-        """The messages of the runs that this one was forked from, oldest first."""
-        if not request.fork:
-            return []
-        messages = read_messages(self.store.read(request.fork.run_id).verified())
-        if not isinstance(parent := messages[0].payload, Request):
-            raise InputError(
-                f"Run {request.fork.run_id} was erased, so a fork can't tell what it did. Start a new run."
-            )
-        return self._ancestors(parent) + messages
+    def _relatives(self, run_id: str) -> list[Message]:
+        """The messages of every other run that shares this fork's origin, oldest first."""
+        others = (other for other in self.store.family(run_id) if other != run_id)
+        return [message for other in others for message in read_messages(self.store.read(other).verified())]

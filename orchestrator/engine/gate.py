@@ -28,6 +28,7 @@ IDEMPOTENT_TRIES = 3
 @dataclass(frozen=True)
 class Gate:
     request: Request
+    context: Callable[[Place], Context]
     journal: Journal
     registry: Registry
     budget: Budget
@@ -41,7 +42,7 @@ class Gate:
             return stop
 
         async def check() -> Call:
-            return invocation.check(self.registry, proposed, allowed)
+            return invocation.check(self.registry, proposed, allowed, self.context(place))
 
         # From here on only the recorded call is used, so what a person approves is what runs.
         call = await self.journal.once(place.sends("call", proposed.action), check)
@@ -60,15 +61,14 @@ class Gate:
         precedent = await self.journal.once(place.gets("precedent", "engine"), look_back)
         if precedent.found == "denied":
             return self._denied(place, call, precedent.reason)
-        repeat = precedent.found == "made"
+        repeat = precedent.found == "made" and call.effect != "read"
         if not (repeat or call.approval):
             return None
         text = f"Allow {call.action} with these params?"
         if repeat:
-            text = (
-                f"This same call to {call.action} was already made (run {precedent.run_id}, {precedent.key}). "
-                "Approve to make it again, or deny to reuse its result."
-            )
+            made = f"was already made (run {precedent.run_id}, {precedent.key})"
+            made = made if precedent.key else f"may have been made by run {precedent.run_id}, which is erased"
+            text = f"This same call to {call.action} {made}. Approve to make it again, or deny to reuse its result."
         answer = self._consult(place, call, "approval", text)
         if not isinstance(answer, Answer):
             return answer
@@ -80,7 +80,7 @@ class Gate:
         async def read() -> Observation | Failure:
             await self.commit(False)
             with self.budget.interruptible():
-                return await invocation.invoke(self.registry, call, self._context(place))
+                return await invocation.invoke(self.registry, call, self.context(place))
             return self.budget.interrupted()
 
         address = place.gets("result", call.action)
@@ -92,8 +92,10 @@ class Gate:
             here = place.child(f"try{attempt}")
             if stop := self.budget.verdict(here, "intent", self.budget.overdue()):
                 return stop
-            observation = await self._try_write(here, call, self._context(place))
-            if observation.status != "unknown":
+            observation = await self._try_write(here, call, self.context(place))
+            # An automatic retry that is refused says nothing of the try before it.
+            retried_unasked = call.effect == "idempotent" and 1 < attempt <= IDEMPOTENT_TRIES
+            if observation.status == "ok" or (observation.status == "error" and not retried_unasked):
                 break
             if call.effect == "idempotent" and attempt < IDEMPOTENT_TRIES:
                 continue
@@ -149,10 +151,6 @@ class Gate:
     def _consult(self, place: Place, call: Call, kind: QuestionKind, text: str) -> Answer | Halt:
         question = Question(kind=kind, text=text, action=call.action, params=call.params, digest=_digest(call))
         return self.questions.consult(place, question)
-
-    def _context(self, place: Place) -> Context:
-        run_id = self.journal.run_id
-        return Context(run_id, place.task or "", digest([run_id, place.path])[:32], self.request.now)
 
 
 def _digest(call: Call) -> str:

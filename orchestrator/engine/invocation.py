@@ -1,13 +1,17 @@
 """Checking and making one capability call. Whatever goes wrong comes back as one line, never a traceback."""
 
+import asyncio
 import time
 from collections.abc import Collection
-from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any
 
 import anyio
 
+from orchestrator.redaction import SECRET
 from orchestrator_capabilities.capability import Context, Output
+from orchestrator_capabilities.normalisers import normalised
+from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Manual, Observation, Source
 from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
@@ -19,15 +23,17 @@ MAX_RESULT_CHARS = 10_000_000
 _PAGING = {"limit", "offset", "page", "page_size", "per_page", "top_k", "max_results"}
 
 
-def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str]) -> Call:
+def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], context: Context) -> Call:
     action, params = proposed.action, proposed.params
-    if action not in registry or not any(fnmatchcase(action, pattern) for pattern in allowed):
-        known = registry.allowance(allowed)
-        hint = suggest(action, known) or f" Use one of: {', '.join([*known[:12], 'finish'])}."
+    if action not in allowed:
+        hint = suggest(action, allowed) or f" Use one of: {', '.join([*islice(allowed, 12), 'finish'])}."
         return Call(action=action, params=params, invalid=f"There is no capability '{action}' for you.{hint}")
     manual = registry[action].manual
+    if manual.effect != "read" and SECRET in to_text(params):
+        problem = f"A key in the params was replaced by {SECRET}. Have {action} read it from the environment."
+        return Call(action=action, params=params, invalid=problem)
     try:
-        checked = registry[action].check(params)
+        checked = registry[action].check(normalised(registry[action], params, context))
     except Exception as error:
         problem = f"Invalid params for {action}: {_describe(error)}"
         return Call(action=action, params=params, invalid=problem, missing=_missing(manual, params))
@@ -47,7 +53,10 @@ async def invoke(registry: Registry, call: Call, context: Context) -> Observatio
             observation = _observed(await capability.invoke(call.params, context), call, capability.manual)
         except CapabilityError as error:
             observation = Observation(status="error", error=_describe(error))
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            # A cancellation that nobody asked of this task leaked from the capability's own.
+            if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise
             observation = Observation(status=unsure, error=f"{call.action} failed: {_describe(error)}")
     return observation.model_copy(update={"latency_ms": round((time.perf_counter() - start) * 1000, 1)})
 
@@ -68,12 +77,15 @@ def _observed(result: object, call: Call, manual: Manual) -> Observation:
 
 
 def _operands(call: Call, manual: Manual) -> list[str]:
-    """Every figure that the model chose freely: not a default, a listed option or a page size."""
+    """Every figure that the model chose freely: not a default, a listed option, a day to look at or a page size."""
     properties: Any = manual.parameters.get("properties", {})
     chosen = [
         value
         for name, value in call.params.items()
-        if name not in _PAGING and "enum" not in (spec := properties.get(name, {})) and value != spec.get("default")
+        if name not in _PAGING
+        and not takes_date(manual.parameters, name)
+        and "enum" not in (spec := properties.get(name, {}))
+        and value != spec.get("default")
     ]
     return [figure.text for figure in figures(" ".join(map(str, chosen)))]
 

@@ -8,11 +8,12 @@ from orchestrator_contracts.messages import Message
 
 
 class Ledger:
-    def __init__(self, journal: Journal, ancestors: Sequence[Message]) -> None:
+    def __init__(self, journal: Journal, relatives: Sequence[Message]) -> None:
         self._journal = journal
         self._seen = 0
         self._latest: dict[str, dict[tuple[str, str], Message]] = {}
-        for message in ancestors:
+        self._erased = next((message.run_id for message in relatives if message.payload is None), None)
+        for message in relatives:
             self._note(message)
 
     def precedent(self, digest: str, own_task: str | None) -> Precedent:
@@ -27,7 +28,8 @@ class Ledger:
                     return Precedent(found="denied", run_id=run_id, key=message.key, reason=event.error or "")
             elif not (isinstance(event, Observation) and event.status == "error"):
                 return Precedent(found="made", run_id=message.run_id, key=message.key)
-        return Precedent(found="nothing")
+        # An erased run may have made any call.
+        return Precedent(found="made", run_id=self._erased) if self._erased else Precedent(found="nothing")
 
     def result(self, digest: str) -> Observation | None:
         events = (message.payload for message in self._history(digest))

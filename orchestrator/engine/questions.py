@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.engine.budget import Budget
+from orchestrator.journal.chain import Tampered
 from orchestrator.journal.journal import Journal
 from orchestrator_agents.runtime import Halt, Waiting
 from orchestrator_contracts.base import Payload
@@ -46,6 +47,8 @@ class Questions:
             return
         for asked in unanswered(self._journal.messages):
             if isinstance(asked.payload, Question) and (answer := inbox.get(asked.payload.id)):
+                if not isinstance(answer, Answer) or answer.question != asked.payload.id:
+                    raise Tampered(f"Run {asked.run_id}: the answer to {asked.payload.id} was altered.")
                 key = f"{asked.key.rpartition('/')[0]}/answer"
                 self._journal.say(Address(key, "person", asked.sender, asked.task), answer)
         if CANCEL in inbox:

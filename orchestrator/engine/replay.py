@@ -11,6 +11,7 @@ from orchestrator.engine.session import Session
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.journal import Journal, P
 from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.consulting import INSIDE_A_CALL
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.errors import InputError, first_leaf
@@ -18,10 +19,10 @@ from orchestrator_contracts.messages import Address, Message
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.plan import DirectCall, Plan
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import Divergence, Replay, Run
+from orchestrator_contracts.results import Divergence, Pause, Replay, Run
 from orchestrator_contracts.selection import Selection
 
-_FROM_OUTSIDE = ("request", "answer", "cancel", "notice", "result")
+_FROM_OUTSIDE = ("request", "answer", "cancel", "notice", "pause", "result")
 
 
 class _NotRecorded(Exception):
@@ -35,7 +36,7 @@ class _Replaying(Journal):
         super().__init__(run_id, entries)
         self._catalogue = catalogue
         self.divergences: list[Divergence] = []
-        self.unvisited = {m.key: m for m in self.messages if m.kind not in _FROM_OUTSIDE}
+        self.unvisited = {m.key: m for m in self.messages if m.kind not in _FROM_OUTSIDE and INSIDE_A_CALL not in m.key}
 
     async def once(self, address: Address, do: Callable[[], Awaitable[P]]) -> P:
         message = self._visit(address)
@@ -78,7 +79,7 @@ async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue) -> Rep
     request, last = journal.messages[0].payload, journal.messages[-1]
     if not isinstance(request, Request):
         raise InputError(f"Run {run_id} was erased, so it can be verified but not replayed.")
-    if not isinstance(last.payload, Run):
+    if not isinstance(last.payload, Run | Pause):
         raise InputError(f"Run {run_id} is still running or was interrupted. Resume or cancel it, then replay it.")
     planned = (task for m in journal.messages if isinstance(m.payload, Plan) for task in m.payload.tasks)
     names = {task.action if isinstance(task, DirectCall) else task.agent for task in planned}
@@ -92,7 +93,8 @@ async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue) -> Rep
     else:
         detail = "Today's code never reaches this message."
         journal.divergences += [Divergence(seq=m.seq, key=m.key, detail=detail) for m in journal.unvisited.values()]
-        journal.compare(last, aggregate(journal.messages))
+        if isinstance(last.payload, Run):
+            journal.compare(last, aggregate(journal.messages))
     first = min(journal.divergences, key=lambda divergence: divergence.seq, default=None)
     return Replay(run=result_of(journal.messages), divergence=first)
 

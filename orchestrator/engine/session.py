@@ -1,6 +1,7 @@
 """One run's surroundings while it is driven: the runtime that agents see."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from types import MappingProxyType
 
 from orchestrator.engine.budget import Budget
 from orchestrator.engine.gate import Gate
@@ -8,7 +9,10 @@ from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.questions import Questions
 from orchestrator.journal.journal import Journal
 from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.consulting import ModelForCapability
 from orchestrator_agents.models.model import Model
+from orchestrator_capabilities.capability import Context
+from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.messages import Message, Place
 from orchestrator_contracts.model import ModelCard, Prompt, Reply
 from orchestrator_contracts.request import Request
@@ -23,15 +27,18 @@ class Session:
         catalogue: Catalogue,
         models: Mapping[str, Sequence[Model]],
         commit: Callable[[bool], Awaitable[None]],
-        ancestors: Sequence[Message] = (),
+        relatives: Sequence[Message] = (),
     ) -> None:
         self.request = request
         self.journal = journal
         self.catalogue = catalogue
         self.budget = Budget(request.limits, journal)
         self.questions = Questions(journal, self.budget, request.limits.question_seconds)
-        ledger = Ledger(journal, ancestors)
-        self.call = Gate(request, journal, catalogue.capabilities, self.budget, self.questions, ledger, commit).call
+        ledger = Ledger(journal, relatives)
+        gate = Gate(
+            request, self._context, journal, catalogue.capabilities, self.budget, self.questions, ledger, commit
+        )
+        self.call = gate.call
         self.consult = self.questions.consult
         self._models = models
         self._commit = commit
@@ -59,6 +66,12 @@ class Session:
             return self.budget.interrupted()
 
         return await self.journal.once(place.gets("reply", "model"), ask)
+
+    def _context(self, place: Place) -> Context:
+        run_id, request = self.journal.run_id, self.request
+        key = digest([run_id, place.path])[:32]
+        model = ModelForCapability(self, place)
+        return Context(run_id, place.task or "", key, request.now, request.by, MappingProxyType(request.caller), model)
 
     def _chain(self, role: str) -> Sequence[Model]:
         return self._models.get(role) or self._models["default"]

@@ -7,7 +7,9 @@ import anyio
 
 from orchestrator.engine.aggregator import outline
 from orchestrator.engine.session import Session
-from orchestrator_agents.executor import Executor, Finished
+from orchestrator_agents.concluding import Finished
+from orchestrator_agents.executor import Executor
+from orchestrator_agents.facts import Fact
 from orchestrator_agents.grounding import Evidence
 from orchestrator_agents.history import Work
 from orchestrator_agents.runtime import Called, Halt, Waiting
@@ -20,6 +22,7 @@ from orchestrator_contracts.messages import Address, Place
 from orchestrator_contracts.plan import DirectCall, SpecialistTask, Task
 from orchestrator_contracts.references import (
     ITEM,
+    REQUEST,
     UnresolvedReference,
     interpolate,
     referenced,
@@ -29,12 +32,11 @@ from orchestrator_contracts.references import (
 from orchestrator_contracts.results import Failure, Grounding, TaskResult
 from orchestrator_contracts.selection import Assignment, Selection
 
-Statement = tuple[Json, str, Source]
-"""Something that the user said, with the key of its message."""
+_ITEM_SOURCES = 3
 
 
 class Performer:
-    def __init__(self, session: Session, results: Mapping[str, TaskResult], statements: Sequence[Statement]) -> None:
+    def __init__(self, session: Session, results: Mapping[str, TaskResult], statements: Sequence[Fact]) -> None:
         self._session = session
         self._journal = session.journal
         self._results = results
@@ -69,7 +71,7 @@ class Performer:
         )
 
     async def _perform_one(self, task: Task, inputs: dict[str, TaskResult]) -> Finished | Halt:
-        values = {name: result.value for name, result in inputs.items()}
+        values = {REQUEST: self._session.request.text} | {name: result.value for name, result in inputs.items()}
         goal = interpolate(task.goal, values) or outline(task).goal
         async with self._slots:
             place = _place(task)
@@ -92,7 +94,7 @@ class Performer:
         capability = self._session.catalogue.capabilities.get(task.action)
         params = cast(JsonObject, resolve(task.params, values, capability.embed if capability else None))
         proposed = ProposedCall(action=task.action, params=params)
-        called = await self._session.call(_place(task).child("call1"), proposed, ["*"])
+        called = await self._session.call(_place(task).child("call1"), proposed, self._session.catalogue.capabilities)
         if not isinstance(called, Called):
             return called
         observation = called.observation
@@ -113,7 +115,9 @@ class Performer:
 
         async def perform_item(index: int, value: Json) -> None:
             single = task.model_copy(update={"id": f"{task.id}[{index}]", "for_each": None, "needs": needs})
-            item = listed.model_copy(update={"value": value, "goal": "The item for this task"})
+            origin = listed.items[index] if listed.items and items is listed.value else listed
+            changes = {"value": value, "goal": "The item for this task", "sources": origin.sources[:_ITEM_SOURCES]}
+            item = origin.model_copy(update=changes)
             outcomes[index] = await self.perform(single, item)
 
         async with anyio.create_task_group() as group:
@@ -123,16 +127,13 @@ class Performer:
         return finished if len(finished) == len(items) else Waiting()
 
     def _evidence(self, task: Task, goal: str, inputs: dict[str, TaskResult]) -> Evidence:
-        evidence = Evidence(goal)
-        for statement in self._statements:
-            evidence.add_statement(*statement)
+        facts = [*self._statements]
         # A planner's words are no source, but a plan that the user gave is part of the request.
         if self._session.request.plan:
             written = [task.goal, task.params if isinstance(task, DirectCall) else None]
-            evidence.add_statement(without_references(cast(Json, written)), "request", Source(name="plan"))
-        for result in inputs.values():
-            evidence.add_result(result, f"task/{result.id}/result")
-        return evidence
+            facts.append(Fact(without_references(cast(Json, written)), "request", [Source(name="plan")]))
+        facts += [Fact(each.value, f"task/{each.id}/result", each.sources, result=each) for each in inputs.values()]
+        return Evidence(goal, facts)
 
 
 def _place(task: Task) -> Place:

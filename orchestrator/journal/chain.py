@@ -11,6 +11,9 @@ from typing import NamedTuple
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.people import Erasure
+from orchestrator_contracts.results import Run
+
+SALT_BYTES = 16
 
 
 class Tampered(OrchestratorError):
@@ -50,7 +53,7 @@ def _sha256(text: str) -> str:
 
 def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> None:
     """Raise Tampered, naming the first altered, missing or reordered message."""
-    erased_before = max((entry.seq for entry in entries if entry.kind == Erasure.KIND), default=0)
+    erased_before = max((seq for seq, entry in enumerate(entries, 1) if entry.kind == Erasure.KIND), default=0)
     previous = ""
     for seq, entry in enumerate(entries, 1):
         if entry.seq != seq:
@@ -58,6 +61,8 @@ def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> Non
             raise Tampered(f"Run {run_id}: message {seq} is {'out of order' if moved else 'missing'}.")
         if problem := _problem(entry, run_id, previous, erased=seq < erased_before):
             raise Tampered(f"Run {run_id}: message {seq} ({entry.kind}, {entry.key}) {problem}.")
+        if seq > 1 and entries[seq - 2].kind in (Run.KIND, Erasure.KIND) and entry.kind != Erasure.KIND:
+            raise Tampered(f"Run {run_id}: message {seq} ({entry.kind}, {entry.key}) was added after the run's end.")
         previous = entry.hash
     if len(entries) < length or not entries:
         raise Tampered(f"Run {run_id}: message {len(entries) + 1} is missing; the record was cut short.")
@@ -68,8 +73,13 @@ def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> Non
 def _problem(entry: Entry, run_id: str, previous: str, erased: bool) -> str | None:
     if entry.previous != previous:
         return "is out of order, or the one before it was rewritten"
-    if entry.run_id != run_id or entry.envelope_hash() != entry.hash:
+    if (
+        any(isinstance(field, bytes) for field in entry)
+        or entry.run_id != run_id
+        or entry.envelope_hash() != entry.hash
+    ):
         return "was altered"
     if entry.body is None:
         return None if erased else "has lost its payload"
-    return None if entry.payload_digest() == entry.digest else "has an altered payload"
+    whole = len(entry.salt or "") == 2 * SALT_BYTES and entry.payload_digest() == entry.digest
+    return None if whole else "has an altered payload"

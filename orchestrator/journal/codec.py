@@ -10,6 +10,7 @@ from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text, plain, to_text
 from orchestrator_contracts.messages import PAYLOADS, Message
 from orchestrator_contracts.model import Prompt
+from orchestrator_contracts.request import Request
 
 
 class Codec:
@@ -22,7 +23,10 @@ class Codec:
 
     def storable(self, payload: Payload) -> Any:
         """The one place where text is cleaned: agents only ever see what has passed through the journal."""
-        return plain(payload.model_dump(), self._clean)
+        data: Any = plain(payload.model_dump(), self._clean)
+        if isinstance(payload, Request):  # a folder's name may well be a password too, and must still be found
+            data |= plain(payload.model_dump(include={"folder", "config", "output"}))
+        return data
 
     def encode(self, payload: Payload) -> str:
         data = self.storable(payload)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
 from typing import TypeVar, cast
 
-from orchestrator.journal.chain import Entry
+from orchestrator.journal.chain import SALT_BYTES, Entry
 from orchestrator.journal.codec import Codec
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text
@@ -63,7 +63,7 @@ class Journal:
             digest="",
             previous=self.messages[-1].hash if self.messages else "",
             hash="",
-            salt=secrets.token_hex(16),
+            salt=secrets.token_hex(SALT_BYTES),
             body=self._codec.encode(payload),
         ).sealed()
         message = self._index(entry)

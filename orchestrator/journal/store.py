@@ -1,5 +1,6 @@
 """Stored runs: creating, reading, posting to and deleting them. Blocking; async callers use `in_thread`."""
 
+import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, Select, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from orchestrator.journal import chain
-from orchestrator.journal.chain import Entry
+from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.database import Database
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, RunRow
 from orchestrator_contracts.base import Payload
@@ -32,10 +33,23 @@ class Record:
     entries: list[Entry]
     length: int
     head: str
+    index: RunRow | None = None
+    """What the database lists it as. An export has none."""
 
     def verified(self) -> list[Entry]:
         chain.verify(self.run_id, self.entries, self.length, self.head)
+        if self.index and not self._agrees_with(self.index):
+            raise Tampered(f"Run {self.run_id}: its row in the list of runs was altered.")
         return self.entries
+
+    def _agrees_with(self, index: RunRow) -> bool:
+        first, last = self.entries[0], self.entries[-1]
+        ended = json.loads(last.body or "{}").get("status") if last.kind in ("result", "erasure") else "waiting"
+        if index.created != first.time or index.status not in (ended, "running", "queued"):
+            return False
+        request = json.loads(first.body or "null")
+        listed = (index.conversation, index.forked_from)
+        return not request or listed == (request["conversation"], request["fork"] and request["fork"]["run_id"])
 
 
 class Store:
@@ -47,7 +61,8 @@ class Store:
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    def create(self, entries: Sequence[Entry], conversation: str | None, forked_from: str | None) -> None:
+    def create(self, entries: Sequence[Entry], conversation: str | None, forked_from: str | None) -> bool:
+        """False if the run exists already."""
         last = entries[-1]
         row = RunRow(
             id=last.run_id,
@@ -59,14 +74,17 @@ class Store:
             head=last.hash,
         )
         with self.database.writing() as connection:
+            if connection.scalar(select(RUNS.c.id).where(RUNS.c.id == row.id)):
+                return False
             connection.execute(insert(RUNS), row.model_dump())
             insert_entries(connection, entries)
+        return True
 
     def read(self, run_id: str) -> Record:
         with self.database.reading() as connection:
             run = find_run(connection, run_id)
             rows = connection.execute(_ENTRIES.where(MESSAGES.c.run_id == run_id).order_by(MESSAGES.c.seq))
-            return Record(run_id, [Entry(*row) for row in rows], run.length, run.head)
+            return Record(run_id, [Entry(*row) for row in rows], run.length, run.head, run)
 
     def last_entries(
         self,
@@ -83,6 +101,21 @@ class Store:
         with self.database.reading() as connection:
             return [Entry(*row) for row in connection.execute(query.order_by(RUNS.c.created.desc()).limit(limit))]
 
+    def family(self, run_id: str) -> list[str]:
+        """The run that this one descends from, and all its forks, oldest first."""
+        with self.database.reading() as connection:
+            parents = dict(connection.execute(_FORKS.order_by(RUNS.c.created)).all())
+
+        def origin(name: str) -> str:
+            for _ in parents:  # bounded, in case the table was edited into a loop
+                if name not in parents:
+                    break
+                name = parents[name]
+            return name
+
+        first = origin(run_id)
+        return [first, *(name for name in parents if origin(name) == first)]
+
     def post(self, run_id: str, item_id: str, item: Payload) -> bool:
         """Leave an answer or a cancel for the run's owner. False if that id was already taken."""
         row = {"run_id": run_id, "id": item_id, "kind": item.KIND, "body": item.model_dump_json()}
@@ -96,13 +129,16 @@ class Store:
     def posted(self, run_id: str) -> dict[str, Payload]:
         with self.database.reading() as connection:
             rows = connection.execute(select(INBOX).where(INBOX.c.run_id == run_id))
-            return {row.id: KINDS[row.kind].model_validate_json(row.body) for row in rows}
+            try:
+                return {row.id: KINDS[row.kind].model_validate_json(row.body) for row in rows}
+            except (KeyError, ValueError):
+                raise Tampered(f"Run {run_id}: an answer in its inbox was altered.") from None
 
     def delete(self, run_ids: Sequence[str]) -> list[str]:
         """Delete whole runs, newest first, sparing any that a remaining fork cites. Returns those deleted."""
         deleted = []
         with self.database.writing() as connection:
-            forks = dict(connection.execute(_FORKS).tuples().all())
+            forks = dict(connection.execute(_FORKS).all())
             for run_id in run_ids:
                 if run_id not in forks.values():
                     for table in (MESSAGES, PAYLOADS, INBOX):
@@ -120,6 +156,8 @@ _FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.fo
 def find_run(connection: Connection, run_id: str) -> RunRow:
     row = connection.execute(select(RUNS).where(RUNS.c.id == clean_text(run_id))).first()
     if row is None:
+        if connection.scalar(select(MESSAGES.c.seq).where(MESSAGES.c.run_id == clean_text(run_id)).limit(1)):
+            raise Tampered(f"Run {run_id}: its row in the list of runs is missing.")
         raise InputError(f"There is no run '{run_id}'. `orchestrator runs` lists them.")
     return RunRow(**row._asdict())
 

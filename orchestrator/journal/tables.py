@@ -12,11 +12,11 @@ class Row(SQLModel, registry=registry()):
 class RunRow(Row, table=True):
     """An index and a lock. The truth is in the messages."""
 
-    __tablename__ = "runs"
+    __tablename__ = "orchestrator_runs"
     __table_args__ = (
-        Index("runs_by_time", "created"),
-        Index("runs_by_status", "status", "created"),
-        Index("runs_by_conversation", "conversation", "created"),
+        Index("orchestrator_runs_by_time", "created"),
+        Index("orchestrator_runs_by_status", "status", "created"),
+        Index("orchestrator_runs_by_conversation", "conversation", "created"),
     )
     id: str = Field(primary_key=True)
     created: str
@@ -32,7 +32,7 @@ class RunRow(Row, table=True):
 
 
 class MessageRow(Row, table=True):
-    __tablename__ = "messages"
+    __tablename__ = "orchestrator_messages"
     run_id: str = Field(primary_key=True)
     seq: int = Field(primary_key=True)
     key: str
@@ -48,7 +48,7 @@ class MessageRow(Row, table=True):
 
 
 class PayloadRow(Row, table=True):
-    __tablename__ = "payloads"
+    __tablename__ = "orchestrator_payloads"
     run_id: str = Field(primary_key=True)
     seq: int = Field(primary_key=True)
     salt: str
@@ -58,14 +58,14 @@ class PayloadRow(Row, table=True):
 class InboxRow(Row, table=True):
     """An answer or a cancel, for the run's owner to chain. The key lets each question be answered once."""
 
-    __tablename__ = "inbox"
+    __tablename__ = "orchestrator_inbox"
     run_id: str = Field(primary_key=True)
     id: str = Field(primary_key=True)
     kind: str
     body: str
 
 
-RUNS: Table = Row.metadata.tables["runs"]
-MESSAGES: Table = Row.metadata.tables["messages"]
-PAYLOADS: Table = Row.metadata.tables["payloads"]
-INBOX: Table = Row.metadata.tables["inbox"]
+RUNS: Table = Row.metadata.tables["orchestrator_runs"]
+MESSAGES: Table = Row.metadata.tables["orchestrator_messages"]
+PAYLOADS: Table = Row.metadata.tables["orchestrator_payloads"]
+INBOX: Table = Row.metadata.tables["orchestrator_inbox"]

@@ -11,7 +11,7 @@ def folder(write):
     write("data/policy.md", "# Policy\n\nThe discount is 12 percent. Returns take 45 days.\n")
     write("orchestrator.toml", 'specialists = ["all.md"]')
     write("all.md", "---\ndescription: Does everything.\ncapabilities: ['*']\n---\n")
-    return write("data/sales.csv", "item,amount\nrope,100.25\nsail,56.23\n").parent
+    return write("data/sales.csv", "item,amount,day\nrope,100.25,2024-03-15\nsail,56.23,2024-04-01\n").parent
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,11 @@ def folder(write):
         ([TOTAL], "The total is 165.48.", False),
         ([], "You asked about 17 things.", True),
         ([], "Nothing to check.", None),
+        ([], "USD9999", False),
+        ([], "42. That is the total", False),
+        ([], "[42]", False),
+        ([call("sql", query="SELECT MIN(day) FROM sales")], "On March 15", True),
+        ([call("sql", query="SELECT MIN(day) FROM sales")], "On March 16", False),
         ([call("sql", query="SELECT item FROM sales WHERE amount > 99")], "rope", True),
         ([call("calculate", expression="1250")], 1250, False),
         ([call("calculate", expression="100")], 100, False),
@@ -72,3 +77,16 @@ def test_documents_that_disagree_are_reported(model, folder, write):
     assert run.conflicts == [
         "policy.md says “The discount is 12 percent.” but old.md says “The discount is 10 percent.”"
     ]
+
+
+def test_what_was_never_traced_is_no_source_for_a_later_task_or_turn(model, folder):
+    goals = {"Hint": [finish("ninety, see line 4321")], "Use": [finish("90 and 4321")]}
+    model(plan(task("a", "all", "Hint"), task("b", "all", "Use", "a")), goals=goals)
+    assert orchestrator.run("Go", folder, conversation="c").tasks[1].unsupported == ["90", "4321"]
+    assert orchestrator.run("Again", folder, conversation="c").tasks[1].unsupported == ["90", "4321"]
+
+
+def test_keys_can_hold_figures(model):
+    years = orchestrator.capability(name="years")(lambda: {"2023": 10, "2024": "Rs.500"})
+    model(goals={"Read": [call("years"), finish("2024: 500")]})
+    assert orchestrator.run("Go", plan=plan(task("t", "assistant", "Read")), capabilities=[years]).tasks[0].grounded

@@ -97,6 +97,6 @@ def test_a_goal_that_is_an_expression_needs_no_model():
 
 
 def test_no_guidance_without_enough_numbers_or_for_a_large_model():
-    assert guide("What is the total?") == Guide()
-    assert guide("What does delivering the 41 chairs cost?", CHAIRS) == Guide()
+    assert "figure" in guide("What is the total?").lacks
+    assert "figure" in guide("What does delivering the 41 chairs cost?", CHAIRS).lacks
     assert guide("What is the cost?", CHAIRS, FEE, guided=False) == Guide()

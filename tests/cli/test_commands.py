@@ -194,3 +194,10 @@ def test_a_key_in_the_environment_sends_nothing_anywhere(cli, model, monkeypatch
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around-123")
     ran = cli("run", "Add 2 to 3, and then double it")
     assert (ran.status, "SmolLM2" in ran.err, endpoint.requests) == (1, True, [])
+
+
+def test_a_capabilitys_subprocess_does_not_spoil_the_json(write):
+    write("orchestrator.toml", 'modules = ["tools.py"]')
+    write("tools.py", "import os, orchestrator\n@orchestrator.capability\ndef noisy():\n    os.system('echo hello')")
+    out, err = start("run", "Go", "--plan", write("plan.json", plan(direct("a", "noisy"))), "--json").communicate()
+    assert (json.loads(out)["status"], err) == ("completed", "hello\n")

@@ -143,7 +143,9 @@ def test_a_frozen_owner_that_wakes_up_can_write_nothing(held, cli, write, monkey
     process, run_id, payments = held
     with Records()._store.database.writing() as connection:
         process.send_signal(signal.SIGSTOP)
-        connection.exec_driver_sql("UPDATE runs SET leased_until = 1")  # as the passing of the lease would leave it
+        connection.exec_driver_sql(
+            "UPDATE orchestrator_runs SET leased_until = 1"
+        )  # as the passing of the lease would leave it
     write("release", "")
     question = cli("resume", run_id, "--json").json()["pending"][0]
     head = cli("answer", question["id"], "first", "--json").json()["head"]

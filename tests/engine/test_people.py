@@ -1,11 +1,12 @@
 """Approvals, clarifications and reviews."""
 
+import asyncio
 import threading
 from typing import Annotated
 
 import anyio
 import pytest
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from orchestrator import CapabilityError, Context, InputError, Orchestrator, capability
 from tests.script import call, direct, finish, plan, task, text_of
@@ -152,7 +153,7 @@ async def test_a_fork_reuses_what_it_can_and_inherits_no_approval(desk, model, p
         task("name", "calculator", "Name"), task("rate", "calculator", "Rate"), direct("p", "pay", "rate", amount=3)
     )
     parent = await desk.approve((await desk.run("Go", plan=tasks)).pending[0].id)
-    async with Orchestrator(capabilities=desk._outfitter.functions, model="other") as elsewhere:
+    async with Orchestrator(capabilities=desk._outfitter.given, model="other") as elsewhere:
         fork = await elsewhere.fork(parent.run_id, "rate")
     assert [(t.value, t.inherited_from) for t in fork.tasks[:2]] == [("first", parent.run_id), ("high", None)]
     assert ([body["model"] for body in endpoint.requests[2:]], fork.status, paid) == (["other"], "waiting", [3])
@@ -260,3 +261,68 @@ async def test_resume_survives_edits_and_says_that_a_file_changed(model, write, 
     assert (run.status, len(endpoint.requests), (folder.parent / "reports/a.md").read_text()) == ("completed", 3, "b")
     assert ["changed" in notice and "sales.csv" in notice for notice in run.notices] == [True]
     assert '+   "instructions": "Be thorough."' in divergence.detail
+
+
+async def test_a_validator_that_changes_a_value_runs_once():
+    @capability(effect="write")
+    def pay(cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]) -> int:
+        return cents
+
+    async with Orchestrator(capabilities=[pay]) as desk:
+        (question,) = (await desk.run("Go", plan=plan(direct("a", "pay", cents=5)))).pending
+        assert (question.params, (await desk.approve(question.id)).tasks[0].value) == ({"cents": 5}, 500)
+
+
+async def test_a_fork_knows_what_its_siblings_did_even_when_they_are_erased(desk, model, paid):
+    model(goals={"Check": [(call("give_up", reason="No."), finish("ok"))]})
+    failed = await desk.run("Go", plan=plan(task("a", "calculator", "Check"), direct("b", "post", "a", mode="fine")))
+    first, second = await desk.fork(failed.run_id), await desk.fork(failed.run_id)
+    assert (first.status, second.status, paid) == ("completed", "waiting", ["fine"])
+    with pytest.raises(InputError, match="not ended"):
+        await desk.fork(second.run_id)
+    desk.records.erase(first.run_id)
+    assert "erased" in (await desk.fork(failed.run_id)).pending[0].text
+    assert (await desk.cancel(second.run_id)).status == "cancelled"
+
+
+async def test_a_run_keeps_its_model_after_a_pause(model):
+    endpoint = model(goals={"Ask": [call("clarify", question="Which?"), finish("ok")]})
+    async with Orchestrator(model="private") as desk:
+        run = await desk.run("Go", plan=plan(task("t", "calculator", "Ask")))
+    async with Orchestrator() as desk:
+        await desk.answer(run.pending[0].id, "That one")
+    assert [body["model"] for body in endpoint.requests] == ["private", "private"]
+
+
+async def test_an_answer_from_a_program_without_the_capability_loses_nothing(desk, paid):
+    run = await desk.run("Go", plan=plan(direct("a", "pay", amount=1)))
+    async with Orchestrator() as bare:
+        with pytest.raises(InputError, match="Pass them again"):
+            await bare.approve(run.pending[0].id)
+    assert ((await desk.resume(run.run_id)).status, paid) == ("completed", [1])
+
+
+@pytest.mark.parametrize("given", ["[" * 220 + "]" * 220, '"\\ud800"', "NaN"], ids=["deep", "surrogate", "nan"])
+async def test_any_supplied_result_can_be_stored(desk, given):
+    run = await desk.run("Go", plan=plan(direct("a", "post", mode="broken")))
+    assert (await desk.answer(run.pending[0].id, given)).status == "completed"
+
+
+async def test_a_cancelled_run_says_that_an_outcome_is_unknown(desk):
+    run = await desk.cancel((await desk.run("Go", plan=plan(direct("a", "post", mode="broken")))).run_id)
+    assert run.notices == ["In task a, it is not known whether post took effect."]
+
+
+@pytest.mark.parametrize(
+    ("effect", "errors"), [("write", [asyncio.CancelledError]), ("idempotent", [OSError, *[CapabilityError] * 2])]
+)
+async def test_an_outcome_stays_unknown(effect, errors):
+    remaining = iter(errors)
+
+    @capability(effect=effect, approval=False)
+    async def send():
+        raise next(remaining)
+
+    async with Orchestrator(capabilities=[send]) as desk:
+        run = await desk.run("Go", plan=plan(direct("a", "send"), direct("b", "calculate", expression="1 + 1")))
+    assert ([q.kind for q in run.pending], run.tasks[1].value) == (["unknown_outcome"], 2)

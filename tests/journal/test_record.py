@@ -14,9 +14,12 @@ from alembic.migration import MigrationContext
 
 import orchestrator
 from orchestrator import InputError, Orchestrator, OrchestratorError, Records, Tampered, capability
+from orchestrator.journal.journal import Journal
+from orchestrator.journal.store import Record
 from orchestrator.journal.tables import Row
 from orchestrator.redaction import mask
 from orchestrator_agents import prompts
+from orchestrator_contracts.messages import Address
 from tests import payroll
 from tests.script import call, direct, finish, plan, task
 
@@ -61,14 +64,23 @@ def test_each_prompt_part_is_stored_once(run):
 @pytest.mark.parametrize(
     ("script", "named"),
     [
-        ("UPDATE payloads SET body = replace(body, 'Add them', 'Add this')", r"message 4 \(reply.*altered payload"),
-        ("UPDATE messages SET sender = 'other' WHERE seq = 5", "message 5 .* was altered"),
-        ("DELETE FROM messages WHERE seq = 6", "message 6 is missing"),
-        ("DELETE FROM payloads WHERE seq = 7", "message 7 .* lost its payload"),
-        ("DELETE FROM messages WHERE seq > 8", "message 9 is missing"),
-        ("DELETE FROM messages", "message 1 is missing"),
         (
-            "UPDATE messages SET seq = -seq WHERE seq IN (3, 4); UPDATE messages SET seq = 7 + seq WHERE seq < 0",
+            "UPDATE orchestrator_payloads SET body = replace(body, 'Add them', 'Add this')",
+            r"message 4 \(reply.*altered payload",
+        ),
+        ("UPDATE orchestrator_messages SET sender = 'other' WHERE seq = 5", "message 5 .* was altered"),
+        ("DELETE FROM orchestrator_messages WHERE seq = 6", "message 6 is missing"),
+        ("DELETE FROM orchestrator_payloads WHERE seq = 7", "message 7 .* lost its payload"),
+        ("DELETE FROM orchestrator_messages WHERE seq > 8", "message 9 is missing"),
+        ("UPDATE orchestrator_messages SET sender = x'00' WHERE seq = 2", "message 2 .* was altered"),
+        ("UPDATE orchestrator_payloads SET salt = salt || '{', body = substr(body, 2)", "message 1 .* altered"),
+        ("UPDATE orchestrator_runs SET conversation = 'other'", "list of runs was altered"),
+        ("UPDATE orchestrator_runs SET status = 'failed'", "list of runs was altered"),
+        ("DELETE FROM orchestrator_runs", "list of runs is missing"),
+        ("DELETE FROM orchestrator_messages", "message 1 is missing"),
+        (
+            "UPDATE orchestrator_messages SET seq = -seq WHERE seq IN (3, 4);"
+            "UPDATE orchestrator_messages SET seq = 7 + seq WHERE seq < 0",
             "message 3 .* out of order",
         ),
     ],
@@ -86,8 +98,9 @@ async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_p
 def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
     tamper(
         tmp_path,
-        "DELETE FROM messages WHERE seq > 5;"
-        "UPDATE runs SET length = 5, head = (SELECT hash FROM messages WHERE seq = 5)",
+        "DELETE FROM orchestrator_messages WHERE seq > 5;"
+        "UPDATE orchestrator_runs SET length = 5, status = 'running',"
+        " head = (SELECT hash FROM orchestrator_messages WHERE seq = 5)",
     )
     assert Records().verify(run.run_id) != run.head
     with pytest.raises(Tampered, match="cut short"):
@@ -221,3 +234,35 @@ def test_a_journal_from_a_later_release_is_left_alone(run, tmp_path):
     tamper(tmp_path, "UPDATE orchestrator_version SET version_num = '9999'")
     with pytest.raises(OrchestratorError, match="later release"):
         Records().runs()
+
+
+def test_nothing_can_be_added_after_a_run_has_ended(run):
+    record = Records()._record(run.run_id)
+    journal = Journal(run.run_id, record.entries)
+    journal.say(Address("forged", "aggregator", "user"), run.model_copy(update={"answer": "9"}))
+    forged = Record(run.run_id, record.entries + journal.unsaved, record.length + 1, journal.unsaved[0].hash)
+    with pytest.raises(Tampered, match="after the run's end"):
+        forged.verified()
+
+
+def test_one_damaged_run_does_not_hide_the_others(run, tmp_path):
+    tamper(tmp_path, "UPDATE orchestrator_payloads SET body = 'x'")
+    orchestrator.run("Add again")
+    assert [each.status for each in Records().runs()] == ["completed", "failed"]
+
+
+def test_redaction_spares_ordinary_values_and_catches_late_and_cut_keys(monkeypatch, write, tmp_path):
+    monkeypatch.setenv("PRIMARY_KEY", "order_id")
+    monkeypatch.setenv("LATE_TOKEN", "")
+    write("orchestrator.toml", 'modules = ["tools.py"]')
+    tools = """
+        import os, orchestrator
+        os.environ["LATE_TOKEN"] = "tok-1234567890-abcdefgh"
+
+        @orchestrator.capability
+        def fail(padding: int):
+            raise orchestrator.CapabilityError("order_id" + "." * padding + os.environ["LATE_TOKEN"])
+    """
+    write("tools.py", tools)
+    run = orchestrator.run("Go", plan=plan(direct("a", "fail", padding=1), direct("b", "fail", padding=575)))
+    assert (run.tasks[0].error, b"tok-1234" in stored_bytes(tmp_path)) == ("order_id.[secret]", False)

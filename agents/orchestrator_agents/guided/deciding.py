@@ -1,23 +1,18 @@
-"""An executor's decisions under a small model."""
+"""The decisions that code makes for a small model, and its check on those that the model makes."""
 
-from typing import Any
-
-from orchestrator_agents import schemas
-from orchestrator_agents.grounding import quoted_sentences
+from orchestrator_agents.facts import quoted_sentences
+from orchestrator_agents.guided.prompting import on_offer
 from orchestrator_agents.history import Work
 from orchestrator_agents.models.reading import Reading
+from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.calls import Guide, Manual, Observation
-from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.calls import Manual, Observation
+from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
 from orchestrator_contracts.figures import figures, spelled_figures
-from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import render
 from orchestrator_contracts.selection import Selection
-
-_ANSWER = {"type": "string", "minLength": 1}
-_MAX_STRING = 400
 
 
 def decide(work: Work, selection: Selection) -> Decision | None:
@@ -31,13 +26,15 @@ def decide(work: Work, selection: Selection) -> Decision | None:
     observation = last.observation
     if observation.status == "denied":
         return Decision(act=GiveUp(reason=observation.error or ""))
-    if observation.status != "ok" or specialist.output:
+    if observation.status != "ok" or specialist.output or len(work.steps[-1].calls) > 1:
         return None
     if specialist.quotes and (quote := _quote(work, observation)):
         return Decision(act=Respond(answer=quote))
-    if specialist.quotes and not observation.value:
+    guide = selection.guides.get(last.call.action)
+    found_no_passage = guide and not guide.conclusive and not observation.value
+    if found_no_passage and (specialist.quotes or not work.inputs):
         return Decision(act=GiveUp(reason="no document mentions this."))
-    if selection.guides.get(last.call.action, Guide()).conclusive or len(selection.manuals) == 1:
+    if guide.conclusive if guide else not on_offer(work, selection):
         if observation.value == [] or (observation.value is not None and sole(observation.value) is None):
             return Decision(act=GiveUp(reason=f"{last.call.action} found nothing. {observation.note}".strip()))
         if not quoted_sentences(observation):
@@ -70,59 +67,11 @@ def _quote(work: Work, observation: Observation) -> str | None:
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
-def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
-    """Calls that haven't succeeded yet are on offer; finishing is, once one has."""
-    specialist = selection.specialists[0]
-    done = {called.call.action for called in work.successes()}
-    manuals = [] if done and specialist.quotes else [m for m in selection.manuals if m.name not in done]
-    guides = {manual.name: selection.guides.get(manual.name, Guide()) for manual in manuals}
-    definitions = schemas.Definitions()
-    actions = {manual.name: guides[manual.name].parameters or _bounded(manual.parameters) for manual in manuals}
-    lines = [specialist.description, *(_manual(manual) for manual in manuals if manual.name not in selection.guides)]
-    if not any(guide.parameters for guide in guides.values()):
-        lines.insert(1, specialist.instructions)
-    if done or not manuals:
-        actions["finish"] = _bounded(schemas.finish_params(specialist.output, _ANSWER, definitions))
-        lines.append('To answer, reply {"action":"finish","params":{"answer":...}}.')
-    turns = [Turn(role="system", parts=["\n".join([*filter(None, lines), "Reply in JSON."])])]
-    for name, guide in guides.items():
-        for shown in guide.demonstrations:
-            turns.append(Turn(role="user", parts=[_work(shown.notes, shown.facts, shown.goal)]))
-            turns.append(Turn(role="assistant", parts=[to_text({"action": name, "params": shown.params})]))
-    notes = "\n".join(guide.notes for guide in guides.values() if guide.notes)
-    steps = work.recent_steps(card.prompt_chars // 4, squeeze)[-3:]
-    turns.append(Turn(role="user", parts=[*steps, _work(notes, work.focus().facts, work.goal)]))
-    schema = definitions.root({"anyOf": schemas.action_branches(actions, definitions)})
-    return Prompt(turns=turns, schema_name="decision", reply_schema=schema)
-
-
-def _bounded(schema: Any) -> Any:
-    """Left unbounded, a small model can repeat itself inside a string until the token limit."""
-    if isinstance(schema, list):
-        return [_bounded(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    bounded = {key: _bounded(value) for key, value in schema.items()}
-    if schema.get("type") == "string" and not {"enum", "const", "pattern", "format"} & schema.keys():
-        bounded["maxLength"] = min(schema.get("maxLength", _MAX_STRING), _MAX_STRING + schema.get("minLength", 0))
-    return bounded
-
-
-def _manual(manual: Manual) -> str:
-    properties = manual.parameters.get("properties")
-    names = ", ".join(properties) if isinstance(properties, dict) else ""
-    return f"Action {manual.name}({names}): {manual.description} {manual.avoid and f'Not for: {manual.avoid}'}".strip()
-
-
-def _work(notes: str, facts: list[str], goal: str) -> str:
-    return "\n".join([notes, *(f"Known: {fact}" for fact in facts), f"Goal: {goal}"]).strip()
-
-
 def without_inventions(reading: Reading[Decision], work: Work, selection: Selection) -> Reading[Decision]:
     """The schema forces a value for each required param. Drop those that come from nowhere, so a person is asked."""
     if not isinstance(reading.value.act, MakeCalls):
         return reading
-    known = "\n".join([work.goal, *work.focus().facts, *work.recent_steps(2_000, 0)])
+    known = work.known()
     calls, repairs = [], list(reading.repairs)
     for call in reading.value.act.calls:
         manual = next((manual for manual in selection.manuals if manual.name == call.action), None)
@@ -138,8 +87,10 @@ def without_inventions(reading: Reading[Decision], work: Work, selection: Select
 def _invented(value: Json, name: str, manual: Manual, known: str) -> bool:
     properties = manual.parameters.get("properties")
     spec = properties.get(name) if isinstance(properties, dict) else None
-    if isinstance(value, bool) or (isinstance(spec, dict) and {"enum", "$ref", "format"} & spec.keys()):
+    if isinstance(value, bool) or (isinstance(spec, dict) and {"enum", "$ref"} & spec.keys()):
         return False
+    if takes_date(manual.parameters, name):
+        return str(value) not in known.lower() and value not in [figure.value for figure in figures(known)]
     if isinstance(value, int | float):
         stated = figures(known) + spelled_figures(known)
         return not any(claim.stands_for(figure) for claim in figures(str(value)) for figure in stated)

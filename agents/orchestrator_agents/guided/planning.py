@@ -13,7 +13,9 @@ from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
 from orchestrator_contracts.results import Failure, TaskResult
-from orchestrator_contracts.selection import Routing, Selection, Specialist
+from orchestrator_contracts.selection import Routing, Selection, SpecialistCard
+
+_CLOSEST = 3
 
 
 async def route(runtime: Runtime, place: Place, selection: Selection, goals: list[str]) -> Plan:
@@ -53,15 +55,14 @@ async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals:
     return (await runtime.journal.once(place.gets("routing", "classifier"), look)).evidence
 
 
-def _held(catalogue: Catalogue, specialist: Specialist, goal: str) -> Guide:
+def _held(catalogue: Catalogue, specialist: SpecialistCard, goal: str) -> Guide:
     """What a specialist's data holds of a goal. For one with no data, what its descriptions hold."""
-    names = catalogue.allowance(specialist)
+    names = catalogue.rank_capabilities(goal, specialist)[:_CLOSEST]
     found = guides(catalogue, names, Focus(goal=goal, guided=True))
-    manuals = [catalogue.capabilities[name].manual for name in names]
-    described = "" if found and specialist.name in routing.BUILT_IN else f"{specialist.name} {specialist.description}"
-    if described:
-        described += " ".join(f" {m.name} {m.description}" for m in manuals if m.name not in found)
     best = max(found.values(), key=lambda guide: len(guide.matched), default=Guide())
-    words = set(terms(described))
-    matched = [term for term in dict.fromkeys(terms(goal)) if term in words or term in best.matched]
+    words = set(best.matched)
+    if not (found and specialist.name in routing.BUILT_IN):
+        manuals = [catalogue.capabilities[name].manual for name in names if name not in found]
+        words |= set(terms(" ".join([specialist.description, *(f"{m.name} {m.description}" for m in manuals)])))
+    matched = [term for term in dict.fromkeys(terms(goal)) if term in words]
     return Guide(notes=best.notes, matched=matched, opening=best.opening)

@@ -9,7 +9,7 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
-        "runs",
+        "orchestrator_runs",
         Column("id", String, primary_key=True),
         Column("created", String, nullable=False),
         Column("status", String, nullable=False),
@@ -20,11 +20,11 @@ def upgrade() -> None:
         Column("epoch", Integer, nullable=False),
         Column("leased_until", Double),
     )
-    op.create_index("runs_by_time", "runs", ["created"])
-    op.create_index("runs_by_status", "runs", ["status", "created"])
-    op.create_index("runs_by_conversation", "runs", ["conversation", "created"])
+    op.create_index("orchestrator_runs_by_time", "orchestrator_runs", ["created"])
+    op.create_index("orchestrator_runs_by_status", "orchestrator_runs", ["status", "created"])
+    op.create_index("orchestrator_runs_by_conversation", "orchestrator_runs", ["conversation", "created"])
     op.create_table(
-        "messages",
+        "orchestrator_messages",
         Column("run_id", String, primary_key=True),
         Column("seq", Integer, primary_key=True),
         *(Column(name, String, nullable=False) for name in ("key", "time", "sender", "recipient", "kind")),
@@ -33,14 +33,14 @@ def upgrade() -> None:
         *(Column(name, String, nullable=False) for name in ("digest", "previous", "hash")),
     )
     op.create_table(
-        "payloads",
+        "orchestrator_payloads",
         Column("run_id", String, primary_key=True),
         Column("seq", Integer, primary_key=True),
         Column("salt", String, nullable=False),
         Column("body", String, nullable=False),
     )
     op.create_table(
-        "inbox",
+        "orchestrator_inbox",
         Column("run_id", String, primary_key=True),
         Column("id", String, primary_key=True),
         Column("kind", String, nullable=False),

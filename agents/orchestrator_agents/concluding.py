@@ -1,0 +1,85 @@
+"""What stands between an executor's answer and its task's result: validation, review and grounding."""
+
+from dataclasses import dataclass
+
+from orchestrator_agents.grounding import Evidence
+from orchestrator_agents.history import Work
+from orchestrator_agents.runtime import Halt, Runtime
+from orchestrator_agents.validation import validate, without_ratings
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.results import Failure, Grounding, Validation
+from orchestrator_contracts.selection import SpecialistCard
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: Json
+    grounding: Grounding
+    note: str = ""
+
+
+@dataclass
+class Concluder:
+    runtime: Runtime
+    specialist: SpecialistCard
+    work: Work
+    evidence: Evidence
+    doubted: Finished | None = None
+    """An answer with unsupported figures, which the executor was asked to mend."""
+    _invalid: int = 0
+
+    async def conclude(self, step: Place, answer: Json, last_step: bool, guided: bool) -> Finished | Halt | str:
+        """The task's outcome, or what to tell the executor so that it tries again."""
+        if self.specialist.output:
+            checked = await self._validate(step, answer, {"goal": self.work.goal})
+            if checked.problem:
+                self._invalid += 1
+                if last_step or self._invalid > self.runtime.request.limits.of(self.specialist).reasks:
+                    return await self._review(step, checked)
+                return f"Your answer {one_line(to_text(answer))} is not valid: {checked.problem}. Finish again."
+            answer = checked.value
+        finished = self._traced(step, answer)
+        # A small model, at temperature 0, would only say the same again.
+        if finished.grounding.grounded is not False or self.doubted or guided:
+            return finished
+        self.doubted = finished
+        return (
+            f"You answered {one_line(to_text(answer))}, but these figures have no source: "
+            f"{one_line(', '.join(finished.grounding.unsupported))}. Get them from a capability, using only figures "
+            "that have a source, or leave them out."
+        )
+
+    async def _review(self, step: Place, checked: Validation) -> Finished | Halt:
+        """Nothing invalid moves downstream, not even from a person."""
+        number = 0
+        while True:
+            number += 1
+            place = step.child(f"review{number}")
+            text = f"The result of “{one_line(self.work.goal)}” fails validation: {checked.problem}"
+            question = Question(kind="review", text=text, draft=checked.value, result_schema=self.specialist.output)
+            answer = self.runtime.consult(place, question)
+            if not isinstance(answer, Answer):
+                return answer
+            if answer.verdict != "answered":
+                return Failure(cause="person", detail=answer.refusal)
+            checked = await self._validate(place, answer.value, None)
+            if not checked.problem:
+                self.evidence.add_answer(answer.model_copy(update={"value": checked.value}), place.key("answer"))
+                return self._traced(place, checked.value)
+
+    async def _validate(self, place: Place, value: Json, context: dict[str, str] | None) -> Validation:
+        """Recorded, since a Pydantic model is the user's code, which a replay may not have."""
+
+        async def check() -> Validation:
+            model = self.runtime.catalogue.outputs.get(self.specialist.name)
+            return validate(value, self.specialist.output or {}, model, context)
+
+        return await self.runtime.journal.once(place.gets("validation", "engine"), check)
+
+    def _traced(self, place: Place, answer: Json) -> Finished:
+        grounding = self.evidence.trace(without_ratings(answer, self.specialist.output))
+        notes = (called.observation.note for called in self.work.successes() if called.observation.value == answer)
+        return Finished(answer, self.runtime.journal.say(place.gets("grounding", "engine"), grounding), next(notes, ""))

@@ -1,0 +1,48 @@
+"""Loads users' code: the configuration's modules, and installed packages' entry points."""
+
+import importlib.util
+import sys
+import traceback
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from orchestrator_contracts.canonical import digest, one_line
+from orchestrator_contracts.errors import InputError
+
+ENTRY_POINTS = "orchestrator.plugins"
+
+
+def module_values(path: Path) -> list[object]:
+    """A module's top-level values. It may import its neighbours, as a script may."""
+    spec = importlib.util.spec_from_file_location(f"orchestrator_user_{digest(str(path))[:8]}.{path.stem}", path)
+    if not (spec and spec.loader and path.is_file()):
+        raise InputError(f"The configuration names the module {path}, which is not a Python file.")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {_cause(error)}") from None
+    return list(vars(module).values())
+
+
+def installed_values() -> list[object]:
+    """What each entry point names: a module's top-level values, or one capability, specialist or folder's Path."""
+    values: list[object] = []
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            loaded = entry.load()
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"The plugin {entry.value} can't be loaded: {_cause(error)}. Mend or uninstall it."
+            ) from None
+        is_module = isinstance(loaded, ModuleType)
+        values += [value for value in vars(loaded).values() if not isinstance(value, Path)] if is_module else [loaded]
+    return values
+
+
+def _cause(error: BaseException) -> str:
+    return one_line(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
