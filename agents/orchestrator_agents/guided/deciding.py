@@ -22,12 +22,14 @@ def decide(work: Work, selection: Selection) -> Decision | None:
         return _open(selection)
     if not work.steps[-1].calls:
         return None
-    last = work.steps[-1].calls[-1]
-    observation = last.observation
+    calls = work.steps[-1].calls
+    last, observation = calls[-1], calls[-1].observation
     if observation.status == "denied":
         return Decision(act=GiveUp(reason=observation.error or ""))
-    if observation.status != "ok" or specialist.output or len(work.steps[-1].calls) > 1:
+    if specialist.output or any(called.observation.status != "ok" for called in calls):
         return None
+    if len(calls) > 1:  # side by side, since a small model garbles figures that it retypes
+        return Decision(act=Respond(answer=[called.observation.value for called in calls]))
     if specialist.quotes and (quote := _quote(work, observation)):
         return Decision(act=Respond(answer=quote))
     guide = selection.guides.get(last.call.action)

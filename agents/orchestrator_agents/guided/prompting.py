@@ -14,9 +14,12 @@ from orchestrator_contracts.calls import Guide, Manual
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
-from orchestrator_contracts.selection import Selection
+from orchestrator_contracts.selection import Example, Selection
 
-_ANSWER = {"type": "string", "minLength": 1}
+# Sentences, since a small model that is told to reply in JSON writes more JSON inside the string.
+_ANSWER = {"type": "string", "pattern": '^[A-Za-z0-9][^{}"]{0,400}$'}
+_ANSWERED = Example(goal="Describe the ferry.", answer="The ferry leaves from the north pier, and it carries bicycles.")
+_ANSWERED_FROM = "The ferry leaves from the north pier. Parking is free. Bicycles may be taken on the ferry."
 _SEVERAL = re.compile(r"\b(?:and|each|both|compare|versus|vs)\b|[和与]", re.IGNORECASE)
 _MAX_CALLS = 4
 
@@ -55,6 +58,8 @@ def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> P
         calls: Any = example.decided()
         if calls[0]["action"] in actions and (several or len(calls) == 1):
             turns += _worked(_work("", [], example.goal), {"calls": calls} if several else calls[0])
+    if not manuals and not specialist.output and len(turns) == 1:
+        turns += _worked(_work(_ANSWERED_FROM, [], _ANSWERED.goal), _ANSWERED.decided()[0])
     notes = "\n".join(guide.notes for guide in guides.values() if guide.notes)
     steps = [_step(step, card.prompt_chars // 4 >> squeeze) for step in work.steps[-3:]]
     turns.append(Turn(role="user", parts=[*filter(None, steps), _work(notes, work.focus().facts, work.goal)]))

@@ -112,12 +112,18 @@ def _best_holder(goal: _Goal) -> str:
         return doer
     aggregates = bool(_AGGREGATES.search(goal.text))
 
-    def score(agent: str) -> tuple[float, bool, bool]:
+    def score(agent: str) -> tuple[float, bool, bool, bool]:
         held = goal.held_by(agent)
         words = (
             len(held - _GENERIC) + len(held & _GENERIC) / 2 + 0.75 * (aggregates and agent == ANALYST and bool(held))
         )
-        return words, agent not in BUILT_IN and bool(held), agent == RESEARCHER
+        # A user's specialist wins a tie by its own description, but not by the data that a built-in one has too.
+        return (
+            words,
+            agent not in BUILT_IN and bool(held) and not goal.evidence[agent].notes,
+            agent in BUILT_IN,
+            agent == RESEARCHER,
+        )
 
     return max((agent for agent in goal.evidence if agent != CALCULATOR or len(goal.evidence) == 1), key=score)
 
