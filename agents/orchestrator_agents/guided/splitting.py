@@ -83,9 +83,9 @@ def goals(reply: JsonObject, request: Request) -> list[str]:
     kept = [goal for goal in dict.fromkeys(map(str, written)) if _was_asked(goal, asked)]
     for clause in _clauses(request.text):
         words = set(terms(clause))
-        drawn_from_it = [goal for goal in kept if set(terms(goal)) <= words]
+        drawn_from_it = [goal for goal in kept if set() < set(terms(goal)) <= words]
         left_out = words - set(terms(" ".join(kept))) - _FILLER
-        if left_out and len(drawn_from_it) == 1:
+        if len(drawn_from_it) == 1 and words - set(terms(drawn_from_it[0])) - _FILLER:
             kept[kept.index(drawn_from_it[0])] = clause
         elif len(left_out) * 2 > len(words):
             kept.append(clause)
