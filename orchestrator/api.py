@@ -127,7 +127,7 @@ class Orchestrator:
         found = await anyio.Path(recorded).is_file() if recorded else False
         config = self._submitter.config if self._config_was_given else recorded if found else None
         catalogue = await anyio.to_thread.run_sync(self._outfitter.offline_catalogue, config)
-        return await replay(record.run_id, record.entries, catalogue)
+        return await replay(record.run_id, record.entries, catalogue, self._outfitter.secrets.clean)
 
     async def _start(self, make_request: Callable[[], Request], key: str | None = None) -> Run:
         """The run is on disk before it starts."""

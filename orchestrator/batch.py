@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator_capabilities.decoding import UnreadableError, open_text
@@ -64,18 +64,18 @@ def _lines(path: Path) -> Iterator[Item]:
             lines = [line.strip() for line in text]
     except (OSError, UnreadableError) as error:
         raise InputError(f"'{path}' can't be read: {error}") from None
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
     seen: Counter[str] = Counter()
     for number, line in enumerate(lines, 1):
-        seen[line] += 1
-        if line and path.suffix.lower() in (".jsonl", ".ndjson"):
-            yield _from_json(line, number, seen[line])
-        elif line:
-            yield Item(str(number), line, occurrence=seen[line], named=False)
+        if line:
+            item = _from_json(line, number) if is_json else Item(str(number), line, named=False)
+            seen[item.key()] += 1
+            yield replace(item, occurrence=seen[item.key()])
 
 
-def _from_json(line: str, number: int, occurrence: int) -> Item:
+def _from_json(line: str, number: int) -> Item:
     try:
         fields = {key.lower(): value for key, value in json.loads(line).items()}
-        return Item(str(fields.get("id", number)), fields["request"].strip(), "", occurrence, "id" in fields)
+        return Item(str(fields.get("id", number)), fields["request"].strip(), named="id" in fields)
     except (ValueError, KeyError, AttributeError, RecursionError):
         return Item(str(number), problem=f'Line {number} is not a JSON object with text under "request".')

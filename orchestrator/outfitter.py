@@ -66,12 +66,13 @@ class Outfitter:
             known = self._workspaces.get((config, folder, output))
             if not known or known.versions != {file.name: file.version for file in files}:
                 known = self._workspaces[config, folder, output] = Workspace(self.project(config), files, reports)
-                self.secrets.add_environment()  # a module may have set more
-                self.secrets.add(*self.project(config).adapters.secrets())
+                self._learn_secrets(config)
             return known
 
     def offline_catalogue(self, config: str | None) -> Catalogue:
-        return Workspace(self.project(config), [], Path(), offline=True).catalogue
+        catalogue = Workspace(self.project(config), [], Path(), offline=True).catalogue
+        self._learn_secrets(config)
+        return catalogue
 
     def roles(self, config: str | None, catalogue: Catalogue, recorded: Roles | None = None) -> Roles:
         if isinstance(self.model, ScriptedModel):
@@ -104,3 +105,8 @@ class Outfitter:
             self._workspaces.popitem()[1].close()
         while self._projects:
             await self._projects.popitem()[1].adapters.aclose()
+
+    def _learn_secrets(self, config: str | None) -> None:
+        """After the project's modules have loaded, since one may have set more variables."""
+        self.secrets.add_environment()
+        self.secrets.add(*self.project(config).adapters.secrets())

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import traceback
+from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -20,12 +21,18 @@ def module_values(path: Path) -> list[object]:
         raise InputError(f"The configuration names the module {path}, which is not a Python file.")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+    # Loaded once, whether the configuration or a neighbour comes to it first.
+    imported = sys.modules.get(path.stem)
+    if imported and getattr(imported, "__file__", None) == str(path):
+        return list(vars(imported).values())
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {_cause(error)}") from None
+    if not imported and getattr(PathFinder.find_spec(path.stem), "origin", None) == str(path):
+        sys.modules[path.stem] = module
     return list(vars(module).values())
 
 

@@ -39,7 +39,7 @@ class Project:
         outputs = {
             n: d.specialist.output for n, d in self._definitions.items() if isinstance(d.specialist.output, type)
         }
-        catalogue = Catalogue(cards, registry, outputs, idle)
+        catalogue = Catalogue(cards, registry, outputs, idle, frozenset(each.manual.name for each in built_in))
         if offline:
             return catalogue
         if (unlisted := catalogue.unlisted()) and "assistant" not in cards:

@@ -4,7 +4,6 @@ import json
 import runpy
 import shutil
 import sqlite3
-import sys
 import threading
 from contextlib import closing
 from http.server import ThreadingHTTPServer
@@ -22,8 +21,7 @@ def example(tmp_path, monkeypatch):
         source = Path(__file__).parent.parent / "examples" / name
         monkeypatch.chdir(shutil.copytree(source, tmp_path / name, ignore=shutil.ignore_patterns("records.db")))
 
-    yield enter
-    sys.modules.pop("pipeline", None)
+    return enter
 
 
 def test_product_questions_cite_their_passages(example, model, cli):

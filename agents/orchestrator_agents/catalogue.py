@@ -21,6 +21,7 @@ class Catalogue:
     """By specialist: the Pydantic model of its results."""
     idle: frozenset[str] = frozenset()
     """Capabilities with nothing to work on, such as `sql` with no tables. They are offered only as a last resort."""
+    built_in: frozenset[str] = frozenset()
     remembered: set[str] = field(default_factory=set)
     """In a replay, names that the record used and that are not loaded here."""
     _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
@@ -34,7 +35,7 @@ class Catalogue:
 
     def unlisted(self) -> list[str]:
         listed = set(self.capabilities.allowance(name for s in self.specialists.values() for name in s.capabilities))
-        return [name for name in self.capabilities if name not in listed]
+        return [name for name in self.capabilities if name not in listed and name not in self.built_in]
 
     def rank_specialists(self, request: str) -> list[str]:
         """Those that have something to work on, best match first."""

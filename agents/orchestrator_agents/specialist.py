@@ -7,12 +7,12 @@ from typing import Any
 
 import yaml
 from jsonschema import Draft202012Validator, SchemaError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PydanticUserError, ValidationError
 
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.base import explain
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.decision import CONTROL_ACTIONS
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.selection import Example, SpecialistCard, TaskLimits
@@ -71,9 +71,10 @@ class Definition:
             data[name] = data[name].replace(",", " ").split() if isinstance(data[name], str) else data[name]
         if isinstance(data["capabilities"], Sequence):
             data["capabilities"] = [found.manual.name if (found := marked(c)) else c for c in data["capabilities"]]
-        if isinstance(data["output"], type) and issubclass(data["output"], BaseModel):
-            data["output"] = data["output"].model_json_schema()
+        data["examples"] = plain(data["examples"])  # YAML reads 2026-03-15 as a date
         try:
+            if isinstance(data["output"], type) and issubclass(data["output"], BaseModel):
+                data["output"] = data["output"].model_json_schema()
             card = SpecialistCard.model_validate(data)
             Draft202012Validator.check_schema(card.output or {})
         except ValidationError as error:
@@ -81,6 +82,8 @@ class Definition:
             known = [*TaskLimits.model_fields, *Example.model_fields]
             hint = "" if key in known else suggest(key, known)
             raise self._mistake(f"{key}:", f"{explain(error)[0]}.{hint}") from None
+        except PydanticUserError as error:
+            raise self._mistake("output:", f"output has no JSON Schema: {error.message.splitlines()[0]}") from None
         except SchemaError as error:
             raise self._mistake("output:", f"output is not a JSON Schema: {one_line(error.message)}.") from None
         return card

@@ -47,7 +47,7 @@ def _by_schema(value: Json, schema: JsonObject) -> Validation:
 
 
 def without_ratings(value: Json, schema: JsonObject | None) -> Json:
-    """A field with listed values or both bounds, such as a confidence, is a judgement and not a figure to trace."""
+    """A field with listed values or a small scale, such as a confidence, is a judgement and not a figure to trace."""
     ratings = set(_ratings(schema))
 
     def strip(inner: Json) -> Json:
@@ -61,9 +61,13 @@ def without_ratings(value: Json, schema: JsonObject | None) -> Json:
 def _ratings(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict):
         for name, spec in schema.items():
-            if isinstance(spec, dict) and ("enum" in spec or {"minimum", "maximum"} <= spec.keys()):
+            if isinstance(spec, dict) and ("enum" in spec or _is_scale(spec.get("minimum"), spec.get("maximum"))):
                 yield name
             yield from _ratings(spec)
     elif isinstance(schema, list):
         for item in schema:
             yield from _ratings(item)
+
+
+def _is_scale(lowest: object, highest: object) -> bool:
+    return lowest in (-1, 0, 1) and isinstance(highest, int | float) and (highest <= 10 or highest == 100)

@@ -3,8 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Any, TypeVar, get_type_hints, overload
+from functools import partial, update_wrapper
+from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_type_hints, overload
 
 import anyio.to_thread
 import docstring_parser
@@ -20,6 +20,12 @@ from orchestrator_contracts.errors import CapabilityError, InputError, suggest
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__capability__"
+
+
+class _Mark(NamedTuple):
+    function: Callable[..., Any]
+    options: dict[str, Any]
+    capability: Capability
 
 
 @overload
@@ -44,8 +50,10 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     `normalise` gives params a function, or "number" or "date", to run before validation.
     """
 
-    def mark(function: F) -> F:
-        setattr(function, _MARK, from_function(function, **options))
+    def mark(function: Any) -> Any:
+        if inspect.ismethod(function):  # which can't take an attribute
+            function = update_wrapper(partial(function), function)
+        setattr(function, _MARK, _Mark(function, options, from_function(function, **options)))
         return function
 
     return mark if function is None else mark(function)
@@ -53,8 +61,11 @@ def capability(function: Any = None, /, **options: Any) -> Any:
 
 def marked(value: object) -> Capability | None:
     """The capability that `@capability` made of this function."""
-    found = getattr(value, _MARK, None) if callable(value) else None
-    return found if isinstance(found, Capability) else None
+    mark = getattr(value, _MARK, None)
+    if not (callable(value) and isinstance(mark, _Mark)):
+        return None
+    # A decorator above @capability copies the mark, and must not be bypassed: it may be a guard.
+    return mark.capability if mark.function is value else marked(capability(**mark.options)(value))
 
 
 def from_function(
@@ -72,6 +83,8 @@ def from_function(
     name = name or function.__name__
     if name in CONTROL_ACTIONS:
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
+    if not isinstance(timeout, int | float) or timeout <= 0:
+        raise InputError(f"Capability '{name}': timeout is a number of seconds above 0.")
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     try:
         model, context_names = _params_model(function, {p.arg_name: p.description for p in doc.params})
@@ -102,7 +115,7 @@ def from_function(
         # `invoke` validates what is recorded, so where that would change a value twice, the given one is recorded.
         with suppress(ValueError):
             if model.model_validate(dumped := checked.model_dump(mode="json", by_alias=True)) == checked:
-                return dumped
+                return cast(JsonObject, _sets_in_order(dumped, checked.model_dump(by_alias=True)))
         return given
 
     async def invoke(params: JsonObject, context: Context) -> object:
@@ -129,7 +142,7 @@ def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> 
     for index, (name, parameter) in enumerate(named.items()):
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise InputError(f"Capability '{function.__name__}' can take only named parameters, not '{parameter}'.")
-        if hints.get(name) is Context:
+        if Context in (hints.get(name), *get_args(hints.get(name))):
             context_names.append(name)
             continue
         described = {"description": docs[name]} if docs.get(name) else {}
@@ -138,3 +151,14 @@ def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> 
         fields[f"param_{index}"] = (hint, ... if parameter.default is parameter.empty else parameter.default)
     config = ConfigDict(extra="forbid" if named == parameters else "allow", allow_inf_nan=False)
     return create_model("Params", __config__=config, **fields), context_names
+
+
+def _sets_in_order(dumped: Any, original: Any) -> Any:
+    """A set's order differs from process to process, and the same call must have the same digest in each."""
+    if isinstance(original, set | frozenset):
+        return sorted(dumped, key=str)
+    if isinstance(dumped, dict) and isinstance(original, dict):
+        return {key: _sets_in_order(item, original.get(key)) for key, item in dumped.items()}
+    if isinstance(dumped, list) and isinstance(original, list | tuple):
+        return list(map(_sets_in_order, dumped, original))
+    return dumped

@@ -22,7 +22,17 @@ RELATIVE_DAYS = {
 _DAYS_AGO = re.compile(r"(\d{1,4}) ?(?:days? ago|天前)")
 _CHINESE_DATE = re.compile(r"(\d{4})[年/](\d\d?)[月/](\d\d?)[日号]?")
 _CHINESE_DIGITS = "零一二三四五六七八九"
-_CHINESE_NUMBER = re.compile(f"[{_CHINESE_DIGITS}十百千]+")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９", "0123456789")
+_LABEL = re.compile(
+    r"(?:[a-z]+ ){0,3}(?:no\.? ?|# ?)?(?P<digits>[0-9]+)"
+    r"|(?:(?:[a-z]+ ){0,2}(?:number|no\.) |(?!the |that |this |which |another )[a-z]+ )?"
+    r"(?P<word>one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
+    rf"|[^\W\d{_CHINESE_DIGITS}十百千万两]{{0,4}}(?P<chinese>[0-9]+|[{_CHINESE_DIGITS}十]+)号[^\W\d{_CHINESE_DIGITS}十]{{0,4}}"
+    rf"|(?P<alone>[{_CHINESE_DIGITS}十]+)"
+)
+_QUALIFIED = re.compile(
+    r"\b(?:or|and|to|not|minus|negative|about|over|under|than|before|after|last|next|\w+ty)\b|[负或和]"
+)
 
 
 def normalised(capability: Capability, params: JsonObject, context: Context) -> JsonObject:
@@ -49,6 +59,8 @@ def normaliser(given: str | Callable[..., Any]) -> Normaliser:
 
 def _to_date(value: Any, context: Context) -> Any:
     """What it can't read is left for validation to refuse."""
+    if isinstance(value, list):
+        return [_to_date(item, context) for item in value]
     text = unicodedata.normalize("NFKC", str(value)).strip().lower().removeprefix("the ")
     ago = _DAYS_AGO.fullmatch(text)
     if ago or text in RELATIVE_DAYS:
@@ -60,17 +72,20 @@ def _to_date(value: Any, context: Context) -> Any:
 
 
 def _to_number(value: Any, context: Context) -> Any:
-    """The one number in "furnace no. 1", "1号炉" or "一号炉". With none or several, the value as it is."""
-    if not isinstance(value, str):
-        return value
-    text = re.sub(r"(?i)\bno\.", " ", unicodedata.normalize("NFKC", value))
-    found = [f"{figure.value}" for figure in figures(text) + spelled_figures(text)]
-    found += [_chinese(numeral) for numeral in _CHINESE_NUMBER.findall(text)]
-    return found[0] if len(found) == 1 and found[0] else value
+    """The whole number in a label, as in "furnace no. 1", "number one" or "一号炉". All else is left as it is."""
+    text = str(value).translate(_FULL_WIDTH).strip().lower()
+    if isinstance(value, str) and not _QUALIFIED.search(text) and (label := _LABEL.fullmatch(text)):
+        if label["digits"]:
+            return label["digits"]
+        spelled = spelled_figures(label["word"] or "")
+        return (str(spelled[0].value) if spelled else _chinese(label["chinese"] or label["alone"])) or value
+    return value
 
 
 def _chinese(numeral: str) -> str:
     """Up to 99; beyond that, nothing."""
+    if numeral.isascii():
+        return numeral
     if not re.fullmatch(f"[{_CHINESE_DIGITS}]|[{_CHINESE_DIGITS[1:]}]?十[{_CHINESE_DIGITS[1:]}]?", numeral):
         return ""
     tens, ten, units = numeral.rpartition("十")

@@ -1,6 +1,7 @@
 """Coerce a model's params toward a JSON Schema, only where there is one possible meaning."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,8 @@ def coerce(value: Any, schema: dict[str, Any], root: dict[str, Any] | None = Non
     types = {kind for branch in branches for kind in _types(branch)}
     if types and not types & {"object", "array"}:
         value = sole(value)  # an earlier query's one cell
+    if value is not None and not isinstance(value, list | dict):
+        value = _coerce_listed(value, branches, name)
     if isinstance(value, bool):
         if types & {"integer", "number"} and "boolean" not in types:
             raise CapabilityError(f"{name}: expected a number, not {json.dumps(value)}")
@@ -32,8 +35,20 @@ def coerce(value: Any, schema: dict[str, Any], root: dict[str, Any] | None = Non
     return value
 
 
+def _coerce_listed(value: Any, branches: list[dict[str, Any]], name: str) -> Any:
+    """Takes "1" for one of the listed numbers. Bare digits are no date, which Pydantic would take for Unix time."""
+    formats = {branch.get("format") for branch in branches if branch.get("type") != "null"}
+    if formats and formats <= {"date", "date-time"} and re.fullmatch(r"[-+\d.]\d*\.?\d*", str(value).strip()):
+        raise CapabilityError(f"{name}: write a date as YYYY-MM-DD, not {json.dumps(value)}")
+    listed = [option for branch in branches for option in branch.get("enum", ())]
+    return value if value in listed else next((o for o in listed if type(o) is int and str(o) == value), value)
+
+
 def takes_date(schema: dict[str, Any], name: str) -> bool:
-    return any(branch.get("format") == "date" for branch in _branches(schema.get("properties", {}).get(name), schema))
+    """Whether the param is a date, or a list of them."""
+    branches = _branches(schema.get("properties", {}).get(name), schema)
+    branches += [item for branch in branches for item in _branches(branch.get("items"), schema)]
+    return any(branch.get("format") == "date" for branch in branches)
 
 
 def _coerce_object(value: dict[str, Any], schema: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:

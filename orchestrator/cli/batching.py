@@ -13,18 +13,16 @@ from typer import Exit
 from orchestrator.api import Orchestrator
 from orchestrator.batch import Item, read_items
 from orchestrator.cli.terminal import say_json, stdout_kept_clean, warn
-from orchestrator.config import read_text
+from orchestrator.records import Records
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Message
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.results import Failure, Run
 
 
 def run_batch(
     source: Path, name: str, concurrency: int, plan: Path | None, caller: dict[str, str], **options: Any
 ) -> None:
     items = read_items(source)
-    folders = [str(Path(path).resolve()) for path in (source, options["files"]) if path]
-    identity = [name, folders, caller, read_text(plan, "plan") if plan else None]
     statuses: Counter[str] = Counter()
     console = Console(stderr=True)
     bar = Progress(
@@ -41,7 +39,9 @@ def run_batch(
     try:
         with stdout_kept_clean() as results, bar:
             counter = bar.add_task("Running", total=len(items))
-            anyio.run(_Batch(identity, plan, caller, report).run, iter(items), concurrency, options)
+            anyio.run(
+                _Batch([name, str(source.resolve())], plan, caller, report).run, iter(items), concurrency, options
+            )
     except KeyboardInterrupt:
         warn("Interrupted. The same command continues the batch.")
         raise Exit(130) from None
@@ -74,7 +74,9 @@ class _Batch:
 
         async with Orchestrator(watch=self._watch, **options) as orchestrator:
             # What is wrong with the set-up is said once, and not for each item.
-            await anyio.to_thread.run_sync(orchestrator._submitter.request, "A trial", self._plan, None, self._caller)
+            trial = await anyio.to_thread.run_sync(orchestrator._submitter.request, "?", self._plan, None, self._caller)
+            plan = trial.plan and trial.plan.model_dump(exclude_defaults=True)
+            self._identity = [self._identity, trial.folder, trial.config, trial.caller, plan]
             async with anyio.create_task_group() as group:
                 for _ in range(concurrency):
                     group.start_soon(work)
@@ -87,7 +89,7 @@ class _Batch:
                 item.request, plan=self._plan, caller=self._caller, key=item.key(self._identity)
             )
             # A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked.
-            while run.run_id not in self._worked_on and _lost_to_an_outage(run):
+            while run.run_id not in self._worked_on and _lost_to_an_outage(run, orchestrator.records):
                 run = await orchestrator.fork(run.run_id, _first_lost(run), key=f"retry of {run.run_id}")
         except InputError as error:
             return {"status": "refused", "error": str(error)}
@@ -101,5 +103,7 @@ def _first_lost(run: Run) -> str | None:
     return next((task.id for task in run.tasks if task.cause == "model" and not task.superseded), None)
 
 
-def _lost_to_an_outage(run: Run) -> bool:
-    return run.status in ("failed", "partial") and (bool(_first_lost(run)) or (not run.tasks and bool(run.request)))
+def _lost_to_an_outage(run: Run, records: Records) -> bool:
+    if run.status == "failed" and not run.tasks:
+        return any(isinstance(m.payload, Failure) and m.payload.cause == "model" for m in records.messages(run.run_id))
+    return run.status in ("failed", "partial") and bool(_first_lost(run))

@@ -1,5 +1,6 @@
 """The effect gate. Every capability call passes it, so no side effect goes unapproved or repeats by itself."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from itertools import count
@@ -15,7 +16,7 @@ from orchestrator_agents.runtime import Called, Halt
 from orchestrator_capabilities.capability import Context
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Intent, Observation, Precedent, Source
-from orchestrator_contracts.canonical import digest
+from orchestrator_contracts.canonical import digest, plain
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question, QuestionKind
@@ -23,6 +24,7 @@ from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import Failure
 
 IDEMPOTENT_TRIES = 3
+_NEEDLESS_ZEROS = re.compile(r"^(-?\d+)(?:\.|(\.\d*[1-9]))0+$")
 
 
 @dataclass(frozen=True)
@@ -154,4 +156,5 @@ class Gate:
 
 
 def _digest(call: Call) -> str:
-    return digest([call.action, call.params])
+    """An amount is the same however many zeros end it."""
+    return digest([call.action, plain(call.params, lambda text: _NEEDLESS_ZEROS.sub(r"\1\2", text))])

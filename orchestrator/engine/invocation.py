@@ -29,7 +29,7 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
         hint = suggest(action, allowed) or f" Use one of: {', '.join([*islice(allowed, 12), 'finish'])}."
         return Call(action=action, params=params, invalid=f"There is no capability '{action}' for you.{hint}")
     manual = registry[action].manual
-    if manual.effect != "read" and SECRET in to_text(params):
+    if SECRET in to_text(params):
         problem = f"A key in the params was replaced by {SECRET}. Have {action} read it from the environment."
         return Call(action=action, params=params, invalid=problem)
     try:

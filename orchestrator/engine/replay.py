@@ -32,8 +32,10 @@ class _NotRecorded(Exception):
 class _Replaying(Journal):
     live = False
 
-    def __init__(self, run_id: str, entries: Iterable[Entry], catalogue: Catalogue) -> None:
-        super().__init__(run_id, entries)
+    def __init__(
+        self, run_id: str, entries: Iterable[Entry], catalogue: Catalogue, clean: Callable[[str], str]
+    ) -> None:
+        super().__init__(run_id, entries, clean)
         self._catalogue = catalogue
         self.divergences: list[Divergence] = []
         self.unvisited = {m.key: m for m in self.messages if m.kind not in _FROM_OUTSIDE and INSIDE_A_CALL not in m.key}
@@ -53,9 +55,10 @@ class _Replaying(Journal):
         return None
 
     def compare(self, message: Message, today: Payload) -> None:
-        today = type(today).model_validate(self._codec.storable(today))
-        if message.payload and today != message.payload:
-            lines = unified_diff(_lines(message.payload), _lines(today), "recorded", "today", n=1, lineterm="")
+        # The record is cleaned again too, since a value that is a secret today need not have been one then.
+        recorded, today = (type(p).model_validate(self._codec.storable(p)) for p in (message.payload or today, today))
+        if today != recorded:
+            lines = unified_diff(_lines(recorded), _lines(today), "recorded", "today", n=1, lineterm="")
             detail = shorten("\n".join(shorten(line, 300) for line in lines), 3_000)
             self.divergences.append(Divergence(seq=message.seq, key=message.key, detail=detail))
 
@@ -74,8 +77,8 @@ class _Replaying(Journal):
         return selection.model_copy(update=today)
 
 
-async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue) -> Replay:
-    journal = _Replaying(run_id, entries, catalogue)
+async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue, clean: Callable[[str], str]) -> Replay:
+    journal = _Replaying(run_id, entries, catalogue, clean)
     request, last = journal.messages[0].payload, journal.messages[-1]
     if not isinstance(request, Request):
         raise InputError(f"Run {run_id} was erased, so it can be verified but not replayed.")

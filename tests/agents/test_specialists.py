@@ -1,5 +1,7 @@
-import sys
+import functools
 from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -19,6 +21,19 @@ from orchestrator import (
 )
 from tests.loopback import Loopback
 from tests.script import Script, call, direct, finish, plan, task
+
+NO_LABELS = [
+    "two thousand",
+    "half a ton",
+    "十万",
+    "minus 5",
+    "负五",
+    "the other one",
+    "上一个炉",
+    "furnace 1A",
+    "10²",
+    "twenty one",
+]
 
 
 class Grade(BaseModel):
@@ -112,7 +127,6 @@ def test_a_package_adds_capabilities_and_specialists_through_entry_points(write,
     write("site/harbour-1.0.dist-info/entry_points.txt", "[orchestrator.plugins]\na = harbour\nb = harbour:FILES")
     monkeypatch.syspath_prepend(tmp_path / "site")
     listed = {each["name"]: each["capabilities"] for each in cli("specialists", "--json").json()}
-    del sys.modules["harbour"]
     assert (listed["pilot"], listed["mate"], "assistant" in listed) == (["tide"], ["tide"], False)
 
 
@@ -142,7 +156,15 @@ def test_normalisers_run_before_validation_by_the_runs_clock(write, furnace, day
 
 @pytest.mark.parametrize(
     ("furnace", "day"),
-    [("1 or 2", "today"), ("the big one or 2", "today"), ("一百号", "today"), (1, "01/02/2026"), (1, "soon")],
+    [
+        ("1 or 2", "today"),
+        ("the big one or 2", "today"),
+        ("一百号", "today"),
+        (1, "20260315"),
+        *((text, "today") for text in NO_LABELS),
+        (1, "01/02/2026"),
+        (1, "soon"),
+    ],
 )
 def test_a_normaliser_never_guesses(furnace, day):
     run = orchestrator.run("Go", plan=plan(direct("a", "reading", furnace=furnace, day=day)), capabilities=[reading])
@@ -180,3 +202,54 @@ async def test_a_capabilitys_model_calls_are_journaled_validated_and_not_repeate
         run = await desk.run("Go", plan=plan(direct("a", "judge")))
         assert (run.tasks[0].value, run.usage.model_calls, len(model.prompts), len(tries)) == ("B for Ann", 3, 3, 2)
         assert (await desk.replay(run.run_id)).divergence is None
+
+
+def test_a_decorator_above_the_mark_is_not_bypassed_and_a_bound_method_can_be_marked():
+    class Till:
+        def total(self, context: Context | None = None) -> str:
+            return context.task
+
+    @functools.wraps(stamp)
+    def guarded(**params):
+        raise PermissionError("Not you.")
+
+    tasks = plan(direct("a", "stamp", grade={"label": "A", "confidence": 1}), direct("b", "total"))
+    run = orchestrator.run("Go", plan=tasks, capabilities=[guarded, capability(Till().total)])
+    assert ("Not you." in run.tasks[0].error, run.tasks[1].value) == (True, "b")
+
+
+@pytest.mark.parametrize("order", ['"first.py", "second.py"', '"second.py", "first.py"'])
+def test_modules_may_import_each_other(write, cli, order):
+    write("first.py", "import orchestrator\n@orchestrator.capability\ndef one(): ...")
+    write("second.py", "from first import one")
+    write("orchestrator.toml", f"modules = [{order}]")
+    assert cli("capabilities", "--json").json()[-1]["name"] == "one"
+
+
+def test_a_built_in_capability_that_is_taken_from_its_specialist_goes_to_no_other(write, cli):
+    write("orchestrator.toml", 'specialists = "writer.md"')
+    write("writer.md", "---\ndescription: Writes nothing.\n---\n")
+    assert "write_report" not in cli("specialists").out
+
+
+def test_a_bounded_amount_is_still_a_figure():
+    output = {"type": "object", "properties": {"amount": {"type": "number", "minimum": 0, "maximum": 1_000_000}}}
+    clerk = Specialist("clerk", description="Reads invoices.", output=output)
+    model = ScriptedModel(goals={"Read": [finish({"amount": 98765})]})
+    run = orchestrator.run("Go", plan=plan(task("t", "clerk", "Read")), model=model, specialists=[clerk])
+    assert run.tasks[0].grounded is False
+
+
+def test_equal_params_make_the_same_side_effect_however_they_are_written():
+    @capability(effect="write", approval=False)
+    def send(amount: Decimal, to: set[str], kind: Literal[1, 2]): ...
+
+    calls = [
+        call("send", amount=10, to=list("abcdef"), kind=1),
+        call("send", amount="10.00", to=list("fedcba"), kind="1"),
+    ]
+    model = ScriptedModel(goals={"Send": calls})
+    (question,) = orchestrator.run(
+        "Go", plan=plan(task("t", "assistant", "Send")), model=model, capabilities=[send]
+    ).pending
+    assert ("already made" in question.text, question.params["to"]) == (True, list("abcdef"))

@@ -103,7 +103,7 @@ async def test_a_server_on_the_sdk(load, sdk, tmp_path, monkeypatch, capfd):
     await until(lambda: marker.read_text() == "cancelled")
 
     about = await tools.value("about")
-    assert (about["token"], about["other"]) == (SECRET, None)
+    assert (about["token"], about["other"]) == ("${API_TOKEN}", None)  # it arrived, and its echo is hidden
     assert about["keys"] == ["key-1", "key-1" if "url" in sdk else None]
     assert tools.adapters.secrets() == [SECRET]
     assert capfd.readouterr().err == ""

@@ -36,6 +36,7 @@ def test_a_batch_runs_each_line_once(cli, sums, tmp_path, encoding):
     first = cli("batch", "in.txt", "--plan", sums)
     assert {item: line["tasks"][0]["value"] for item, line in lines(first).items()} == {"1": 2, "3": 3, "4": 2}
     assert (first.status, "[3/3]" in first.err) == (0, True)
+    sums.write_text(sums.read_text() + "\n")
     (tmp_path / "in.txt").write_text("5\n1\n2\n1\n")
     assert (len(lines(cli("batch", "in.txt", "--plan", sums))), len(Records().runs())) == (4, 4)
     cli("batch", "in.txt", "--plan", sums, "--name", "again")

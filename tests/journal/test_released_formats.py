@@ -1,4 +1,4 @@
-"""What users stored with a release opens, verifies and resumes in every later one. Never edit a fixture: add another."""
+"""What users stored with a release opens, verifies and resumes in every later one. Never edit a fixture."""
 
 import sqlite3
 from contextlib import closing
@@ -50,7 +50,9 @@ async def test_unfinished_runs_resume(released):
     orchestrator, runs, paid = released
     assert (await orchestrator.approve(runs["Pay 5"].pending[0].id)).tasks[0].value == "Paid."
     assert (await orchestrator.answer(runs["Double my number"].pending[0].id, "21")).tasks[0].value == 42
-    assert [question.kind for question in (await orchestrator.resume(runs["Pay 7"].run_id)).pending] == ["unknown_outcome"]
+    assert [question.kind for question in (await orchestrator.resume(runs["Pay 7"].run_id)).pending] == [
+        "unknown_outcome"
+    ]
     assert paid == [5]
 
 

@@ -73,7 +73,11 @@ def _params(manual: Manual, known: str) -> JsonObject:
     days = [day for day in RELATIVE_DAYS if day in known.lower()]
     days += [figure.value for figure in figures(known) if isinstance(figure.value, str)]
     properties: Any = manual.parameters.get("properties", {})
-    named = {name: schemas.one_of(days) for name in properties if days and takes_date(manual.parameters, name)}
+    named = {
+        name: schemas.one_of(days)
+        for name in properties
+        if days and takes_date(manual.parameters, name) and "items" not in to_text(properties[name])
+    }
     return manual.parameters | {"properties": properties | named}
 
 

@@ -44,7 +44,7 @@ class Adapters:
 
     def secrets(self) -> list[str]:
         """The values taken from the environment, known before anything is started."""
-        return list(self._environment.values.values())
+        return list(self._environment.secrets.values())
 
     async def aclose(self) -> None:
         if self._tables:

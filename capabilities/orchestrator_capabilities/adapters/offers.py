@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from orchestrator_capabilities.adapters.settings import AdapterSettings, Collect
 from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Effect, Manual
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.decision import CONTROL_ACTIONS
 from orchestrator_contracts.errors import CapabilityError, InputError, suggest
 
@@ -104,7 +104,8 @@ def _capability(
 
     async def invoke(params: JsonObject, context: Context) -> Output:
         try:
-            return await remote.call(params, name, None if effect == "read" else context.idempotency_key)
+            output = await remote.call(params, name, None if effect == "read" else context.idempotency_key)
+            return replace(output, value=plain(output.value, environment.hide_in_data))
         except (CapabilityError, RemoteError) as error:
             # Hidden before it is cut, or half a secret would be left.
             raise type(error)(one_line(environment.hide(str(error)), 500)) from None
