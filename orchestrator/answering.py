@@ -8,7 +8,7 @@ from typing import Literal
 from orchestrator_agents.validation import validate
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import plain, to_text
-from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.errors import Conflict, InputError, NotFound
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.request import MAX_TEXT
@@ -25,13 +25,13 @@ _HOW = {
 def run_of(question_id: str) -> str:
     run_id, dash, _ = question_id.partition("-")
     if not (dash and run_id.isalnum()):
-        raise InputError(f"'{question_id}' is not the id of a question. `orchestrator inbox` lists them.")
+        raise NotFound(f"'{question_id}' is not the id of a question. `orchestrator inbox` lists them.")
     return run_id
 
 
-def make_answer(messages: list[Message], question_id: str, verdict: Response, given: Json, by: str) -> Answer:
+def make_answer(question: Question, verdict: Response, given: Json, by: str) -> Answer:
     """`given` is the text or result, or a denial's reason."""
-    question, given = _open_question(messages, question_id), plain(given)
+    question_id, given = question.id, plain(given)
     accepted, how = _HOW[question.kind]
     if verdict not in accepted:
         raise InputError(f"{question_id} asks for {question.kind}: {how}.")
@@ -48,17 +48,17 @@ def make_answer(messages: list[Message], question_id: str, verdict: Response, gi
     )
 
 
-def _open_question(messages: list[Message], question_id: str) -> Question:
+def open_question(messages: list[Message], question_id: str) -> Question:
     payloads = [message.payload for message in messages]
     question = next((p for p in payloads if isinstance(p, Question) and p.id == question_id), None)
     if not question:
-        raise InputError(f"There is no question '{question_id}'. `orchestrator inbox` lists them.")
+        raise NotFound(f"There is no question '{question_id}'. `orchestrator inbox` lists them.")
     if answer := next((p for p in payloads if isinstance(p, Answer) and p.question == question_id), None):
-        raise InputError(f"{question_id} is closed: {answer.verdict} by {answer.by} at {answer.at:%Y-%m-%d %H:%M} UTC.")
+        raise Conflict(f"{question_id} is closed: {answer.verdict} by {answer.by} at {answer.at:%Y-%m-%d %H:%M} UTC.")
     if any(message.kind == "cancel" for message in messages):
-        raise InputError(f"{question_id} is closed: its run was cancelled.")
+        raise Conflict(f"{question_id} is closed: its run was cancelled.")
     if question.expires and question.expires <= datetime.now(UTC):
-        raise InputError(f"{question_id} has expired. `orchestrator resume {run_of(question_id)}` goes on without it.")
+        raise Conflict(f"{question_id} has expired. `orchestrator resume {run_of(question_id)}` goes on without it.")
     return question
 
 

@@ -1,9 +1,6 @@
 """The library's entry points."""
 
-import secrets
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,14 +8,11 @@ import anyio
 import anyio.to_thread
 from anyio.from_thread import start_blocking_portal
 
-from orchestrator import answering
-from orchestrator.config import find_config
-from orchestrator.engine.aggregator import result_of
+from orchestrator.config import Config, find_config
+from orchestrator.desk import Desk
 from orchestrator.engine.driver import Driver
-from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.replay import replay
 from orchestrator.journal.codec import read_messages
-from orchestrator.journal.journal import Journal
 from orchestrator.log import log
 from orchestrator.outfitter import Outfitter
 from orchestrator.records import Records, StrPath, current_user, is_export
@@ -26,12 +20,9 @@ from orchestrator.submitting import GivenPlan, Submitter
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialist import Specialist
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import digest, plain
-from orchestrator_contracts.errors import InputError
-from orchestrator_contracts.messages import Address, Message
-from orchestrator_contracts.people import Answer, Cancel
+from orchestrator_contracts.messages import Message
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import ENDED, Replay, Run
+from orchestrator_contracts.results import Replay, Run
 
 
 class Orchestrator:
@@ -54,13 +45,15 @@ class Orchestrator:
         watch: Callable[[Message], None] | None = None,
     ) -> None:
         self.records = Records(database_url)
-        self._user = user or current_user()
         self._outfitter = Outfitter([*capabilities, *specialists], model)
         self._config_was_given = config is not None
         folder = None if files is None else str(Path(files).expanduser().resolve())
         found = find_config(config)
-        self._submitter = Submitter(self._outfitter, self.records, str(found) if found else None, folder, self._user)
+        self._submitter = Submitter(
+            self._outfitter, self.records, str(found) if found else None, folder, user or current_user()
+        )
         self._watchers = [log, watch] if watch else [log]
+        self._desk = Desk(self._submitter, self._watchers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,11 +76,11 @@ class Orchestrator:
 
         `caller` is trusted data for capabilities. A `key` that was used before continues that run, and starts none.
         """
-        return await self._start(partial(self._submitter.request, request, plan, conversation, caller), key)
+        return await self.resume(await self._desk.submit(request, plan, conversation, caller, key=key))
 
     async def plan(self, request: str) -> Run:
         """Plan a request without running it. The run's `answer` is the plan, as JSON that `run` accepts."""
-        return await self._start(partial(self._submitter.request, request, plan_only=True))
+        return await self.resume(await self._desk.submit(request, plan_only=True))
 
     async def resume(self, run_id: str) -> Run:
         """Continue a run, with the files and configuration that it began with. An ended run is returned as it is."""
@@ -95,28 +88,21 @@ class Orchestrator:
         return await driver.drive(run_id, self._watchers)
 
     async def approve(self, question_id: str) -> Run:
-        return await self._respond(question_id, "approved", None)
+        return await self.resume(await self._desk.respond(question_id, "approved", None))
 
     async def deny(self, question_id: str, reason: str = "") -> Run:
-        return await self._respond(question_id, "denied", reason)
+        return await self.resume(await self._desk.respond(question_id, "denied", reason))
 
     async def answer(self, question_id: str, value: Json) -> Run:
-        return await self._respond(question_id, "answered", value)
+        return await self.resume(await self._desk.respond(question_id, "answered", value))
 
     async def cancel(self, run_id: str) -> Run:
         """Stop a run, whichever process has it. A side effect that is under way is let finish."""
-
-        def post() -> None:
-            if (status := result_of(self._verified(run_id)).status) in ENDED and status != "cancelled":
-                raise InputError(f"Run {run_id} has already ended ({status}).")
-            self.records._store.post(run_id, CANCEL, Cancel(by=self._user, at=datetime.now(UTC)))
-
-        await anyio.to_thread.run_sync(post)
-        return await self.resume(run_id)
+        return await self.resume(await self._desk.cancel(run_id))
 
     async def fork(self, run_id: str, task: str | None = None, *, key: str | None = None) -> Run:
         """Run again from a task, or from the start, as a new run. It inherits no approvals."""
-        return await self._start(lambda: self._submitter.fork(self._verified(run_id), task), key)
+        return await self.resume(await self._desk.fork(run_id, task, key))
 
     async def replay(self, run: StrPath) -> Replay:
         """Work a stored or exported run out again, with no model or capability call, and compare."""
@@ -129,40 +115,9 @@ class Orchestrator:
         catalogue = await anyio.to_thread.run_sync(self._outfitter.offline_catalogue, config)
         return await replay(record.run_id, record.entries, catalogue, self._outfitter.secrets.clean)
 
-    async def _start(self, make_request: Callable[[], Request], key: str | None = None) -> Run:
-        """The run is on disk before it starts."""
-        run_id = secrets.token_hex(8) if key is None else digest(key)[:16]
-
-        def store() -> list[Message]:
-            request = make_request()
-            # Bad model settings are refused now, and their credentials are known before anything is written.
-            self._outfitter.connect(request.config, request.models)
-            journal = Journal(run_id, clean=self._outfitter.secrets.clean)
-            conversation = journal.say(Address("request", "user", "engine"), request).conversation
-            parent = request.fork.run_id if request.fork else None
-            return journal.messages if self.records._store.create(journal.unsaved, conversation, parent) else []
-
-        for message in await anyio.to_thread.run_sync(store):
-            for watcher in self._watchers:
-                watcher(message)
-        return await self.resume(run_id)
-
-    async def _respond(self, question_id: str, verdict: answering.Response, given: Json) -> Run:
-        run_id = answering.run_of(question_id)
-
-        def post() -> None:
-            answer = answering.make_answer(self._verified(run_id), question_id, verdict, given, self._user)
-            answer = Answer.model_validate(plain(answer.model_dump(), self._outfitter.secrets.clean))
-            if not self.records._store.post(run_id, question_id, answer):
-                raise InputError(
-                    f"{question_id} is already answered. `orchestrator resume {run_id}` continues its run."
-                )
-
-        await anyio.to_thread.run_sync(post)
-        return await self.resume(run_id)
-
-    def _verified(self, run_id: str) -> list[Message]:
-        return read_messages(self.records._store.read(run_id).verified())
+    @property
+    def _config(self) -> Config:
+        return self._outfitter.project(self._submitter.config).config
 
 
 def run(

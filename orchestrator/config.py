@@ -15,6 +15,7 @@ from orchestrator_contracts.base import Contract, explain
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.request import Limits
+from orchestrator_contracts.service import KeySettings, ServiceSettings
 
 FILE_NAME = "orchestrator.toml"
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -56,6 +57,7 @@ class Config(Contract):
     mcp: dict[str, McpSettings] = {}
     http: dict[str, HttpSettings] = {}
     openapi: dict[str, OpenApiSettings] = {}
+    service: ServiceSettings = ServiceSettings()
 
     @field_validator("modules", "specialists", "roles", mode="before")
     @classmethod
@@ -121,6 +123,7 @@ def read_config(path: Path | None) -> Config:
     except ValidationError as error:
         known = [*Config.model_fields, *Limits.model_fields, *ModelSettings.model_fields]
         known += [*McpSettings.model_fields, *HttpSettings.model_fields, *OpenApiSettings.model_fields]
+        known += [*ServiceSettings.model_fields, *KeySettings.model_fields]
         hints = (suggest(str(e["loc"][-1]), known) for e in error.errors() if e["type"] == "extra_forbidden")
         problems = "; ".join(explain(error)).replace("Extra inputs are not permitted", "unknown setting")
         raise InputError(f"{path}: {problems}.{''.join(hints)}") from None

@@ -1,7 +1,7 @@
 """What a fork takes from its parent."""
 
 from orchestrator.engine.aggregator import result_of
-from orchestrator_contracts.errors import InputError, suggest
+from orchestrator_contracts.errors import Conflict, InputError, suggest
 from orchestrator_contracts.graph import dependents
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.plan import Plan
@@ -13,9 +13,7 @@ def fork_of(messages: list[Message], task: str | None) -> tuple[Request, Fork]:
     """Completed tasks that don't depend on `task` are reused. With no task, nothing is, not even the plan."""
     request, parent = messages[0].payload, result_of(messages)
     if not isinstance(request, Request) or parent.status not in ENDED:
-        raise InputError(
-            f"Run {parent.run_id} is erased or has not ended. Only an ended or cancelled run can be forked."
-        )
+        raise Conflict(f"Run {parent.run_id} is erased or has not ended. Only an ended or cancelled run can be forked.")
     fork = Fork(run_id=parent.run_id, head=messages[-1].hash, task=task)
     if task is None:
         return request, fork

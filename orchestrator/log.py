@@ -2,12 +2,14 @@
 
 import logging
 import os
+import traceback
 from typing import Any
 
 import structlog
 
 from orchestrator.redaction import mask
 from orchestrator_contracts.canonical import plain
+from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.model import Prompt, Reply
 
@@ -21,6 +23,13 @@ def log(message: Message) -> None:
         structlog.get_logger("orchestrator").info(message.kind, **_fields(message))
     elif _STANDARD.isEnabledFor(logging.INFO):
         _TO_STANDARD.info(message.kind, **_fields(message))
+
+
+def trouble(event: str, error: Exception, **fields: str) -> None:
+    """What a server can tell nobody else, at WARNING. Only an error that is not foreseen has a traceback."""
+    foreseen = isinstance(error, OrchestratorError)
+    logger = structlog.get_logger("orchestrator") if structlog.is_configured() else _TO_STANDARD
+    logger.warning(event, error=str(error) if foreseen else "".join(traceback.format_exception(error)), **fields)
 
 
 def _fields(message: Message) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Finds what a run needs from what its request names, and keeps it for the next run."""
 
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from orchestrator.config import Roles, cache_dir
 from orchestrator.engine.driver import Equipment
 from orchestrator.project import Project
 from orchestrator.redaction import Secrets
+from orchestrator.uploads import laid_out
 from orchestrator.workspace import Workspace
 from orchestrator_agents.catalogue import Catalogue
 from orchestrator_agents.models.connect import connect
@@ -39,16 +42,20 @@ class Outfitter:
     _models: dict[tuple[ModelSettings, bool], Model] = field(default_factory=dict)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
-    async def equip(self, request: Request) -> Equipment:
+    @asynccontextmanager
+    async def equip(self, request: Request, uploads: Mapping[str, bytes]) -> AsyncIterator[Equipment]:
         def gather() -> Equipment:
             workspace = self.workspace(request.config, request.folder, request.output)
+            if uploads:
+                workspace = stack.enter_context(closing(workspace.beside(stack.enter_context(laid_out(uploads)))))
             loaded = {*workspace.catalogue.capabilities, *workspace.catalogue.specialists}
             if missing := [name for name in request.given if name not in loaded]:
                 raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
             models = self.connect(request.config, self.roles(request.config, workspace.catalogue, request.models))
             return Equipment(workspace.catalogue, models, workspace.notices(request.files))
 
-        return await anyio.to_thread.run_sync(gather, abandon_on_cancel=True)
+        with ExitStack() as stack:
+            yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not uploads)
 
     def project(self, config: str | None) -> Project:
         with self._lock:
@@ -110,3 +117,6 @@ class Outfitter:
         """After the project's modules have loaded, since one may have set more variables."""
         self.secrets.add_environment()
         self.secrets.add(*self.project(config).adapters.secrets())
+        self.secrets.add(
+            *(os.environ.get(key.key_env, "") for key in self.project(config).config.service.keys.values())
+        )

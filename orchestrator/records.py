@@ -7,15 +7,18 @@ from pathlib import Path
 
 from orchestrator import config
 from orchestrator.engine.aggregator import result_of
+from orchestrator.journal import listing
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.exports import read_export, write_export
 from orchestrator.journal.journal import Journal
+from orchestrator.journal.listing import Filter
 from orchestrator.journal.ownership import Ownership
-from orchestrator.journal.store import Record, Store
+from orchestrator.journal.store import Index, Record, Store
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address, Message
-from orchestrator_contracts.people import Erasure, Question
+from orchestrator_contracts.people import Cancel, Erasure, Question
+from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Run
 
 StrPath = str | os.PathLike[str]
@@ -36,16 +39,16 @@ class Records:
         self._opened: Store | None = None
 
     def get(self, run: StrPath) -> Run:
-        return result_of(self.messages(run))
+        record = self._record(run)
+        return self._as_it_stands(result_of(read_messages(record.entries or record.verified())), record.index)
 
     def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
         """Newest first."""
-        return [self._run_ending_in(entry) for entry in self._store.last_entries(limit, conversation=conversation)]
+        return self._list(Filter(conversation=conversation), limit)
 
     def inbox(self) -> list[Question]:
         """All that waits for a person, oldest run first."""
-        runs = map(self._run_ending_in, reversed(self._store.last_entries(statuses=("waiting", "running"))))
-        return [q for run in runs for q in run.pending if q.id not in self._store.posted(run.run_id)]
+        return [question for _, question in listing.open_questions(self._store.database)]
 
     def messages(
         self, run: StrPath, *, task: str | None = None, agent: str | None = None, kind: str | None = None
@@ -65,6 +68,8 @@ class Records:
         hashes = {entry.hash for entry in record.verified()}
         if head is not None and head.strip().lower() not in hashes:
             raise Tampered(f"Run {record.run_id}: no message has that hash, so the chain was cut short or recomputed.")
+        if record.index and isinstance(request := read_messages(record.entries[:1])[0].payload, Request):
+            self._store.uploads(record.run_id, request)
         return record.head
 
     def export(self, run_id: str, path: StrPath) -> None:
@@ -82,12 +87,13 @@ class Records:
             journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), erasure)
             owner.erase(journal.unsaved[0])
         finally:
-            owner.close()
+            owner.unlock()
 
     def prune(self, older_than: timedelta) -> list[str]:
         """Delete the ended runs that began longer ago, except those that a remaining fork cites. Returns their ids."""
         before = (datetime.now(UTC) - older_than).isoformat()
-        return self._store.delete([entry.run_id for entry in self._store.last_entries(statuses=ENDED, before=before)])
+        old = listing.latest(self._store.database, Filter(ENDED, before=(before, "")))
+        return self._store.delete([entry.run_id for _, entry in old])
 
     def close(self) -> None:
         if self._opened:
@@ -101,6 +107,19 @@ class Records:
 
     def _record(self, run: StrPath) -> Record:
         return read_export(Path(run)) if is_export(run) else self._store.read(str(run))
+
+    def _list(self, matching: Filter, limit: int | None) -> list[Run]:
+        return [self._run_ending_in(last) for _, last in listing.latest(self._store.database, matching, limit)]
+
+    def _as_it_stands(self, run: Run, index: Index | None) -> Run:
+        """With what is not in its chain yet: answers that no owner has taken up, and why none can."""
+        if index is None or run.status in ENDED:
+            return run
+        posted = self._store.posted(run.run_id) if run.pending else {}
+        pending = [question for question in run.pending if question.id not in posted and Cancel.KIND not in posted]
+        status = "queued" if run.status == "waiting" and pending != run.pending else run.status
+        notices = [*run.notices, f"Held up: {index.held}"] if index.held else run.notices
+        return run.model_copy(update={"pending": pending, "status": status, "notices": notices})
 
     def _run_ending_in(self, last: Entry) -> Run:
         """One damaged run must not hide the others."""

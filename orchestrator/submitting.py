@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.config import read_text
 from orchestrator.forking import fork_of
+from orchestrator.journal.listing import Filter
 from orchestrator.outfitter import Outfitter
 from orchestrator.records import Records, StrPath
 from orchestrator.workspace import Workspace
@@ -20,6 +21,7 @@ from orchestrator_contracts.graph import InvalidPlan, read_plan
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.request import MAX_TEXT, Memory, Request
+from orchestrator_contracts.results import Run
 
 GivenPlan = Mapping[str, Any] | StrPath
 
@@ -71,6 +73,7 @@ class Submitter:
         workspace = self.outfitter.workspace(request.config, request.folder, request.output)
         changes = {
             "fork": fork,
+            "by": self.user,
             "files": workspace.versions,
             "models": self.outfitter.roles(request.config, workspace.catalogue),
             "limits": self.outfitter.project(request.config).config.limits,
@@ -78,14 +81,18 @@ class Submitter:
         }
         return request.model_copy(update=changes)
 
+    def turns(self, conversation: str, limit: int) -> list[Run]:
+        """Newest first. Two users may each have a conversation of one name."""
+        if not (conversation.strip() and conversation.isprintable() and len(conversation) <= 200):
+            raise InputError("A conversation's name is 1 to 200 printable characters.")
+        return self.records._list(Filter(conversation=conversation, submitter=self.user), limit)
+
     def _output(self) -> str:
         project = self.outfitter.project(self.config)
         return str((project.root / project.config.output).resolve())
 
     def _recall(self, conversation: str) -> Memory:
-        if not (conversation.strip() and conversation.isprintable() and len(conversation) <= 200):
-            raise InputError("A conversation's name is 1 to 200 printable characters.")
-        runs = self.records.runs(memory.RECENT_TURNS + memory.SUMMARISED_TURNS, conversation=conversation)
+        runs = self.turns(conversation, memory.RECENT_TURNS + memory.SUMMARISED_TURNS)
         for run in runs:
             self.records.verify(run.run_id)
         return memory.recall([run for run in reversed(runs) if run.answer])

@@ -17,7 +17,7 @@ _MAX_NAMED = 10
 class Workspace:
     def __init__(self, project: Project, files: Sequence[File], output: Path, offline: bool = False) -> None:
         self.versions = {file.name: file.version for file in files}
-        self._files = files
+        self._project, self._files, self._output = project, files, output
         self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir()))
         built_in = [*calculator_capabilities(), *report_capabilities(output)]
         idle: set[str] = set()
@@ -27,6 +27,14 @@ class Workspace:
             if not any(file.suffix in reader.SUFFIXES for file in files):
                 idle |= {capability.manual.name for capability in capabilities}
         self.catalogue = project.catalogue(built_in, frozenset(idle), offline)
+
+    def beside(self, uploads: Sequence[File]) -> "Workspace":
+        """For one run. An upload hides the folder's file of the same name."""
+        taken = {file.name.casefold() for file in uploads}
+        files = [*uploads, *(file for file in self._files if file.name.casefold() not in taken)]
+        both = Workspace(self._project, files, self._output)
+        both.versions = self.versions
+        return both
 
     def notices(self, versions_at_start: Mapping[str, str]) -> list[str]:
         """Which files can't be read, and which have changed since the run began. Blocking."""

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from orchestrator.cli import main
+from tests import serving
 from tests.loopback import Loopback
 from tests.script import Script
 
@@ -55,6 +56,18 @@ def model(monkeypatch):
             monkeypatch.setenv("ORCHESTRATOR_MODEL", "scripted")
             monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
             return endpoint
+
+        yield start
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `orchestrator serve` over the project in tests/serving.py. Name a model first."""
+    with ExitStack() as stack:
+
+        def start(*arguments, settings=""):
+            serving.set_up(tmp_path, settings)
+            return stack.enter_context(serving.Server(tmp_path, *arguments))
 
         yield start
 

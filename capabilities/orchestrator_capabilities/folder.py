@@ -18,6 +18,8 @@ class File:
     """Relative to the folder, with forward slashes."""
     version: str
     """Changes when the file does."""
+    scratch: Path | None = None
+    """Set for an upload. What is made from it goes here and not in the shared cache, so that no copy outlives it."""
 
     @property
     def suffix(self) -> str:

@@ -124,7 +124,8 @@ def from_function(
         call = partial(function, **(checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context))
         if inspect.iscoroutinefunction(function):
             return await call()
-        result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+        # Outside the shared pool's limit: slow functions would starve the engine, and time out in the queue.
+        result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
         return await result if inspect.isawaitable(result) else result
 
     for unknown in (normalise or {}).keys() - schema["properties"].keys():

@@ -12,6 +12,18 @@ class InputError(OrchestratorError):
     """The request, plan, configuration or an id is wrong. Nothing was changed."""
 
 
+class NotFound(InputError):
+    """No run or question has that id."""
+
+    @classmethod
+    def run(cls, run_id: str) -> "NotFound":
+        return cls(f"There is no run '{run_id[:100]}'. `orchestrator runs` lists them.")
+
+
+class Conflict(InputError):
+    """The run or question is not in a state that allows this."""
+
+
 class CapabilityError(Exception):
     """Raised by a capability that refused or failed cleanly, with no side effect. The model sees the message."""
 

@@ -78,6 +78,8 @@ class Request(Payload):
     folder: str | None = None
     files: dict[str, str] = {}
     """Each input file's version."""
+    uploads: dict[str, str] = {}
+    """The SHA-256 of each file that came with the request. They are read beside the folder's."""
     config: str | None = None
     given: list[str] = []
     """The capabilities and specialists that a program passed in."""

@@ -102,6 +102,8 @@ class Run(Payload):
     run_id: str
     status: RunStatus
     request: str = ""
+    by: str = ""
+    """Who submitted it."""
     answer: str = ""
     tasks: list[TaskResult] = []
     pending: list[Question] = []

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.cli import views
+from orchestrator.summaries import summary
 from orchestrator_contracts.calls import Call, Observation
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, suggest
@@ -23,7 +24,7 @@ def lines(messages: Sequence[Message], full: bool, hide: Callable[[str], str]) -
 
 def _summary(message: Message, hide: Callable[[str], str], limit: int) -> str:
     """Masked before it is cut, since half an address is no longer recognised."""
-    return one_line(hide(views.summary(message, 10 * limit)), limit)
+    return one_line(hide(summary(message, 10 * limit)), limit)
 
 
 def _whole(message: Message) -> str:
@@ -65,7 +66,7 @@ def why(messages: Sequence[Message], task: str | None) -> Iterator[str]:
 
 def _evidence(result: TaskResult, messages: Sequence[Message], by_key: dict[str, Message]) -> Iterator[str]:
     yield f"{result.id} ({result.agent}): {one_line(result.goal)}"
-    yield f"  {views.summary(by_key[f'task/{result.id}/result'])}"
+    yield f"  {summary(by_key[f'task/{result.id}/result'])}"
     if result.inherited_from:
         yield f"  inherited: see `orchestrator why {result.inherited_from} {result.id}`"
         return
@@ -79,6 +80,6 @@ def _evidence(result: TaskResult, messages: Sequence[Message], by_key: dict[str,
         yield f"  {claim.text} comes from message {held.seq}, {origin}" if held else f"  {claim.text} has no source"
     for message in messages:
         if message.task == result.id and isinstance(message.payload, Call | Observation | Answer):
-            yield f"  message {message.seq}, {message.kind}: {views.summary(message)}"
+            yield f"  message {message.seq}, {message.kind}: {summary(message)}"
     if result.needs:
         yield f"  used {', '.join(result.needs)}"

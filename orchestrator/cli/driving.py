@@ -30,7 +30,7 @@ def drive(
     action: Action, as_json: bool, log: str | None, wanted: str = "completed", answer_only: bool = False, **options: Any
 ) -> None:
     if log:
-        _log_to(log)
+        log_to(log)
     interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     quiet = as_json or answer_only or log == "-"
     run = _once(action, quiet, options)
@@ -88,7 +88,7 @@ def _ask(question: Question) -> Action | None:
         return None
 
 
-def _log_to(target: str) -> None:
+def log_to(target: str) -> None:
     try:
         handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
     except OSError as error:

@@ -9,9 +9,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 from rich.tree import Tree
 
-from orchestrator.cli import views
 from orchestrator.cli.terminal import safe, warn
 from orchestrator.engine.aggregator import aggregate
+from orchestrator.summaries import summary
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.results import TaskResult
@@ -48,7 +48,7 @@ class Progress:
         if not self._console.is_terminal:
             if message.kind in ("plan", "assignment", "task_result"):
                 agent = message.recipient if message.kind == "assignment" else message.sender
-                warn(f"[{message.task or 'plan'}] {agent}: {views.summary(message)}")
+                warn(f"[{message.task or 'plan'}] {agent}: {summary(message)}")
         elif not self._live and message.kind not in ("request", "notice", "classification"):
             self._live = Live(console=self._console, get_renderable=self._tree, transient=True, refresh_per_second=4)
             self._live.start()
@@ -65,7 +65,7 @@ class Progress:
         ]:
             branch = tree.add(_label(task))
             if task.id in latest:
-                branch.add(_line(views.summary(latest[task.id]), "dim"))
+                branch.add(_line(summary(latest[task.id]), "dim"))
         return tree
 
 

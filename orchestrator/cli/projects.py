@@ -79,7 +79,7 @@ def _load(files: Path | None, config: Path | None) -> tuple["Catalogue", "Limits
     async def load() -> tuple["Catalogue", "Limits"]:
         async with orchestrator.Orchestrator(files, config=config) as loaded:
             workspace = await anyio.to_thread.run_sync(loaded._submitter.workspace)
-            return workspace.catalogue, loaded._outfitter.project(loaded._submitter.config).config.limits
+            return workspace.catalogue, loaded._config.limits
 
     with stdout_kept_clean():
         return anyio.run(load)

@@ -62,6 +62,7 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
         run_id=first.run_id,
         status=status,
         request=request.text,
+        by=request.by,
         answer="\n".join(lines),
         tasks=tasks,
         pending=pending,

@@ -1,8 +1,10 @@
 """Owns a run while it can make progress. A new run, a resumed one and an answered one are all driven by this."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import anyio
 
@@ -10,8 +12,10 @@ from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
 from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.session import Session
+from orchestrator.journal.chain import Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.journal import Journal
+from orchestrator.journal.lookout import POLL_SECONDS
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher, Writer
@@ -23,8 +27,6 @@ from orchestrator_contracts.messages import Address, Message, unanswered
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Notice, Pause, Run
-
-POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Equipment:
 @dataclass(frozen=True)
 class Driver:
     store: Store
-    equip: Callable[[Request], Awaitable[Equipment]]
+    equip: Callable[[Request, Mapping[str, bytes]], AbstractAsyncContextManager[Equipment]]
     clean: Callable[[str], str]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
@@ -50,20 +52,26 @@ class Driver:
             record = await self.store.in_thread(self.store.read, run_id)
             journal = Journal(run_id, record.verified(), self.clean)
             await self._own(owner, journal, watchers)
-        except ExceptionGroup as group:
-            raise first_leaf(group) from None
+        except BaseException as raised:
+            error = first_leaf(raised)
+            held = str(error) if isinstance(error, InputError | Tampered) else None
+            with suppress(Exception):  # the lease runs out anyway
+                await self.store.commits.write(partial(owner.abandon, held), durable=False)
+            if isinstance(raised, ExceptionGroup):
+                raise error from None
+            raise
         finally:
-            owner.close()
+            owner.unlock()
         return result_of(journal.messages)
 
     async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
         request, last = journal.messages[0].payload, journal.messages[-1].payload
         if not isinstance(request, Request) or isinstance(last, Run):
-            await self.store.in_thread(owner.release, result_of(journal.messages).status, None)
+            await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
             return
         writer = Writer(self.store, owner, journal, watchers)
-        async with writer.running():
-            equipment = await self._equipment(journal.run_id, request)
+        async with AsyncExitStack() as stack, writer.running():
+            equipment = await self._equipment(stack, journal.run_id, request)
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
             relatives = await self.store.in_thread(self._relatives, journal.run_id) if request.fork else []
@@ -71,24 +79,25 @@ class Driver:
             while True:
                 await self._advance(session)
                 run = self._conclude(journal)
-                await writer.commit()
                 seen = None if run.status in ENDED else session.questions.received
-                if await self.store.in_thread(owner.release, run.status, seen):
+                if await writer.finish(partial(owner.release, run.status, seen, _expiry(run))):
                     return
 
-    async def _equipment(self, run_id: str, request: Request) -> Equipment:
+    async def _equipment(self, stack: AsyncExitStack, run_id: str, request: Request) -> Equipment:
+        uploads = await self.store.in_thread(self.store.uploads, run_id, request) if request.uploads else {}
         try:
-            return await self.equip(request)
+            return await stack.enter_async_context(self.equip(request, uploads))
         except InputError as error:
             if CANCEL not in await self.store.in_thread(self.store.posted, run_id):
                 raise InputError(f"{error} Run {run_id} can then be resumed.") from None
         # A run can be cancelled although its files or configuration are gone.
-        return await self.equip(request.model_copy(update={"config": None, "folder": None, "files": {}, "given": []}))
+        bare: dict[str, object] = {"config": None, "folder": None, "files": {}, "given": []}
+        return await stack.enter_async_context(self.equip(request.model_copy(update=bare), {}))
 
     async def _advance(self, session: Session) -> None:
         async def watch_inbox() -> None:
             while True:
-                await anyio.sleep(POLL_SECONDS)
+                await self.store.inboxes.wait(session.journal.run_id, session.questions.received)
                 await self._receive(session)
 
         await self._expire(session.journal)
@@ -126,3 +135,7 @@ class Driver:
         """The messages of every other run that shares this fork's origin, oldest first."""
         others = (other for other in self.store.family(run_id) if other != run_id)
         return [message for other in others for message in read_messages(self.store.read(other).verified())]
+
+
+def _expiry(run: Run) -> float | None:
+    return min((question.expires.timestamp() for question in run.pending if question.expires), default=None)

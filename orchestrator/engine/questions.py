@@ -10,9 +10,9 @@ from orchestrator_agents.runtime import Halt, Waiting
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.messages import Address, Place, unanswered
-from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.people import Answer, Cancel, Question
 
-CANCEL = "cancel"
+CANCEL = Cancel.KIND
 
 
 class Questions:

@@ -1,73 +1,84 @@
-"""The SQLite connection: opening, migrating, transactions, and errors that say what to do."""
+"""What the journal needs of a database: transactions, migrations, and errors that say what to do."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
-from filelock import FileLock
-from sqlalchemy import Connection, create_engine, event, inspect, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlalchemy import ColumnElement, Connection, Engine, inspect
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from orchestrator_contracts.errors import InputError, OrchestratorError
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.errors import OrchestratorError
 
-REVISION = "0001"
+REVISION = "0002"
+Unlock = Callable[[], None]
 
 
 class JournalError(OrchestratorError):
     """The journal can't be read or written. What was committed is safe."""
 
 
-class Database:
-    def __init__(self, url: str) -> None:
-        self.path = _sqlite_path(url)
-        self.locks = self.path.with_name(f"{self.path.name}.locks")
-        self._engine = create_engine(
-            make_url("sqlite://").set(database=str(self.path)), connect_args={"timeout": 30}, max_overflow=-1
-        )
-        event.listen(self._engine, "connect", _configure)
-        # Threads queue here, since SQLite's own waiting is by sleeping.
-        self._writing = threading.Lock()
-        try:
-            self.locks.mkdir(parents=True, exist_ok=True)
-            if not self.path.exists():
-                self.path.touch(mode=0o600)
-            # Several processes may meet a new database at once.
-            with FileLock(self.locks / "schema"):
-                self._migrate()
-        except OSError as error:
-            raise self._explained(error) from None
+class Database(ABC):
+    place: str
+    """Where it is, with no password."""
+    advice: str
+    clock: ClassVar[ColumnElement[float]]
+    """Seconds since 1970, by the database, so that machines' clocks need not agree."""
+    engine: Engine
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent view."""
         with self._connection() as connection:
-            connection.exec_driver_sql("BEGIN")
+            self._begin_reading(connection)
             yield connection
 
     @contextmanager
     def writing(self, durable: bool = True) -> Iterator[Connection]:
         """One transaction. Any commit survives a killed process; a durable one also survives a power cut."""
-        with self._writing, self._connection() as connection:
-            connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        with self._connection() as connection, self._begun_writing(connection, durable):
             yield connection
             connection.commit()
 
+    @abstractmethod
     def forget(self) -> None:
-        """Clear deleted text from the write-ahead log too."""
-        with self._writing, self._connection() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Clear what is left of deleted text, as far as the database allows."""
+
+    @abstractmethod
+    def try_lock(self, name: str) -> Unlock | None:
+        """A lock that is freed when this process dies. None if it is held."""
+
+    @abstractmethod
+    def is_abandoned(self, name: str) -> bool:
+        """Whether the lock's holder is known to be dead."""
+
+    @abstractmethod
+    def evict_frozen(self, connection: Connection, run_id: str) -> None:
+        """End the transaction of a process that froze while it had the run's row locked."""
+
+    def check(self) -> None:
+        with self.reading() as connection:
+            connection.exec_driver_sql("SELECT * FROM orchestrator_version").all()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.engine.dispose()
+
+    @abstractmethod
+    def _begin_reading(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _begun_writing(self, connection: Connection, durable: bool) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def _lock_schema(self, connection: Connection) -> None:
+        """Keep other processes from migrating until this transaction ends."""
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self.engine.connect() as connection:
                 yield connection
         except IntegrityError:
             raise
@@ -76,8 +87,8 @@ class Database:
 
     def _explained(self, cause: BaseException | None) -> JournalError:
         return JournalError(
-            f"The journal at {self.path} can't be used: {cause}. "
-            "Check that the disk has room and that ORCHESTRATOR_DATABASE_URL names a journal you can write."
+            f"The journal at {self.place} can't be used: {one_line(str(cause)).rstrip('.')}. "
+            f"Check that {self.advice} and that ORCHESTRATOR_DATABASE_URL names a journal you can write."
         )
 
     def _migrate(self) -> None:
@@ -87,7 +98,7 @@ class Database:
         if found == REVISION:
             return
         if (found or "") > REVISION:
-            raise JournalError(f"The journal at {self.path} was written by a later release. Upgrade Orchestrator.")
+            raise JournalError(f"The journal at {self.place} was written by a later release. Upgrade Orchestrator.")
         # Imported only when needed: Alembic is slow to load.
         from alembic.command import upgrade
         from alembic.config import Config
@@ -95,21 +106,6 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self.writing() as connection:
+            self._lock_schema(connection)
             config.attributes["connection"] = connection
             upgrade(config, REVISION)
-
-
-def _sqlite_path(url: str) -> Path:
-    try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        parsed = None
-    if not parsed or parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise InputError("ORCHESTRATOR_DATABASE_URL must name a SQLite file, such as sqlite:///journal.db.")
-    return Path(str(parsed.database)).expanduser().resolve()
-
-
-def _configure(connection: sqlite3.Connection, _: Any) -> None:
-    connection.isolation_level = None  # transactions are begun explicitly
-    connection.execute("PRAGMA journal_mode=WAL")
-    connection.execute("PRAGMA secure_delete=ON")

@@ -1,6 +1,7 @@
 """A run as one file: JSON lines, a header and then each message as it is stored."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -13,11 +14,15 @@ from orchestrator_contracts.errors import InputError
 FORMAT = "orchestrator-run/1"
 
 
-def write_export(record: Record, path: Path) -> None:
+def export_lines(record: Record) -> Iterator[str]:
     header = {"format": FORMAT, "run_id": record.run_id, "length": record.length, "head": record.head}
+    return (f"{to_text(line)}\n" for line in (header, *(entry._asdict() for entry in record.entries)))
+
+
+def write_export(record: Record, path: Path) -> None:
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.writelines(f"{to_text(line)}\n" for line in (header, *(entry._asdict() for entry in record.entries)))
+            file.writelines(export_lines(record))
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror}. Choose another name.") from None
 

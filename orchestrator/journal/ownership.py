@@ -1,105 +1,105 @@
 """One owner writes to a run at a time.
 
 Each write begins by checking the run's epoch, so an owner that was replaced can write nothing. An owner is replaced
-when its file lock is free, which tells at once that it died, or when its lease has run out, as when it is frozen.
+when its lease has run out, as when it is frozen; or, on SQLite, when its file lock is free, which tells that it died.
 """
 
-import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
 
-from filelock import BaseFileLock, FileLock, Timeout
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, Update, bindparam, case, delete, func, select, update
 
 from orchestrator.journal.chain import Entry
-from orchestrator.journal.database import Database
+from orchestrator.journal.database import Database, Unlock
 from orchestrator.journal.store import find_run, insert_entries
-from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS
+from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import OrchestratorError
 
-LEASE_SECONDS = 15.0
+LEASE_SECONDS = 6.0
+# The length tells of a database that has lost commits, as a replica may have.
+_IF_MINE = update(RUNS).where(
+    RUNS.c.id == bindparam("run"), RUNS.c.epoch == bindparam("mine"), RUNS.c.length >= bindparam("stored")
+)
 
 
 class TakenOver(OrchestratorError):
     pass
 
 
+@dataclass(frozen=True)
 class Ownership:
-    """Blocking, like the store."""
+    """Blocking. A method that takes a connection is part of a transaction."""
 
-    def __init__(self, database: Database, run_id: str, epoch: int, lock: BaseFileLock) -> None:
-        self._database = database
-        self._run_id = run_id
-        self._epoch = epoch
-        self._lock = lock
+    database: Database
+    run_id: str
+    epoch: int
+    unlock: Unlock
 
     @classmethod
     def claim(cls, database: Database, run_id: str) -> "Ownership | None":
         """None while another owner is alive."""
         with database.reading() as connection:
             run = find_run(connection, run_id)
-        if run.leased_until is not None and run.leased_until > time.time():
-            if not (abandoned := _try_lock(database, run_id, run.epoch)):
+            leased = run.leased_until and run.leased_until > connection.execute(select(database.clock)).scalar_one()
+            if leased and not database.is_abandoned(f"{run_id}.{run.epoch}"):
                 return None
-            _unlock(abandoned)
-        if not (lock := _try_lock(database, run_id, run.epoch + 1)):
+            database.evict_frozen(connection, run_id)
+        if not (unlock := database.try_lock(f"{run_id}.{run.epoch + 1}")):
             return None
         unchanged = (RUNS.c.id == run_id) & (RUNS.c.epoch == run.epoch) & (RUNS.c.leased_until == run.leased_until)
-        lease = {"epoch": run.epoch + 1, "leased_until": time.time() + LEASE_SECONDS}
+        lease = {"epoch": run.epoch + 1, "leased_until": database.clock + LEASE_SECONDS}
         with ExitStack() as unless_claimed:
-            unless_claimed.callback(_unlock, lock)
+            unless_claimed.callback(unlock)
             with database.writing(durable=False) as connection:
-                if not connection.execute(update(RUNS).where(unchanged), lease).rowcount:
+                if not connection.execute(update(RUNS).where(unchanged).values(lease)).rowcount:
                     return None
             unless_claimed.pop_all()
-        return cls(database, run_id, run.epoch + 1, lock)
+        return cls(database, run_id, run.epoch + 1, unlock)
 
-    def append(self, entries: Sequence[Entry], durable: bool) -> None:
-        """Commit a batch, which may be empty, and renew the lease."""
-        running = {"status": "running"} if entries else {}
-        with self._database.writing(durable) as connection:
-            self._write(connection, entries, leased_until=time.time() + LEASE_SECONDS, **running)
+    def append(self, entries: Sequence[Entry], connection: Connection) -> None:
+        """Store a batch, which may be empty, and renew the lease."""
+        running = {"status": "running", "held": None} if entries else {}
+        self._write(connection, _renewal(type(self.database)), entries, **running)
 
-    def release(self, status: str, inbox_seen: int | None) -> bool:
-        """Give the run up, unless the inbox holds something new. In one transaction, so that no answer is stranded."""
-        with self._database.writing() as connection:
-            posted = connection.scalar(select(func.count()).where(INBOX.c.run_id == self._run_id))
-            if inbox_seen is not None and posted != inbox_seen:
+    def release(self, status: str, inbox_seen: int | None, expiry: float | None, connection: Connection) -> bool:
+        """Give the run up, unless the inbox holds something new. In one transaction, so that no answer is stranded.
+
+        A dispatched run is next due at `expiry`, when its first question expires.
+        """
+        if inbox_seen is not None:
+            self.append([], connection)  # which locks the row against those who post
+            if connection.scalar(select(func.count()).where(INBOX.c.run_id == self.run_id)) != inbox_seen:
                 return False
-            self._write(connection, [], leased_until=None, status=status)
+        statement = _IF_MINE.values(due=case((RUNS.c.due.is_not(None), expiry)) if expiry else None)
+        self._write(connection, statement, leased_until=None, status=status, held=None)
         return True
 
+    def abandon(self, held: str | None, connection: Connection) -> None:
+        """Leave the run unfinished, so that its next owner need not wait for the lease. `held` says why."""
+        self._write(connection, _IF_MINE, leased_until=None, held=held)
+
     def erase(self, erasure: Entry) -> None:
-        with self._database.writing() as connection:
-            for table in (PAYLOADS, INBOX):
-                connection.execute(delete(table).where(table.c.run_id == self._run_id))
-            self._write(connection, [erasure], leased_until=None)
-        self._database.forget()
+        with self.database.writing() as connection:
+            self._write(connection, _IF_MINE, leased_until=None, title="")
+            for table in (PAYLOADS, INBOX, UPLOADS):
+                connection.execute(delete(table).where(table.c.run_id == self.run_id))
+            self._write(connection, _IF_MINE, [erasure])
+        self.database.forget()
 
-    def close(self) -> None:
-        _unlock(self._lock)
-
-    def _write(self, connection: Connection, entries: Sequence[Entry], **changes: object) -> None:
+    def _write(
+        self, connection: Connection, statement: Update, entries: Sequence[Entry] = (), **changes: object
+    ) -> None:
         if entries:
             changes |= {"length": entries[-1].seq, "head": entries[-1].hash}
-        mine = (RUNS.c.id == self._run_id) & (RUNS.c.epoch == self._epoch)
-        if not connection.execute(update(RUNS).where(mine), changes).rowcount:
-            raise TakenOver(f"Another process took over run {self._run_id}. `orchestrator show` tells how it stands.")
+        mine = {"run": self.run_id, "mine": self.epoch, "stored": entries[0].seq - 1 if entries else 0}
+        if not connection.execute(statement, mine | changes).rowcount:
+            raise TakenOver(f"Another process took over run {self.run_id}. `orchestrator show` tells how it stands.")
         if entries:
             insert_entries(connection, entries)
 
 
-def _try_lock(database: Database, run_id: str, epoch: int) -> BaseFileLock | None:
-    lock = FileLock(database.locks / f"{run_id}.{epoch}", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return None
-    return lock
-
-
-def _unlock(lock: BaseFileLock) -> None:
-    lock.release()
-    with suppress(OSError):
-        Path(lock.lock_file).unlink()
+@cache
+def _renewal(database: type[Database]) -> Update:
+    return _IF_MINE.values(leased_until=database.clock + LEASE_SECONDS)

@@ -1,25 +1,39 @@
-"""Stored runs: creating, reading, posting to and deleting them. Blocking; async callers use `in_thread`."""
+"""Stored runs: creating, reading, posting to and deleting them. Async callers use `in_thread` for what blocks."""
 
+import hashlib
 import json
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
-from sqlalchemy import Connection, Select, delete, insert, select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import Connection, Row, Select, case, delete, func, insert, literal, make_url, select, update
+from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from orchestrator.journal import chain
 from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
-from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, RunRow
+from orchestrator.journal.lookout import Lookout
+from orchestrator.journal.postgres import PostgreSQL
+from orchestrator.journal.sqlite import SQLite
+from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text
-from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.errors import InputError, NotFound
 from orchestrator_contracts.messages import PAYLOADS as KINDS
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import ENDED
 
 T = TypeVar("T")
+ACTIVE = ("queued", "running")
+Index = Row[Any]
+"""A run's row in the list of runs."""
 _ENTRIES = select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body).outerjoin(
     PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
 )
@@ -33,7 +47,7 @@ class Record:
     entries: list[Entry]
     length: int
     head: str
-    index: RunRow | None = None
+    index: Index | None = None
     """What the database lists it as. An export has none."""
 
     def verified(self) -> list[Entry]:
@@ -42,64 +56,84 @@ class Record:
             raise Tampered(f"Run {self.run_id}: its row in the list of runs was altered.")
         return self.entries
 
-    def _agrees_with(self, index: RunRow) -> bool:
+    def _agrees_with(self, index: Index) -> bool:
         first, last = self.entries[0], self.entries[-1]
         ended = json.loads(last.body or "{}").get("status") if last.kind in ("result", "erasure") else "waiting"
         if index.created != first.time or index.status not in (ended, "running", "queued"):
             return False
-        request = json.loads(first.body or "null")
-        listed = (index.conversation, index.forked_from)
-        return not request or listed == (request["conversation"], request["fork"] and request["fork"]["run_id"])
+        if not (request := json.loads(first.body or "null")):
+            return True
+        parent = request["fork"] and request["fork"]["run_id"]
+        return (index.conversation, index.forked_from, index.submitter) == (
+            request["conversation"],
+            parent,
+            request["by"],
+        )
 
 
 class Store:
     def __init__(self, url: str) -> None:
-        self.database = Database(url)
+        self.database = _open(url)
+        self.commits = Commits(self.database)
+        self.inboxes = Lookout(partial(self._counts, select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id)))
+        self.lengths = Lookout(partial(self._counts, select(RUNS.c.id, RUNS.c.length)))
+        self.stops = Lookout(partial(self._counts, select(RUNS.c.id, literal(1)).where(RUNS.c.status.not_in(ACTIVE))))
         # Its own threads, so that slow capabilities can't starve the journal.
         self._threads = anyio.CapacityLimiter(4)
 
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    def create(self, entries: Sequence[Entry], conversation: str | None, forked_from: str | None) -> bool:
+    async def create(self, first: Entry, request: Request, uploads: Mapping[str, bytes], dispatched: bool) -> bool:
         """False if the run exists already."""
-        last = entries[-1]
-        row = RunRow(
-            id=last.run_id,
-            created=entries[0].time,
-            status="queued",
-            conversation=conversation,
-            forked_from=forked_from,
-            length=last.seq,
-            head=last.hash,
-        )
-        with self.database.writing() as connection:
-            if connection.scalar(select(RUNS.c.id).where(RUNS.c.id == row.id)):
-                return False
-            connection.execute(insert(RUNS), row.model_dump())
-            insert_entries(connection, entries)
+        row = {
+            "id": first.run_id,
+            "created": first.time,
+            "status": "queued",
+            "conversation": request.conversation,
+            "forked_from": request.fork.run_id if request.fork else None,
+            "length": first.seq,
+            "head": first.hash,
+            "submitter": request.by,
+            "title": " ".join(request.text.split())[:500].casefold(),
+            "due": time.time() if dispatched else None,
+        }
+
+        def write(connection: Connection) -> None:
+            connection.execute(insert(RUNS), row)
+            insert_entries(connection, [first])
+            for name, content in uploads.items():
+                connection.execute(insert(UPLOADS), {"run_id": first.run_id, "name": name, "content": content})
+
+        try:
+            await self.commits.write(write)
+        except IntegrityError:
+            return False
         return True
 
-    def read(self, run_id: str) -> Record:
+    def index(self, run_id: str) -> Index:
+        with self.database.reading() as connection:
+            return find_run(connection, run_id)
+
+    def read(self, run_id: str, after: int = 0, until: int | None = None) -> Record:
+        """Only a whole record can be verified."""
+        query = _ENTRIES.where(MESSAGES.c.run_id == run_id).order_by(MESSAGES.c.seq)
+        query = query.where(MESSAGES.c.seq > after) if after else query
+        query = query.where(MESSAGES.c.seq <= until) if until else query
         with self.database.reading() as connection:
             run = find_run(connection, run_id)
-            rows = connection.execute(_ENTRIES.where(MESSAGES.c.run_id == run_id).order_by(MESSAGES.c.seq))
-            return Record(run_id, [Entry(*row) for row in rows], run.length, run.head, run)
+            return Record(run_id, [Entry(*row) for row in connection.execute(query)], run.length, run.head, run)
 
-    def last_entries(
-        self,
-        limit: int | None = None,
-        statuses: Collection[str] = (),
-        conversation: str | None = None,
-        before: str | None = None,
-    ) -> list[Entry]:
-        """The last message of each matching run, newest run first."""
-        query = _ENTRIES.join(RUNS, (RUNS.c.id == MESSAGES.c.run_id) & (RUNS.c.length == MESSAGES.c.seq))
-        query = query.where(RUNS.c.status.in_(statuses)) if statuses else query
-        query = query.where(RUNS.c.conversation == conversation) if conversation else query
-        query = query.where(RUNS.c.created < before) if before else query
+    def uploads(self, run_id: str, request: Request) -> dict[str, bytes]:
+        """The files that came with the request, checked against it."""
+        if not request.uploads:
+            return {}
         with self.database.reading() as connection:
-            return [Entry(*row) for row in connection.execute(query.order_by(RUNS.c.created.desc()).limit(limit))]
+            rows = connection.execute(select(UPLOADS).where(UPLOADS.c.run_id == run_id))
+            found = {row.name: row.content for row in rows}
+        if digests(found) != request.uploads:
+            raise Tampered(f"Run {run_id}: an uploaded file is missing or was altered.")
+        return found
 
     def family(self, run_id: str) -> list[str]:
         """The run that this one descends from, and all its forks, oldest first."""
@@ -116,11 +150,15 @@ class Store:
         first = origin(run_id)
         return [first, *(name for name in parents if origin(name) == first)]
 
-    def post(self, run_id: str, item_id: str, item: Payload) -> bool:
+    def post(self, run_id: str, item_id: str, item: Payload, dispatched: bool = False) -> bool:
         """Leave an answer or a cancel for the run's owner. False if that id was already taken."""
         row = {"run_id": run_id, "id": item_id, "kind": item.KIND, "body": item.model_dump_json()}
+        unended = update(RUNS).where(RUNS.c.id == run_id, RUNS.c.status.not_in(ENDED))
+        status = case((RUNS.c.status == "waiting", "queued"), else_=RUNS.c.status)
+        due = time.time() if dispatched else case((RUNS.c.due.is_not(None), time.time()))
         try:
             with self.database.writing() as connection:
+                connection.execute(unended.values(status=status, due=due))
                 connection.execute(insert(INBOX), row)
         except IntegrityError:
             return False
@@ -141,7 +179,7 @@ class Store:
             forks = dict(connection.execute(_FORKS).all())
             for run_id in run_ids:
                 if run_id not in forks.values():
-                    for table in (MESSAGES, PAYLOADS, INBOX):
+                    for table in (MESSAGES, PAYLOADS, INBOX, UPLOADS):
                         connection.execute(delete(table).where(table.c.run_id == run_id))
                     connection.execute(delete(RUNS).where(RUNS.c.id == run_id))
                     forks.pop(run_id, None)
@@ -149,17 +187,41 @@ class Store:
         self.database.forget()
         return deleted
 
+    async def _counts(self, query: Select[str, int], run_ids: Collection[str]) -> dict[str, int]:
+        def read() -> dict[str, int]:
+            with self.database.reading() as connection:
+                return dict(connection.execute(query.where(query.selected_columns[0].in_(run_ids))).all())
+
+        return await self.in_thread(read)
+
+
+def digests(uploads: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in uploads.items()}
+
+
+def _open(url: str) -> Database:
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url)
+        if parsed.get_backend_name() in ("postgresql", "postgres"):
+            return PostgreSQL(parsed)
+        if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            return SQLite(Path(str(parsed.database)).expanduser().resolve())
+    raise InputError(
+        "ORCHESTRATOR_DATABASE_URL must name a SQLite file or a PostgreSQL database, "
+        "such as sqlite:///journal.db or postgresql://user@host/name."
+    )
+
 
 _FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.forked_from.is_not(None))
 
 
-def find_run(connection: Connection, run_id: str) -> RunRow:
+def find_run(connection: Connection, run_id: str) -> Index:
     row = connection.execute(select(RUNS).where(RUNS.c.id == clean_text(run_id))).first()
     if row is None:
         if connection.scalar(select(MESSAGES.c.seq).where(MESSAGES.c.run_id == clean_text(run_id)).limit(1)):
             raise Tampered(f"Run {run_id}: its row in the list of runs is missing.")
-        raise InputError(f"There is no run '{run_id}'. `orchestrator runs` lists them.")
-    return RunRow(**row._asdict())
+        raise NotFound.run(run_id)
+    return row
 
 
 def insert_entries(connection: Connection, entries: Sequence[Entry]) -> None:

@@ -17,6 +17,9 @@ class RunRow(Row, table=True):
         Index("orchestrator_runs_by_time", "created"),
         Index("orchestrator_runs_by_status", "status", "created"),
         Index("orchestrator_runs_by_conversation", "conversation", "created"),
+        Index("orchestrator_runs_by_submitter", "submitter", "created"),
+        Index("orchestrator_runs_by_due", "due"),
+        Index("orchestrator_runs_by_parent", "forked_from"),
     )
     id: str = Field(primary_key=True)
     created: str
@@ -29,6 +32,13 @@ class RunRow(Row, table=True):
     """Rises with each new owner."""
     leased_until: float | None = Field(default=None, sa_type=Double)
     """Seconds since 1970. Null when the run has no owner."""
+    submitter: str = ""
+    title: str = ""
+    """The start of the request, in lower case, to search in."""
+    due: float | None = Field(default=None, sa_type=Double)
+    """From when a dispatcher should see that it is driven. Null if it has ended, waits, or is no server's."""
+    held: str | None = None
+    """Why its last owner could not start on it."""
 
 
 class MessageRow(Row, table=True):
@@ -65,7 +75,17 @@ class InboxRow(Row, table=True):
     body: str
 
 
+class UploadRow(Row, table=True):
+    """A file that came with a request, which holds its digest."""
+
+    __tablename__ = "orchestrator_uploads"
+    run_id: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    content: bytes
+
+
 RUNS: Table = Row.metadata.tables["orchestrator_runs"]
 MESSAGES: Table = Row.metadata.tables["orchestrator_messages"]
 PAYLOADS: Table = Row.metadata.tables["orchestrator_payloads"]
 INBOX: Table = Row.metadata.tables["orchestrator_inbox"]
+UPLOADS: Table = Row.metadata.tables["orchestrator_uploads"]

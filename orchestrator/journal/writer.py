@@ -5,14 +5,15 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 import anyio
+from sqlalchemy import Connection
 
-from orchestrator.journal import ownership
 from orchestrator.journal.journal import Journal
-from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.ownership import LEASE_SECONDS, Ownership
 from orchestrator.journal.store import Store
 from orchestrator_contracts.messages import Message
 
 Watcher = Callable[[Message], None]
+_RENEW_SECONDS = LEASE_SECONDS / 3
 
 
 class Writer:
@@ -24,6 +25,7 @@ class Writer:
         self._turn = anyio.Lock(fast_acquire=True)
         self._appended = anyio.Event()
         self._renewed = time.monotonic()
+        self._released = False
         self._failure: Exception | None = None
         journal.on_append = lambda: self._appended.set()
 
@@ -45,23 +47,44 @@ class Writer:
             async with self._turn:
                 if self._failure:
                     raise self._failure
-                batch, self._journal.unsaved = self._journal.unsaved, []
-                if not (batch or durable or renew):
-                    return
-                try:
-                    await self._store.in_thread(self._owner.append, batch, durable)
-                except Exception as error:
-                    self._failure = error  # the chain in memory is now ahead of the stored one
-                    raise
-                self._renewed = time.monotonic()
-                for entry in batch:
-                    for watcher in self._watchers:
-                        watcher(self._journal.messages[entry.seq - 1])
+                if self._journal.unsaved or durable or (renew and not self._released):
+                    await self._store_batch(durable)
+                # A side effect follows, so a process that was frozen meanwhile checks that the run is still its own.
+                if durable and time.monotonic() - self._renewed > LEASE_SECONDS / 2:
+                    await self._store_batch(False)
+
+    async def finish(self, release: Callable[[Connection], bool]) -> bool:
+        """Store what is left and try to give the run up, in one durable transaction."""
+        with anyio.CancelScope(shield=True):
+            async with self._turn:
+                await self._store_batch(True, release)
+        if self._released:
+            self._store.stops.tell(self._journal.run_id)
+        return self._released
+
+    async def _store_batch(self, durable: bool, release: Callable[[Connection], bool] | None = None) -> None:
+        def write(connection: Connection) -> bool:
+            self._owner.append(batch, connection)
+            return bool(release and release(connection))
+
+        if self._failure:
+            raise self._failure
+        batch, self._journal.unsaved = self._journal.unsaved, []
+        self._renewed = time.monotonic()
+        try:
+            self._released = await self._store.commits.write(write, durable)
+        except Exception as error:
+            self._failure = error  # the chain in memory is now ahead of the stored one
+            raise
+        if batch:
+            self._store.lengths.tell(self._journal.run_id, batch[-1].seq)
+        for entry in batch:
+            for watcher in self._watchers:
+                watcher(self._journal.messages[entry.seq - 1])
 
     async def _commit_continually(self) -> None:
-        heartbeat = ownership.LEASE_SECONDS / 5
-        while True:
-            with anyio.move_on_after(heartbeat):
+        while not self._released:
+            with anyio.move_on_after(self._renewed + _RENEW_SECONDS - time.monotonic()):
                 await self._appended.wait()
             self._appended = anyio.Event()
-            await self.commit(renew=time.monotonic() - self._renewed >= heartbeat)
+            await self.commit(renew=time.monotonic() - self._renewed >= _RENEW_SECONDS)

@@ -75,7 +75,8 @@ class Index:
     def _open(self) -> sqlite3.Connection:
         if not self._files:
             return _empty()
-        folder = self._files[0].path.parents[self._files[0].name.count("/")]
+        first = min(self._files, key=lambda file: bool(file.scratch))
+        folder = first.path.parents[first.name.count("/")]
         path = self._cache_dir.absolute() / f"documents-{digest(str(folder))[:32]}.sqlite"
         # Mending a file's permissions doesn't change its version.
         versions = {file.name: f"{_FORMAT} {file.version} {os.access(file.path, os.R_OK)}" for file in self._files}
@@ -89,7 +90,8 @@ class Index:
                 problem = _copy(database, file, kept) if is_unchanged else _read(database, file)
                 database.execute("INSERT INTO files VALUES (?, ?, ?)", [file.name, versions[file.name], problem])
         database.commit()
-        _keep(database, path)
+        if not any(file.scratch for file in self._files):
+            _keep(database, path)
         return database
 
 

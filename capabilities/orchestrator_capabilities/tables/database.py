@@ -36,7 +36,7 @@ class Database:
         # Files nearer the top, and then sheets named by their file, have first claim on a name.
         ordered = sorted(files, key=lambda file: (file.name.count("/"), READERS[file.suffix] is read_sqlite, file.name))
         for number, file in enumerate(ordered):
-            if problems := self._add(file, number, cache):
+            if problems := self._add(file, number, file.scratch or cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")
         sweep(cache)
         link(self.tables)

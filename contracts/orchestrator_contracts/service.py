@@ -1,0 +1,157 @@
+"""The service's settings, and what crosses its HTTP API besides runs and messages."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from orchestrator_contracts.base import Contract, Json, JsonObject
+from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.people import Question
+from orchestrator_contracts.plan import Plan
+from orchestrator_contracts.request import MAX_TEXT
+from orchestrator_contracts.results import RunStatus, Usage
+
+Role = Literal["submit", "approve", "audit"]
+ROLES: tuple[Role, ...] = ("submit", "approve", "audit")
+
+
+class KeySettings(Contract):
+    key_env: str
+    """The variable that holds the key."""
+    roles: list[Role] = Field(min_length=1)
+    caller: dict[str, str] = {}
+    """Caller data for its runs, which a request can't override."""
+
+
+class ServiceSettings(Contract):
+    keys: dict[str, KeySettings] = {}
+    """By name."""
+    hosts: list[str] = []
+    """The names that it is reached by, besides loopback's."""
+    concurrency: int = Field(default=100, gt=0)
+    """Runs that one process drives at once."""
+    queue: int = Field(default=10_000, gt=0)
+    """Runs that are queued or running."""
+    requests_per_minute: int = Field(default=60_000, gt=0)
+    """For each key, at each server."""
+    body_megabytes: int = Field(default=32, gt=0)
+
+
+class Upload(Contract):
+    """A file, as either `text` or `base64`."""
+
+    name: str = Field(min_length=1, max_length=200, examples=["sales.csv"])
+    text: str | None = None
+    base64: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_content(self) -> Self:
+        if (self.text is None) == (self.base64 is None):
+            raise ValueError("give either text or base64")
+        return self
+
+
+class Submission(Contract):
+    request: str = Field(min_length=1, max_length=MAX_TEXT, examples=["How many orders were returned?"])
+    plan: Plan | None = None
+    """Skips the planner."""
+    specialist: str | None = None
+    """Gives the whole request to this specialist, in place of a plan."""
+    conversation: str | None = Field(default=None, min_length=1, max_length=200)
+    """Follow up on your runs with this name."""
+    caller: dict[str, str] = {}
+    """Trusted data for capabilities, such as a tenant."""
+    files: list[Upload] = Field(default=[], max_length=100)
+    """Read beside the server's folder."""
+
+
+class ForkOrder(Contract):
+    task: str | None = None
+    """Keep what doesn't depend on this task. Unset, nothing is kept."""
+
+
+class Denial(Contract):
+    reason: str = ""
+
+
+class Supplied(Contract):
+    value: Json
+    """Text for a clarification; the result for a review or an unknown outcome."""
+
+
+class RunSummary(Contract):
+    run_id: str
+    status: RunStatus
+    request: str
+    """Its start."""
+    by: str
+    created: datetime
+    conversation: str | None
+    usage: Usage
+
+
+class RunPage(Contract):
+    runs: list[RunSummary]
+    next: str | None
+    """The `cursor` for the next page."""
+
+
+class Event(Contract):
+    """A journal message, with one line that says what it holds."""
+
+    seq: int
+    key: str
+    time: datetime
+    sender: str
+    recipient: str
+    kind: str
+    task: str | None
+    parent: int | None
+    hash: str
+    summary: str
+    payload: JsonObject | None
+    """Null if it was erased, or not asked for. `orchestrator schema KIND` gives its schema."""
+
+
+class EventPage(Contract):
+    messages: list[Event]
+    next: int | None
+    """The `after` for the next page."""
+
+
+class InboxItem(Question):
+    run_id: str
+    by: str
+    """Who submitted the run."""
+    answerable: bool
+    """Whether this key may answer it."""
+
+
+class Verification(Contract):
+    verified: bool
+    head: str | None = None
+    problem: str | None = None
+    """The first altered, missing or reordered message."""
+
+
+class SpecialistInfo(Contract):
+    name: str
+    description: str
+    capabilities: list[Manual]
+    """The first 50 that it may call."""
+    capability_count: int
+
+
+class Identity(Contract):
+    name: str
+    roles: list[Role]
+
+
+class Health(Contract):
+    status: Literal["ok"]
+
+
+class Problem(Contract):
+    detail: str
+    """What is wrong, and what to do."""

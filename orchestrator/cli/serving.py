@@ -1,0 +1,53 @@
+"""Commands that keep running, for others to use."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option, Typer
+
+from orchestrator.cli.options import ConfigFile, Files, LogFile, ModelName
+from orchestrator.cli.terminal import warn
+
+if TYPE_CHECKING:
+    from orchestrator import Orchestrator
+
+commands = Typer()
+
+
+@commands.command()
+def serve(
+    files: Files = None,
+    config: ConfigFile = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65_535, metavar="N", help="0 takes a free one.")] = 8000,
+    model: ModelName = None,
+    log: LogFile = None,
+) -> None:
+    """Serve the HTTP API and the console."""
+    from orchestrator.service import server
+
+    def announce(url: str) -> None:
+        warn(f"Serving on {url} (Ctrl-C stops it)")
+
+    _host(lambda o: server.serve(o, host, port, announce), log, files=files, config=config, model=model)
+
+
+def _host(work: Callable[["Orchestrator"], Awaitable[None]], log: str | None, **options: Any) -> None:
+    import anyio
+
+    from orchestrator.api import Orchestrator
+    from orchestrator.cli.driving import log_to
+    from orchestrator_contracts.errors import first_leaf
+
+    async def main() -> None:
+        async with Orchestrator(**options) as orchestrator:
+            await work(orchestrator)
+
+    if log:
+        log_to(log)
+    try:
+        anyio.run(main)
+    except KeyboardInterrupt:
+        raise Exit(130) from None
+    except ExceptionGroup as group:
+        raise first_leaf(group) from None

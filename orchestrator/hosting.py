@@ -1,0 +1,39 @@
+"""What a long-lived process does around its runs: `serve`, `worker` and `mcp`."""
+
+import resource
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+import anyio.to_thread
+
+from orchestrator.api import Orchestrator
+from orchestrator.dispatch import Dispatcher, InProcess
+
+
+async def get_ready(orchestrator: Orchestrator) -> None:
+    """Refuse a bad folder, project or journal now, and not in somebody's run."""
+
+    def load() -> None:
+        request = orchestrator._submitter.request("?")
+        orchestrator._outfitter.connect(request.config, request.models)
+        orchestrator._submitter.workspace().notices({})  # which indexes the files
+        orchestrator.records._store.database.check()
+
+    # Each run holds a lock file and some sockets, and the usual soft limit is 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else min(hard, 65_536)), hard))
+    await anyio.to_thread.run_sync(load, abandon_on_cancel=True)
+
+
+def dispatcher_for(orchestrator: Orchestrator) -> Dispatcher:
+    return InProcess(orchestrator.resume, orchestrator._config.service.concurrency)
+
+
+async def stop_signal(when_listening: Callable[[], None]) -> None:
+    """Return at SIGTERM or Ctrl-C. A second one acts as it usually does."""
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        when_listening()
+        await anext(signals)

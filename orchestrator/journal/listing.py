@@ -1,0 +1,90 @@
+"""Finding runs by their rows in the list of runs. Blocking."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, select, tuple_
+
+from orchestrator.journal.chain import Entry
+from orchestrator.journal.database import Database
+from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
+from orchestrator_contracts.people import Cancel, Question
+
+
+@dataclass(frozen=True)
+class Filter:
+    statuses: Collection[str] = ()
+    conversation: str | None = None
+    submitter: str | None = None
+    words: str = ""
+    """Each must be in the start of the request, or begin the run's id."""
+    before: tuple[str, str] | None = None
+    """A time, and an id to break ties."""
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        conditions: list[ColumnElement[bool]] = [RUNS.c.status.in_(self.statuses)] if self.statuses else []
+        if self.conversation is not None:
+            conditions.append(RUNS.c.conversation == self.conversation)
+        if self.submitter is not None:
+            conditions.append(RUNS.c.submitter == self.submitter)
+        if self.before:
+            # The first is implied by the second, and lets the index be used.
+            conditions += [RUNS.c.created <= self.before[0], tuple_(RUNS.c.created, RUNS.c.id) < self.before]
+        return conditions + [
+            RUNS.c.title.contains(word, autoescape=True) | RUNS.c.id.startswith(word, autoescape=True)
+            for word in self.words.casefold().split()
+        ]
+
+
+def latest(database: Database, matching: Filter, limit: int | None = None) -> list[tuple[Index, Entry]]:
+    """Each matching run's row and last message, newest run first."""
+    runs = select(RUNS).where(*matching.conditions()).order_by(RUNS.c.created.desc(), RUNS.c.id.desc()).limit(limit)
+    page = runs.subquery()
+    query = (
+        select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body, page)
+        .select_from(page)
+        .join(MESSAGES, (MESSAGES.c.run_id == page.c.id) & (MESSAGES.c.seq == page.c.length))
+        .outerjoin(PAYLOADS, (PAYLOADS.c.run_id == page.c.id) & (PAYLOADS.c.seq == page.c.length))
+        .order_by(page.c.created.desc(), page.c.id.desc())
+    )
+    with database.reading() as connection:
+        return [(row, Entry(*row[: len(Entry._fields)])) for row in connection.execute(query)]
+
+
+def open_questions(database: Database, submitter: str | None = None) -> list[tuple[Index, Question]]:
+    """With each one's run, oldest first. Every answer passes through the inbox, so no chain need be read."""
+    unended = Filter((*ACTIVE, "waiting"), submitter=submitter).conditions()
+    asked = (
+        select(RUNS, PAYLOADS.c.body)
+        .join(MESSAGES, (MESSAGES.c.run_id == RUNS.c.id) & (MESSAGES.c.kind == Question.KIND))
+        .join(PAYLOADS, (PAYLOADS.c.run_id == RUNS.c.id) & (PAYLOADS.c.seq == MESSAGES.c.seq))
+        .order_by(RUNS.c.created, MESSAGES.c.seq)
+    )
+    posted = select(INBOX.c.run_id, INBOX.c.id).join(RUNS, RUNS.c.id == INBOX.c.run_id)
+    found = []
+    with database.reading() as connection:
+        closed = set(map(tuple, connection.execute(posted.where(*unended))))
+        for row in connection.execute(asked.where(*unended)):
+            with suppress(ValueError):  # one damaged run must not hide the others
+                question = Question.model_validate_json(row.body)
+                if closed.isdisjoint([(row.id, question.id), (row.id, Cancel.KIND)]):
+                    found.append((row, question))
+    return found
+
+
+def due(database: Database, among: Collection[str] | None = None) -> dict[str, float]:
+    """The runs that a dispatcher should see driven, and since when, longest first."""
+    query = select(RUNS.c.id, RUNS.c.due).order_by(RUNS.c.due)
+    # Those that are named were just made due, by a clock that may be a little ahead.
+    query = query.where(RUNS.c.due <= time.time()) if among is None else query.where(RUNS.c.id.in_(among))
+    with database.reading() as connection:
+        return {run_id: since for run_id, since in connection.execute(query) if since is not None}
+
+
+def backlog(database: Database) -> int:
+    """How many accepted runs are queued or running."""
+    with database.reading() as connection:
+        return connection.execute(select(func.count()).where(RUNS.c.due <= time.time())).scalar_one()

@@ -1,0 +1,83 @@
+"""The journal in a SQLite file, for the processes of one machine."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Double, create_engine, event, literal_column
+
+from orchestrator.journal.database import Database, Unlock
+
+
+class SQLite(Database):
+    advice = "the disk has room"
+    clock = literal_column("((julianday('now') - 2440587.5) * 86400)", Double[float]())
+
+    def __init__(self, path: Path) -> None:
+        self.place = str(path)
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, max_overflow=-1
+        )
+        event.listen(self.engine, "connect", _configure)
+        self._locks = path.with_name(f"{path.name}.locks")
+        # Threads queue here, since SQLite's own waiting is by sleeping.
+        self._writer = threading.Lock()
+        try:
+            self._locks.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+            with FileLock(self._locks / "schema"):
+                self._migrate()
+        except OSError as error:
+            raise self._explained(error) from None
+
+    def forget(self) -> None:
+        with self._writer, self._connection() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def try_lock(self, name: str) -> Unlock | None:
+        lock = FileLock(self._locks / name, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        except OSError as error:
+            raise self._explained(error) from None
+
+        def unlock() -> None:
+            lock.release()
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+
+        return unlock
+
+    def is_abandoned(self, name: str) -> bool:
+        if unlock := self.try_lock(name):
+            unlock()
+        return unlock is not None
+
+    def evict_frozen(self, connection: Connection, run_id: str) -> None:
+        """SQLite can't: writers wait for it, and fail after 30 seconds."""
+
+    def _begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    @contextmanager
+    def _begun_writing(self, connection: Connection, durable: bool) -> Iterator[None]:
+        with self._writer:
+            connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+
+    def _lock_schema(self, connection: Connection) -> None:
+        """A file lock is held already, from before the first connection, which sets the journal mode."""
+
+
+def _configure(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # transactions are begun explicitly
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA secure_delete=ON")

@@ -1,0 +1,49 @@
+"""The web application: the routes and the console, behind the guard."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from orchestrator.records import current_user
+from orchestrator.service import problems, routes
+from orchestrator.service.access import Keys, Principal
+from orchestrator.service.guard import Guard
+from orchestrator.service.service import Service
+from orchestrator_contracts.service import Health, Problem
+
+_CONSOLE = Path(__file__).with_name("console")
+
+
+def create_app(service: Service, keys: Keys, loopback_address: str | None) -> FastAPI:
+    app = FastAPI(
+        title="Orchestrator",
+        version=version("orchestrator"),
+        # Its documentation pages load from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys(problems.HANDLED, problems.respond),
+        # Its logs would carry request bodies to a collector.
+        telemetry={"logs": False, "metrics": False, "operation_spans": False},
+    )
+    app.state.service = service
+    local = Principal(current_user())
+    app.add_middleware(Guard, settings=service.settings, keys=keys, local=local, bound_to=loopback_address)
+    app.include_router(routes.router)
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+
+    @app.get("/", include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    @app.get("/healthz", responses=problems.documented(403, 413) | {503: {"model": Problem}})
+    async def health() -> Health:
+        """Whether the journal answers. It needs no key."""
+        await service.in_thread(service.store.database.check)
+        return Health(status="ok")
+
+    return app

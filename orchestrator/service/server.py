@@ -1,0 +1,63 @@
+"""Listens, and serves until it is told to stop."""
+
+import ipaddress
+import socket
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import anyio
+import uvicorn
+
+from orchestrator.api import Orchestrator
+from orchestrator.hosting import dispatcher_for, get_ready, stop_signal
+from orchestrator.service.access import KEY_VARIABLE, Keys
+from orchestrator.service.app import create_app
+from orchestrator.service.service import Service
+from orchestrator_contracts.errors import InputError
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """uvicorn would raise the signal again, before side effects under way have finished."""
+        return nullcontext()
+
+
+async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Callable[[str], None]) -> None:
+    await get_ready(orchestrator)
+    keys = Keys(orchestrator._config.service.keys)
+    service = Service(orchestrator, dispatcher_for(orchestrator))
+    with _listen(host, port, bool(keys)) as listener:
+        address, port = listener.getsockname()[:2]
+        app = create_app(service, keys, address if ipaddress.ip_address(address).is_loopback else None)
+        server = _Server(
+            uvicorn.Config(
+                app,
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                timeout_graceful_shutdown=5,
+                timeout_keep_alive=75,
+            )
+        )
+        async with service.running(), anyio.create_task_group() as group:
+            group.start_soon(server.serve, [listener])
+            await stop_signal(lambda: announce(f"http://{f'[{address}]' if ':' in address else address}:{port}"))
+            service.stop_waiting()
+            server.should_exit = True
+
+
+def _listen(host: str, port: int, has_keys: bool) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (has_keys or ipaddress.ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"Other machines can reach {host}, so it needs a key. Set {KEY_VARIABLE}, or service.keys."
+            )
+        listener = socket.create_server(address, family=family, backlog=2_048)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise InputError(f"Can't listen on {host} port {port}: {cause}. Choose another --host or --port.") from None
+    # Connections inherit it. Without it, a body waits for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

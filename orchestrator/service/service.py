@@ -1,0 +1,204 @@
+"""What a key holder can do with runs. The HTTP routes, the chat endpoint and the MCP tools all come through here."""
+
+import base64
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+import anyio
+import anyio.to_thread
+
+from orchestrator import answering
+from orchestrator.api import Orchestrator
+from orchestrator.desk import run_id_of
+from orchestrator.dispatch import Dispatcher, Outbox
+from orchestrator.journal import listing
+from orchestrator.journal.listing import Filter
+from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.service.access import Forbidden, Principal
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import clean_text, one_line, to_text
+from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
+from orchestrator_contracts.people import Question
+from orchestrator_contracts.results import Run
+from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Submission, Upload
+
+T = TypeVar("T")
+_MANUALS_SHOWN = 50
+
+
+class Overloaded(OrchestratorError):
+    pass
+
+
+class Service:
+    def __init__(self, orchestrator: Orchestrator, dispatcher: Dispatcher) -> None:
+        self.records = orchestrator.records
+        self.store = self.records._store
+        self.settings = orchestrator._config.service
+        self.closing = False
+        self._desk = orchestrator._desk
+        self._dispatcher = dispatcher
+        self._outbox = Outbox(self.store, dispatcher)
+        self._waits: set[anyio.CancelScope] = set()
+        self._admitted = 0
+        # Its own threads, so that readers can't starve the runs.
+        self._threads = anyio.CapacityLimiter(4)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Runs that a crash left unfinished continue now."""
+        async with self._dispatcher.running(), anyio.create_task_group() as group:
+            group.start_soon(self._outbox.keep_handing_over)
+            yield
+            group.cancel_scope.cancel()
+
+    def stop_waiting(self) -> None:
+        """Let every request that waits or streams end, so that the server can."""
+        self.closing = True
+        for scope in self._waits:
+            scope.cancel()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """A block that `stop_waiting` cuts short."""
+        with anyio.CancelScope() as scope:
+            if self.closing:
+                scope.cancel()
+            self._waits.add(scope)
+            try:
+                yield
+            finally:
+                self._waits.discard(scope)
+
+    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
+
+    async def submit(self, who: Principal, submission: Submission, key: str | None = None) -> str:
+        who.require("submit", "submit a request")
+        plan = submission.plan.model_dump() if submission.plan else None
+        if submission.specialist is not None:
+            known = [specialist.name for specialist in await self.specialists()]
+            if plan or submission.specialist not in known:
+                hint = suggest(submission.specialist[:100], known)
+                raise InputError(f"Give either a plan, or one of the specialists: {', '.join(known[:50])}.{hint}")
+            plan = {"tasks": [{"id": "answer", "agent": submission.specialist, "goal": "${request}"}]}
+        uploads = {upload.name: _content(upload) for upload in submission.files}
+        if len({name.casefold() for name in uploads}) < len(submission.files):
+            raise InputError("Two files have the same name. Rename one.")
+        caller, key = {**submission.caller, **who.caller}, _scoped(who, key)
+        async with self._room_for(key):
+            desk = self._desk.of(who.name)
+            run_id = await desk.submit(
+                submission.request, plan, submission.conversation, caller, uploads=uploads, key=key
+            )
+        return self._dispatched(run_id)
+
+    async def fork(self, who: Principal, run_id: str, task: str | None, key: str | None = None) -> str:
+        # A fork has its parent's caller data, so nobody else may make one.
+        if not who.owns(await self.find(who, run_id)):
+            raise Forbidden("Only the key that submitted a run can fork it.")
+        async with self._room_for(key := _scoped(who, key)):
+            return self._dispatched(await self._desk.of(who.name).fork(run_id, task, key))
+
+    async def cancel(self, who: Principal, run_id: str) -> str:
+        if not who.owns(await self.find(who, run_id)):
+            who.require("approve", "cancel another key's run")
+        return self._dispatched(await self._desk.of(who.name).cancel(run_id))
+
+    async def respond(self, who: Principal, question_id: str, verdict: answering.Response, given: Json) -> str:
+        def check(question: Question) -> None:
+            if not who.may_answer(question, run):
+                who.require("approve", f"settle this {question.kind.replace('_', ' ')}")
+
+        run = await self.find(who, answering.run_of(question_id))
+        return self._dispatched(await self._desk.of(who.name).respond(question_id, verdict, given, check))
+
+    async def find(self, who: Principal, run_id: str) -> Index:
+        """Every id that comes from outside passes here first, so none is taken for a path."""
+        run = await self.in_thread(self.store.index, run_id)
+        who.check_visible(run)
+        return run
+
+    async def get(self, who: Principal, run_id: str, wait: float = 0) -> Run:
+        """As it stands, once it has ended or waits for a person, or after `wait` seconds."""
+        run = await self.find(who, run_id)
+        with self.waiting(), anyio.move_on_after(wait):
+            while wait and run.status in ACTIVE:
+                await self.store.stops.wait(run_id, 0)
+                run = await self.find(who, run_id)
+        return await self.in_thread(self.records.get, run_id)
+
+    async def runs(self, who: Principal, matching: Filter, limit: int, cursor: str | None) -> RunPage:
+        if who.only_runs_of and matching.submitter not in (None, who.name):
+            return RunPage(runs=[], next=None)
+        created, _, last_id = clean_text(cursor or "").replace("_", "+").partition("~")
+        before = (created, last_id) if cursor else None
+        matching = replace(matching, submitter=who.only_runs_of or matching.submitter, before=before)
+
+        def read() -> RunPage:
+            found = listing.latest(self.store.database, matching, limit + 1)
+            runs = [_summary(self.records._run_ending_in(entry), row) for row, entry in found[:limit]]
+            last = found[limit - 1][0] if len(found) > limit else None
+            return RunPage(runs=runs, next=f"{last.created}~{last.id}".replace("+", "_") if last else None)
+
+        return await self.in_thread(read)
+
+    async def inbox(self, who: Principal) -> list[InboxItem]:
+        found = await self.in_thread(listing.open_questions, self.store.database, who.only_runs_of)
+        return [
+            InboxItem(**dict(question), run_id=run.id, by=run.submitter, answerable=who.may_answer(question, run))
+            for run, question in found
+        ]
+
+    async def specialists(self) -> list[SpecialistInfo]:
+        catalogue = (await self.in_thread(self._desk.submitter.workspace)).catalogue
+        return [
+            SpecialistInfo(
+                name=name,
+                description=card.description,
+                capabilities=[catalogue.capabilities[each].manual for each in allowed[:_MANUALS_SHOWN]],
+                capability_count=len(allowed),
+            )
+            for name, card in catalogue.specialists.items()
+            for allowed in [catalogue.allowance(card)]
+        ]
+
+    @asynccontextmanager
+    async def _room_for(self, key: str | None) -> AsyncIterator[None]:
+        """Those still on their way to the disk count too. A retry of an accepted request is always let through."""
+        ahead = self._admitted
+        self._admitted += 1
+        try:
+            if ahead + await self.in_thread(listing.backlog, self.store.database) >= self.settings.queue:
+                try:
+                    await self.in_thread(self.store.index, run_id_of(key))
+                except NotFound:
+                    limit = f"{self.settings.queue:,} runs are queued or running (service.queue)"
+                    raise Overloaded(f"{limit}. Try again later.") from None
+            yield
+        finally:
+            self._admitted -= 1
+
+    def _dispatched(self, run_id: str) -> str:
+        self._outbox.tell(run_id)
+        return run_id
+
+
+def _scoped(who: Principal, key: str | None) -> str | None:
+    return None if key is None else to_text([who.name, key])
+
+
+def _content(upload: Upload) -> bytes:
+    if upload.base64 is None:
+        return clean_text(upload.text or "").encode()
+    try:
+        return base64.b64decode("".join(upload.base64.split()), validate=True)
+    except ValueError:
+        raise InputError(f"The content of {upload.name} is not base64. Encode it, or send it as `text`.") from None
+
+
+def _summary(run: Run, row: Index) -> RunSummary:
+    shared = {name: getattr(run, name) for name in ("run_id", "status", "created", "conversation", "usage")}
+    return RunSummary(**shared, request=one_line(run.request or " ".join(run.notices)), by=row.submitter)
