@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestrator.api import Orchestrator, run
+    from orchestrator.client import Client
     from orchestrator.journal.chain import Tampered
     from orchestrator.records import Records
     from orchestrator_agents.models.scripted import ScriptedModel
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
     "CapabilityError": "orchestrator_contracts.errors",
+    "Client": "orchestrator.client",
     "Context": "orchestrator_capabilities.capability",
     "InputError": "orchestrator_contracts.errors",
     "Message": "orchestrator_contracts.messages",
@@ -36,6 +38,7 @@ _HOMES = {
 }
 __all__ = [
     "CapabilityError",
+    "Client",
     "Context",
     "InputError",
     "Message",
