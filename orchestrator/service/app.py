@@ -4,20 +4,22 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from orchestrator.records import current_user
-from orchestrator.service import problems, routes
+from orchestrator.service import chat, problems, routes
 from orchestrator.service.access import Keys, Principal
 from orchestrator.service.guard import Guard
+from orchestrator.service.metrics import Metrics
 from orchestrator.service.service import Service
 from orchestrator_contracts.service import Health, Problem
 
 _CONSOLE = Path(__file__).with_name("console")
 
 
-def create_app(service: Service, keys: Keys, loopback_address: str | None) -> FastAPI:
+def create_app(service: Service, metrics: Metrics, keys: Keys, loopback_address: str | None) -> FastAPI:
     app = FastAPI(
         title="Orchestrator",
         version=version("orchestrator"),
@@ -34,6 +36,7 @@ def create_app(service: Service, keys: Keys, loopback_address: str | None) -> Fa
     local = Principal(current_user())
     app.add_middleware(Guard, settings=service.settings, keys=keys, local=local, bound_to=loopback_address)
     app.include_router(routes.router)
+    app.include_router(chat.router)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
 
     @app.get("/", include_in_schema=False)
@@ -45,5 +48,12 @@ def create_app(service: Service, keys: Keys, loopback_address: str | None) -> Fa
         """Whether the journal answers. It needs no key."""
         await service.in_thread(service.store.database.check)
         return Health(status="ok")
+
+    @app.get("/metrics", response_class=PlainTextResponse, responses=problems.documented(401, 403, 413, 429))
+    async def get_metrics(who: routes.Who) -> PlainTextResponse:
+        """In Prometheus's text format. Needs the role `audit`."""
+        who.require("audit", "read the metrics")
+        text = await service.in_thread(generate_latest, metrics.registry)
+        return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
