@@ -17,6 +17,7 @@ from orchestrator.log import log
 from orchestrator.outfitter import Outfitter
 from orchestrator.records import Records, StrPath, current_user, is_export
 from orchestrator.submitting import GivenPlan, Submitter
+from orchestrator.tracing import traced
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialist import Specialist
 from orchestrator_contracts.base import Json
@@ -85,7 +86,8 @@ class Orchestrator:
     async def resume(self, run_id: str) -> Run:
         """Continue a run, with the files and configuration that it began with. An ended run is returned as it is."""
         driver = Driver(self.records._store, self._outfitter.equip, self._outfitter.secrets.clean)
-        return await driver.drive(run_id, self._watchers)
+        async with traced(self.records._store, run_id) as tracers:
+            return await driver.drive(run_id, [*tracers, *self._watchers])
 
     async def approve(self, question_id: str) -> Run:
         return await self.resume(await self._desk.respond(question_id, "approved", None))

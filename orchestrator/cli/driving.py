@@ -14,6 +14,7 @@ from orchestrator.cli import views
 from orchestrator.cli.progress import Progress
 from orchestrator.cli.terminal import safe, say, say_json, stdout_kept_clean, warn
 from orchestrator.journal.database import JournalError
+from orchestrator.tracing import export_spans
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run
@@ -31,6 +32,7 @@ def drive(
 ) -> None:
     if log:
         log_to(log)
+    export_spans(warn)
     interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     quiet = as_json or answer_only or log == "-"
     run = _once(action, quiet, options)

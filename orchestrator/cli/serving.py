@@ -32,11 +32,20 @@ def serve(
     _host(lambda o: server.serve(o, host, port, announce), log, files=files, config=config, model=model)
 
 
+@commands.command()
+def mcp(files: Files = None, config: ConfigFile = None, model: ModelName = None) -> None:
+    """Offer submit, status and answer as MCP tools, on standard input and output."""
+    from orchestrator.service import mcp_server
+
+    _host(mcp_server.serve, None, files=files, config=config, model=model)
+
+
 def _host(work: Callable[["Orchestrator"], Awaitable[None]], log: str | None, **options: Any) -> None:
     import anyio
 
     from orchestrator.api import Orchestrator
     from orchestrator.cli.driving import log_to
+    from orchestrator.tracing import export_spans
     from orchestrator_contracts.errors import first_leaf
 
     async def main() -> None:
@@ -45,6 +54,7 @@ def _host(work: Callable[["Orchestrator"], Awaitable[None]], log: str | None, **
 
     if log:
         log_to(log)
+    export_spans(warn)
     try:
         anyio.run(main)
     except KeyboardInterrupt:
