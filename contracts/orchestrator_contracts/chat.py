@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, StrictBool
 
 from orchestrator_contracts.base import Contract
 from orchestrator_contracts.service import Problem
@@ -33,7 +33,7 @@ class ChatMessage(_Lenient):
 
 
 class StreamOptions(_Lenient):
-    include_usage: bool | None = None
+    include_usage: StrictBool | None = None
 
 
 class TextFormat(_Lenient):
@@ -44,7 +44,7 @@ class ChatRequest(_Lenient):
     model: str = Field(examples=["orchestrator"])
     messages: list[ChatMessage] = Field(min_length=1, examples=[[{"role": "user", "content": "What is 2 + 3?"}]])
     """The last is the request, and must be the user's."""
-    stream: bool | None = None
+    stream: StrictBool | None = None
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
     tool_choice: Literal["none", "auto"] | None = None
