@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := How many orders were returned, what is the restocking fee, and what do the fees for those orders come to?
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-cluster lint
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+test-cluster: install
+	$(BIN)/pytest -q --cluster tests/journal tests/engine tests/cluster
 
 lint: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[lint]'

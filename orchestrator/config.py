@@ -18,14 +18,23 @@ from orchestrator_contracts.request import Limits
 from orchestrator_contracts.service import KeySettings, ServiceSettings
 
 FILE_NAME = "orchestrator.toml"
+TEMPORAL_VARIABLE = "ORCHESTRATOR_TEMPORAL_ADDRESS"
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Roles = dict[str, list[ModelSettings]]
 
 
+def default_journal() -> Path:
+    return platformdirs.user_data_path("orchestrator") / "journal.db"
+
+
 def database_url() -> str:
-    default = platformdirs.user_data_path("orchestrator") / "journal.db"
-    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or f"sqlite:///{default}"
+    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or f"sqlite:///{default_journal()}"
+
+
+def temporal_address() -> str:
+    """Not Temporal's own variable, which may lie in the environment for another program."""
+    return os.environ.get(TEMPORAL_VARIABLE, "").strip()
 
 
 def cache_dir() -> Path:

@@ -1,5 +1,6 @@
 """Sees that accepted runs get driven. The journal says which are due, so a crash or an outage loses none."""
 
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol
@@ -10,13 +11,17 @@ from anyio.abc import TaskGroup
 from orchestrator.journal import listing
 from orchestrator.journal.store import Store
 from orchestrator.log import trouble
-from orchestrator_contracts.errors import NotFound
+from orchestrator_contracts.errors import NotFound, first_leaf
 
 SWEEP_SECONDS = 2.0
 REMIND_SECONDS = 60.0
-MAX_RETRY_SECONDS = 30.0
+_HANDED_AT_ONCE = 8
 
 Drive = Callable[[str], Awaitable[object]]
+
+
+def retry_seconds(failures: int) -> float:
+    return min(2.0 ** min(failures - 1, 5), 30)
 
 
 class Dispatcher(Protocol):
@@ -50,7 +55,7 @@ class InProcess:
         self._wanted[run_id] = True
 
     async def _see_through(self, run_id: str) -> None:
-        delay = 1.0
+        failures = 0
         while self._wanted[run_id]:
             try:
                 async with self._slots:
@@ -61,8 +66,7 @@ class InProcess:
             except Exception as error:
                 trouble("run held up", error, run=run_id)
                 self._wanted[run_id] = True
-                await anyio.sleep(delay)
-                delay = min(2 * delay, MAX_RETRY_SECONDS)
+                await anyio.sleep(retry_seconds(failures := failures + 1))
         del self._wanted[run_id]
 
 
@@ -94,7 +98,7 @@ class Outbox:
                 failing = False
             except Exception as error:
                 if not failing:
-                    trouble("runs wait to be dispatched", error)
+                    trouble("runs wait to be dispatched", first_leaf(error))
                 failing = True
                 await anyio.sleep_until(next_sweep)
 
@@ -104,7 +108,14 @@ class Outbox:
             # One that is still due after long is handed over again, in case the dispatcher lost it.
             recently = anyio.current_time() - REMIND_SECONDS
             self._handed = {name: last for name, last in self._handed.items() if name in due and last[1] > recently}
-        for run_id, since in due.items():
-            if self._handed.get(run_id, (None,))[0] != since:
+        waiting = deque((name, since) for name, since in due.items() if self._handed.get(name, (None,))[0] != since)
+
+        async def wake_in_turn() -> None:
+            while waiting:
+                run_id, since = waiting.popleft()
                 await self._dispatcher.wake(run_id)
                 self._handed[run_id] = since, anyio.current_time()
+
+        async with anyio.create_task_group() as group:
+            for _ in range(min(len(waiting), _HANDED_AT_ONCE)):
+                group.start_soon(wake_in_turn)

@@ -9,6 +9,7 @@ import anyio
 import anyio.to_thread
 
 from orchestrator.api import Orchestrator
+from orchestrator.config import temporal_address
 from orchestrator.dispatch import Dispatcher, InProcess
 
 
@@ -29,6 +30,10 @@ async def get_ready(orchestrator: Orchestrator) -> None:
 
 
 def dispatcher_for(orchestrator: Orchestrator) -> Dispatcher:
+    if temporal_address():
+        from orchestrator.cluster.temporal import Temporal
+
+        return Temporal(orchestrator.records._store)
     return InProcess(orchestrator.resume, orchestrator._config.service.concurrency)
 
 

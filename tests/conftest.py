@@ -2,7 +2,7 @@ import json
 import os
 import sys
 import textwrap
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,12 +10,41 @@ import pytest
 from hypothesis import settings
 
 from orchestrator.cli import main
-from tests import serving
+from tests import servers, serving
 from tests.loopback import Loopback
 from tests.script import Script
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="Keep journals in PostgreSQL, and run tests/cluster.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path == Path(__file__).with_name("cluster") and not config.getoption("cluster")) or None
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("cluster") and (advice := servers.missing()):
+        pytest.exit(advice, 2)
+
+
+@pytest.fixture(scope="session")
+def postgres(request):
+    """None unless the tests run with --cluster."""
+    with servers.Postgres() if request.config.getoption("cluster") else nullcontext() as server:
+        yield server
+
+
+@pytest.fixture
+def journal_url(request, postgres, tmp_path):
+    if postgres and not request.node.get_closest_marker("sqlite"):
+        with postgres.database() as url:
+            yield url
+    else:
+        yield f"sqlite:///{tmp_path}/.state/journal.db"
 
 
 @pytest.fixture
@@ -24,12 +53,12 @@ def anyio_backend():
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, monkeypatch, journal_url):
     """Each test gets its own journal, cache and working directory, and can't download a model."""
     for name in list(os.environ):
-        if name.startswith(("ORCHESTRATOR_", "OPENAI_")):
+        if name.startswith(("ORCHESTRATOR_", "OPENAI_", "TEMPORAL_", "OTEL_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", f"sqlite:///{tmp_path}/.state/journal.db")
+    monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", journal_url)
     monkeypatch.setenv("ORCHESTRATOR_CACHE_DIR", str(tmp_path / ".state/cache"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / ".state/hub"))

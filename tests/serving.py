@@ -109,3 +109,8 @@ class Server(Host):
         for client in self._clients:
             client.close()
         self.kill()
+
+
+class Worker(Host):
+    def __init__(self, folder: Path, *arguments, **options):
+        super().__init__(folder, "worker", *arguments, ready="Working on", **options)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import keeping, projects, reading, running, serving
+from orchestrator.cli import cluster, keeping, projects, reading, running, serving
 
 app = typer.Typer(
     help="Plan, execute and merge multi-part requests, with a source for each figure and a record of every message.",
@@ -14,8 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running.commands, reading.commands, projects.commands, keeping.commands, serving.commands):
-    app.add_typer(commands)
+for module in (running, reading, projects, keeping, serving, cluster):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

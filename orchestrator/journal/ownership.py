@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Update, bindparam, case, delete, func, select
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
-from orchestrator.journal.store import find_run, insert_entries
+from orchestrator.journal.store import Index, find_run, insert_entries
 from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import OrchestratorError
 
@@ -42,8 +42,7 @@ class Ownership:
         """None while another owner is alive."""
         with database.reading() as connection:
             run = find_run(connection, run_id)
-            leased = run.leased_until and run.leased_until > connection.execute(select(database.clock)).scalar_one()
-            if leased and not database.is_abandoned(f"{run_id}.{run.epoch}"):
+            if is_owned(database, connection, run):
                 return None
             database.evict_frozen(connection, run_id)
         if not (unlock := database.try_lock(f"{run_id}.{run.epoch + 1}")):
@@ -98,6 +97,11 @@ class Ownership:
             raise TakenOver(f"Another process took over run {self.run_id}. `orchestrator show` tells how it stands.")
         if entries:
             insert_entries(connection, entries)
+
+
+def is_owned(database: Database, connection: Connection, run: Index) -> bool:
+    leased = run.leased_until and run.leased_until > connection.execute(select(database.clock)).scalar_one()
+    return bool(leased) and not database.is_abandoned(f"{run.id}.{run.epoch}")
 
 
 @cache

@@ -8,20 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Double, create_engine, event, literal_column
+from sqlalchemy import URL, Connection, Double, create_engine, event, inspect, literal_column
 
 from orchestrator.journal.database import Database, Unlock
+from orchestrator_contracts.errors import InputError
 
 
 class SQLite(Database):
     advice = "the disk has room"
     clock = literal_column("((julianday('now') - 2440587.5) * 86400)", Double[float]())
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, must_be_journal: bool = False) -> None:
         self.place = str(path)
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, max_overflow=-1
         )
+        if must_be_journal:  # checked before anything is changed in it
+            with self._connection() as connection:
+                if not inspect(connection).has_table("orchestrator_version"):
+                    raise InputError(f"{path} is not a journal. Give the file that Orchestrator wrote.")
+            self.engine.dispose()
         event.listen(self.engine, "connect", _configure)
         self._locks = path.with_name(f"{path.name}.locks")
         # Threads queue here, since SQLite's own waiting is by sleeping.

@@ -32,11 +32,15 @@ class Writer:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Commit in the background, and once more on the way out, so that an interrupted run keeps its work."""
+        # An interrupted run waits for its side effects, and must keep its lease for as long.
+        until_stopped = anyio.CancelScope(shield=True)
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._commit_continually)
-                yield
-                group.cancel_scope.cancel()
+                group.start_soon(self._commit_continually, until_stopped)
+                try:
+                    yield
+                finally:
+                    until_stopped.cancel()
         finally:
             if not self._failure:
                 await self.commit()
@@ -82,9 +86,10 @@ class Writer:
             for watcher in self._watchers:
                 watcher(self._journal.messages[entry.seq - 1])
 
-    async def _commit_continually(self) -> None:
-        while not self._released:
-            with anyio.move_on_after(self._renewed + _RENEW_SECONDS - time.monotonic()):
-                await self._appended.wait()
-            self._appended = anyio.Event()
-            await self.commit(renew=time.monotonic() - self._renewed >= _RENEW_SECONDS)
+    async def _commit_continually(self, scope: anyio.CancelScope) -> None:
+        with scope:
+            while not self._released:
+                with anyio.move_on_after(self._renewed + _RENEW_SECONDS - time.monotonic()):
+                    await self._appended.wait()
+                self._appended = anyio.Event()
+                await self.commit(renew=time.monotonic() - self._renewed >= _RENEW_SECONDS)

@@ -118,6 +118,8 @@ def test_ctrl_c_lets_a_write_finish_and_the_run_resumes(held, cli, write):
     process.send_signal(signal.SIGINT)
     with pytest.raises(Exception, match="timed out"):
         process.wait(0.5)
+    first_lease = Records()._store.index(run_id).leased_until
+    wait_for(lambda: Records()._store.index(run_id).leased_until > first_lease)
     write("release", "")
     _, err = process.communicate(timeout=60)
     assert (process.returncode, err.strip()) == (130, f"Interrupted. `orchestrator resume {run_id}` continues the run.")
@@ -168,6 +170,7 @@ def test_processes_that_race_to_approve_and_resume_act_once(cli, write, tmp_path
     assert (payroll.calls(tmp_path), cli("verify", run["run_id"]).status) == ({"write pay 5": 1}, 0)
 
 
+@pytest.mark.sqlite
 def test_a_full_disk_gives_a_clear_error_and_a_resumable_run(cli, write):
     write("orchestrator.toml", 'modules = ["tools.py"]')
     write("tools.py", "import orchestrator\n@orchestrator.capability\ndef big():\n    return 'word ' * 400_000")

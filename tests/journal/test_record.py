@@ -3,8 +3,6 @@
 import json
 import logging
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -37,13 +35,18 @@ def run(endpoint):
     return orchestrator.run("Add 20 and 22 for Zebedee")
 
 
-def tamper(tmp_path, script):
-    with closing(sqlite3.connect(tmp_path / ".state/journal.db")) as database:
-        database.executescript(script)
+def tamper(script):
+    with Records()._store.database.writing() as connection:
+        for statement in script.split(";"):
+            connection.exec_driver_sql(statement)
 
 
 def stored_bytes(tmp_path):
-    return b"".join(path.read_bytes() for path in (tmp_path / ".state").glob("journal.db*") if path.is_file())
+    """Every row, and SQLite's files, which could also hold what was deleted."""
+    with Records()._store.database.reading() as connection:
+        rows = [connection.execute(table.select()).all() for table in Row.metadata.tables.values()]
+    files = [path.read_bytes() for path in (tmp_path / ".state").glob("journal.db*") if path.is_file()]
+    return b"".join([*files, str([tuple(row) for table in rows for row in table]).encode()])
 
 
 def test_the_record_holds_each_exact_prompt_and_says_who_told_whom(run, endpoint):
@@ -85,8 +88,8 @@ def test_each_prompt_part_is_stored_once(run):
         ),
     ],
 )
-async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_path, script, named):
-    tamper(tmp_path, script)
+async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, script, named):
+    tamper(script)
     with pytest.raises(Tampered, match=named):
         Records().verify(run.run_id)
     async with Orchestrator() as desk:
@@ -95,9 +98,8 @@ async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, tmp_p
                 await refused(run.run_id)
 
 
-def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
+def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run):
     tamper(
-        tmp_path,
         "DELETE FROM orchestrator_messages WHERE seq > 5;"
         "UPDATE orchestrator_runs SET length = 5, status = 'running',"
         " head = (SELECT hash FROM orchestrator_messages WHERE seq = 5)",
@@ -126,7 +128,8 @@ async def test_an_export_verifies_and_replays_with_no_database_modules_or_model(
     async with Orchestrator(config=payroll.set_up(project)) as desk:
         run, _ = await payroll.settle(desk, (await desk.run(payroll.REQUEST)).run_id, project)
         desk.records.export(run.run_id, "run.jsonl")
-    shutil.rmtree(tmp_path / ".state")
+    shutil.rmtree(tmp_path / ".state", ignore_errors=True)
+    monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", "none")
     (project / "tools.py").write_text("raise SystemExit('An export must not load code.')")
     endpoint.requests.clear()
     async with Orchestrator() as desk:
@@ -230,8 +233,8 @@ def test_the_migrations_build_the_tables_that_the_code_declares():
         assert compare_metadata(context, Row.metadata) == []
 
 
-def test_a_journal_from_a_later_release_is_left_alone(run, tmp_path):
-    tamper(tmp_path, "UPDATE orchestrator_version SET version_num = '9999'")
+def test_a_journal_from_a_later_release_is_left_alone(run):
+    tamper("UPDATE orchestrator_version SET version_num = '9999'")
     with pytest.raises(OrchestratorError, match="later release"):
         Records().runs()
 
@@ -245,8 +248,8 @@ def test_nothing_can_be_added_after_a_run_has_ended(run):
         forged.verified()
 
 
-def test_one_damaged_run_does_not_hide_the_others(run, tmp_path):
-    tamper(tmp_path, "UPDATE orchestrator_payloads SET body = 'x'")
+def test_one_damaged_run_does_not_hide_the_others(run):
+    tamper("UPDATE orchestrator_payloads SET body = 'x'")
     orchestrator.run("Add again")
     assert [each.status for each in Records().runs()] == ["completed", "failed"]
 

@@ -13,7 +13,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("*.sql")), ids=lambda path: path.stem)
-async def released(request, tmp_path):
+async def released(request, tmp_path, cli):
     """An orchestrator over a stored journal, with the runs by their request, and the payments that it makes."""
     with closing(sqlite3.connect(tmp_path / "released.db")) as database:
         database.executescript(request.param.read_text())
@@ -26,8 +26,8 @@ async def released(request, tmp_path):
 
     # Steps that the record holds have no reply, so repeating one fails the run.
     goals = {"Pay 5": [None, finish("Paid.")], "Double it": [None, call("calculate", expression="21 + 21"), finish(42)]}
-    url = f"sqlite:///{tmp_path}/released.db"
-    async with Orchestrator(database_url=url, capabilities=[pay], model=ScriptedModel(goals=goals)) as orchestrator:
+    assert cli("copy-journal", "released.db").status == 0  # which opens and migrates it
+    async with Orchestrator(capabilities=[pay], model=ScriptedModel(goals=goals)) as orchestrator:
         yield orchestrator, {run.request: run for run in orchestrator.records.runs()}, paid
 
 

@@ -6,6 +6,8 @@ import signal
 import sqlite3
 from collections import Counter
 
+import pytest
+
 from orchestrator import Records
 from tests import serving
 from tests.processes import wait_for
@@ -111,6 +113,7 @@ def test_events_follow_a_run_and_resume(serve, model, tmp_path):
     assert http.get(f"{url}/messages", params={"kind": "call", "task": "t1"}).json()["messages"] == [first]
 
 
+@pytest.mark.sqlite
 def test_uploads_are_read_by_their_own_run_and_its_follow_ups(serve, model, shop, tmp_path):
     model()
     http = serve("--files", shop).http
@@ -127,6 +130,7 @@ def test_uploads_are_read_by_their_own_run_and_its_follow_ups(serve, model, shop
     assert not [path for path in (tmp_path / ".state").rglob("*") if path.is_file() and b"zebra7" in path.read_bytes()]
 
 
+@pytest.mark.sqlite
 def test_an_export_verifies_elsewhere_and_an_edit_is_named(serve, model, tmp_path, cli):
     model()
     http = serve().http

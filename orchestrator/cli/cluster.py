@@ -1,0 +1,53 @@
+"""Commands for going beyond one machine."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import orchestrator
+from orchestrator.cli.options import ConfigFile, Files, LogFile
+from orchestrator.cli.serving import _host
+from orchestrator.cli.terminal import say, warn
+
+commands = Typer()
+
+
+@commands.command()
+def worker(
+    files: Files = None,
+    config: ConfigFile = None,
+    concurrency: Annotated[
+        int | None, Option(min=1, metavar="N", help="Runs at once. Unset, service.concurrency.")
+    ] = None,
+    drain: Annotated[float, Option(min=0, metavar="SECONDS", help="How long runs may go on after SIGTERM.")] = 20,
+    log: LogFile = None,
+) -> None:
+    """Drive the runs that servers hand to Temporal."""
+    from orchestrator.cluster.worker import work
+
+    def announce(place: str) -> None:
+        warn(f"Working on {place} (Ctrl-C stops it)")
+
+    _host(lambda o: work(o, concurrency, drain, announce), log, files=files, config=config)
+
+
+@commands.command()
+def copy_journal(file: Annotated[Path | None, Argument(help="Unset, the default journal.")] = None) -> None:
+    """Copy a SQLite journal's runs into the journal that ORCHESTRATOR_DATABASE_URL names."""
+    from orchestrator.config import default_journal
+    from orchestrator.journal.copying import copy_runs
+    from orchestrator.journal.sqlite import SQLite
+
+    file = (file or default_journal()).expanduser().resolve()
+    if not file.is_file():
+        raise orchestrator.InputError(f"There is no journal at {file}. Give the path of a SQLite journal.")
+    target = orchestrator.Records()._store.database
+    if target.place == str(file):
+        raise orchestrator.InputError("Set ORCHESTRATOR_DATABASE_URL to the journal that the runs should go into.")
+    copied = copy_runs(SQLite(file, must_be_journal=True), target)
+    say(f"Copied {len(copied.new):,} runs into {target.place}; {copied.present:,} were there already.")
+    say(f"Stop using {file}: a run that continues in both journals would repeat its side effects.")
+    if copied.differing:
+        say(f"Not copied again, though they have gone on in the file since: {', '.join(copied.differing)}.")
+        raise Exit(1)

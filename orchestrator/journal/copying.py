@@ -1,0 +1,46 @@
+"""Copies runs from one journal into another, row for row, so that their hashes hold."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, Table, insert, select
+
+from orchestrator.journal.database import Database
+from orchestrator.journal.ownership import is_owned
+from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator_contracts.errors import InputError
+
+
+@dataclass
+class Copied:
+    new: set[str] = field(default_factory=set)
+    present: int = 0
+    differing: list[str] = field(default_factory=list)
+    """Copied before, and continued in the source since."""
+
+
+def copy_runs(source: Database, target: Database) -> Copied:
+    """All or nothing. Runs that the target has are left as they are."""
+    copied = Copied()
+    with source.reading() as reading, target.writing() as writing:
+        known = set(writing.scalars(select(RUNS.c.id)))
+        for run in reading.execute(select(RUNS)):
+            if is_owned(source, reading, run):
+                raise InputError(f"A process is driving run {run.id}. Stop all that use {source.place}, and then copy.")
+            same_place = (MESSAGES.c.run_id == run.id) & (MESSAGES.c.seq == run.length)
+            if run.id not in known:
+                copied.new.add(run.id)
+            elif writing.scalar(select(MESSAGES.c.hash).where(same_place)) == run.head:
+                copied.present += 1
+            else:
+                copied.differing.append(run.id)
+        for table in (RUNS, MESSAGES, PAYLOADS, INBOX, UPLOADS):
+            _copy_rows(table, copied.new, reading, writing)
+    return copied
+
+
+def _copy_rows(table: Table, run_ids: Collection[str], reading: Connection, writing: Connection) -> None:
+    run_id = "id" if table is RUNS else "run_id"
+    for batch in reading.execute(select(table)).mappings().partitions(1 if table is UPLOADS else 200):
+        if rows := [dict(row) for row in batch if row[run_id] in run_ids]:
+            writing.execute(insert(table), rows)

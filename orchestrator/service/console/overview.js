@@ -1,0 +1,67 @@
+// A run's first tab: the graph, the answer, what it cost, and whether its record verifies.
+
+import { get, queryOf, runPath, session } from "./api.js";
+import { answerPanel } from "./answer.js";
+import { composer } from "./composer.js";
+import { fill, h, sync } from "./dom.js";
+import { cost, duration, number, tokens } from "./format.js";
+import { graphPanel } from "./graph.js";
+import { attempt, badge, button, facts, problemLine } from "./parts.js";
+
+export function overviewTab(live) {
+  const [graph, answer, record] = [graphPanel(live), answerPanel(live), recordPanel(live)];
+  const usage = h("div");
+  const followUp = live.run.conversation && session.owns(live.run) && h("div", composer(live.run.conversation));
+  const node = h("div.overview", graph.node, h("div.stack", answer.node, followUp),
+    h("aside.stack", { "aria-label": "About this run" }, h("section.card.stack.tight", h("h2", "Usage"), usage),
+      record.node));
+
+  function draw() {
+    const { run, ended, events } = live;
+    const last = events.findLast((event) => event.kind === "result");
+    const took = last && duration(Date.parse(last.time) - Date.parse(run.created));
+    sync(usage, [[run.usage, took]], () => usageFacts(run, took));
+    if (followUp) followUp.hidden = !ended;
+    for (const panel of [graph, answer, record]) panel.draw();
+  }
+
+  return { node, draw };
+}
+
+function usageFacts({ usage, conversation, forked_from: parent }, took) {
+  return facts({
+    Time: took,
+    Tokens: tokens(usage),
+    Cost: usage.cost === null ? "No price set" : cost(usage),
+    "Model calls": number(usage.model_calls),
+    "Capability calls": number(usage.capability_calls),
+    Conversation: conversation && h("a", { href: `#/runs?${queryOf({ conversation })}` }, conversation),
+    "Forked from": parent && h("a", { href: `#${runPath(parent)}` }, parent),
+  });
+}
+
+function verdict({ verified, head, problem }) {
+  if (!verified) return [badge("failed", "Altered"), h("p", problem)];
+  return [badge("completed", "Verified"), h("p.muted", "No message was altered, removed or reordered."),
+    h("code.hash", { title: "The hash of the last message" }, head)];
+}
+
+function recordPanel(live) {
+  const state = h("div.stack.tight", h("p.muted", "Checked when the run stops."));
+  const problem = problemLine();
+  const check = button("Verify", verify, "quiet");
+  let checkedHead = null;
+
+  function verify() {
+    attempt(check, problem, async () => fill(state, verdict(await get(`${runPath(live.id)}/verify`, live.signal))));
+  }
+
+  function draw() {
+    if (checkedHead === live.run.head || !(live.ended || live.run.status === "waiting")) return;
+    checkedHead = live.run.head;
+    check.ariaDisabled = null; // a check of an earlier head doesn't stand for this one
+    verify();
+  }
+
+  return { node: h("section.card.stack.tight", h("div.row.apart", h("h2", "Record"), check), state, problem), draw };
+}

@@ -1,0 +1,87 @@
+// One run, kept up to date: its heading, its questions, and a tab for each way to read it.
+
+import { get, runPath, session } from "./api.js";
+import { runActions } from "./actions.js";
+import { announce, fill, h, sync } from "./dom.js";
+import { moment, shorten } from "./format.js";
+import { messagesTab } from "./messages.js";
+import { overviewTab } from "./overview.js";
+import { coalesced, sleep } from "./pacing.js";
+import { badge, failure, fold, loading } from "./parts.js";
+import { questionList } from "./questions.js";
+import { follow } from "./stream.js";
+import { timelineTab } from "./timeline.js";
+
+const TABS = new Map([
+  ["", ["Answer", overviewTab]],
+  ["timeline", ["Timeline", timelineTab]],
+  ["messages", ["Messages", messagesTab]],
+]);
+const ENDED = ["completed", "partial", "failed", "cancelled"];
+const LONGEST_TITLE = 240;
+
+/** A tab is `{node, draw}`. It reads the run and its messages from `live`, and is drawn when either changes. */
+export function runView(place, signal) {
+  const live = { id: place.id, run: null, ended: false, events: [], signal };
+  const node = h("div.stack.run", loading());
+  const [title, state, actions, panel] = [h("div"), h("span"), h("div.actions"), h("div")];
+  const questions = questionList();
+  const tabs = h("nav.tabs", { "aria-label": "Views of this run" },
+    [...TABS].map(([name, [label]]) => h("a", { href: `#${runPath(live.id)}/${name}`, "data-tab": name }, label)));
+  let tab = null;
+
+  function go(next) {
+    place = next;
+    if (!live.run) return;
+    const name = TABS.has(place.tab) ? place.tab : "";
+    for (const link of tabs.children) link.ariaCurrent = link.dataset.tab === name ? "page" : null;
+    tab = TABS.get(name)[1](live, place.query);
+    fill(panel, tab.node);
+    tab.draw();
+  }
+
+  function open(run) {
+    document.title = `${shorten(run.request || run.run_id, 60)} · Orchestrator`;
+    fill(title, h("h1", shorten(run.request || "An erased run", LONGEST_TITLE)),
+      run.request.length > LONGEST_TITLE && fold("The whole request", h("p.asked", run.request)));
+    const about = h("span.muted", h("code", run.run_id), run.by && ` · ${run.by}`, ` · ${moment(run.created)}`);
+    fill(node, h("header.run-head", h("div.about", state, about), title, actions), questions.node, tabs, panel);
+    go(place);
+    follow(live.id, receive, signal);
+  }
+
+  function show(run) {
+    const before = live.run;
+    Object.assign(live, { run, ended: ENDED.includes(run.status) });
+    if (!before) open(run);
+    else if (before.status !== run.status) announce(`The run is ${run.status}`);
+    if (before && before.pending.length !== run.pending.length) dispatchEvent(new Event("questionschanged"));
+    sync(state, [run.status], badge);
+    sync(actions, [live.ended], () => runActions(live));
+    const answerable = ({ kind }) => session.can("approve") || (kind === "clarification" && session.owns(run));
+    questions.show(run.pending.map((question) => ({ ...question, answerable: answerable(question) })));
+    tab.draw();
+  }
+
+  const refresh = coalesced(async () => {
+    try {
+      show(await get(runPath(live.id), signal));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (live.run && error.passing) return void sleep(1000 * Math.max(2, error.retryAfter)).then(refresh);
+      live.run = null;
+      fill(node, h("div.card", failure(error, () => location.reload())));
+    }
+  }, 200);
+
+  const redraw = coalesced(() => signal.aborted || !live.run || tab.draw(), 100);
+
+  function receive(events) {
+    for (const event of events) live.events.push(event);
+    if (!live.ended) refresh();
+    redraw();
+  }
+
+  refresh();
+  return { title: "Run", node, go };
+}
