@@ -37,7 +37,7 @@ def dispatcher_for(orchestrator: Orchestrator) -> Dispatcher:
     return InProcess(orchestrator.resume, orchestrator._config.service.concurrency)
 
 
-async def stop_signal(when_listening: Callable[[], None]) -> None:
+async def stop_signal(when_listening: Callable[[], object]) -> None:
     """Return at SIGTERM or Ctrl-C. A second one acts as it usually does."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         when_listening()

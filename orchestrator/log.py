@@ -25,7 +25,7 @@ def log(message: Message) -> None:
         _TO_STANDARD.info(message.kind, **_fields(message))
 
 
-def trouble(event: str, error: Exception, **fields: str) -> None:
+def trouble(event: str, error: BaseException, **fields: str) -> None:
     """What a server can tell nobody else, at WARNING. Only an error that is not foreseen has a traceback."""
     foreseen = isinstance(error, OrchestratorError)
     logger = structlog.get_logger("orchestrator") if structlog.is_configured() else _TO_STANDARD

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from orchestrator_contracts.base import Contract, Json, JsonObject
 from orchestrator_contracts.calls import Manual
@@ -38,6 +38,11 @@ class ServiceSettings(Contract):
     body_megabytes: int = Field(default=32, gt=0)
 
 
+class Body(Contract):
+    # Built late, inside FastAPI's own wrapper, a model makes Pydantic warn.
+    model_config = ConfigDict(defer_build=False)
+
+
 class Upload(Contract):
     """A file, as either `text` or `base64`."""
 
@@ -52,7 +57,7 @@ class Upload(Contract):
         return self
 
 
-class Submission(Contract):
+class Submission(Body):
     request: str = Field(min_length=1, max_length=MAX_TEXT, examples=["How many orders were returned?"])
     plan: Plan | None = None
     """Skips the planner."""
@@ -66,16 +71,16 @@ class Submission(Contract):
     """Read beside the server's folder."""
 
 
-class ForkOrder(Contract):
+class ForkOrder(Body):
     task: str | None = None
     """Keep what doesn't depend on this task. Unset, nothing is kept."""
 
 
-class Denial(Contract):
+class Denial(Body):
     reason: str = ""
 
 
-class Supplied(Contract):
+class Supplied(Body):
     value: Json
     """Text for a clarification; the result for a review or an unknown outcome."""
 

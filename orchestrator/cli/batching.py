@@ -14,6 +14,7 @@ from orchestrator.api import Orchestrator
 from orchestrator.batch import Item, read_items
 from orchestrator.cli.terminal import say_json, stdout_kept_clean, warn
 from orchestrator.records import Records
+from orchestrator.tracing import export_spans
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.results import Failure, Run
@@ -23,6 +24,7 @@ def run_batch(
     source: Path, name: str, concurrency: int, plan: Path | None, caller: dict[str, str], **options: Any
 ) -> None:
     items = read_items(source)
+    export_spans(warn)
     statuses: Counter[str] = Counter()
     console = Console(stderr=True)
     bar = Progress(

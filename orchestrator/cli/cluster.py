@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 import orchestrator
 from orchestrator.cli.options import ConfigFile, Files, LogFile
-from orchestrator.cli.serving import _host
+from orchestrator.cli.serving import host_until_stopped
 from orchestrator.cli.terminal import say, warn
 
 commands = Typer()
@@ -21,15 +21,25 @@ def worker(
         int | None, Option(min=1, metavar="N", help="Runs at once. Unset, service.concurrency.")
     ] = None,
     drain: Annotated[float, Option(min=0, metavar="SECONDS", help="How long runs may go on after SIGTERM.")] = 20,
+    metrics_port: Annotated[
+        int | None, Option(min=0, max=65_535, metavar="N", help="Serve Prometheus metrics here, with no key.")
+    ] = None,
+    metrics_host: Annotated[str, Option(metavar="ADDRESS")] = "127.0.0.1",
     log: LogFile = None,
 ) -> None:
     """Drive the runs that servers hand to Temporal."""
     from orchestrator.cluster.worker import work
+    from orchestrator.metrics import Metrics
 
     def announce(place: str) -> None:
         warn(f"Working on {place} (Ctrl-C stops it)")
 
-    _host(lambda o: work(o, concurrency, drain, announce), log, files=files, config=config)
+    async def start(hosted: "orchestrator.Orchestrator") -> None:
+        if metrics_port is not None:
+            warn(f"Metrics on {Metrics.of(hosted).publish(metrics_host, metrics_port)}")
+        await work(hosted, concurrency, drain, announce)
+
+    host_until_stopped(start, log, files=files, config=config)
 
 
 @commands.command()

@@ -29,7 +29,7 @@ def serve(
     def announce(url: str) -> None:
         warn(f"Serving on {url} (Ctrl-C stops it)")
 
-    _host(lambda o: server.serve(o, host, port, announce), log, files=files, config=config, model=model)
+    host_until_stopped(lambda o: server.serve(o, host, port, announce), log, files=files, config=config, model=model)
 
 
 @commands.command()
@@ -37,10 +37,10 @@ def mcp(files: Files = None, config: ConfigFile = None, model: ModelName = None)
     """Offer submit, status and answer as MCP tools, on standard input and output."""
     from orchestrator.service import mcp_server
 
-    _host(mcp_server.serve, None, files=files, config=config, model=model)
+    host_until_stopped(mcp_server.serve, None, files=files, config=config, model=model)
 
 
-def _host(work: Callable[["Orchestrator"], Awaitable[None]], log: str | None, **options: Any) -> None:
+def host_until_stopped(work: Callable[["Orchestrator"], Awaitable[None]], log: str | None, **options: Any) -> None:
     import anyio
 
     from orchestrator.api import Orchestrator

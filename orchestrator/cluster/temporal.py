@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
@@ -47,7 +48,11 @@ class Temporal:
 
     async def connect(self, lazy: bool = False) -> Client:
         with self.explaining():
-            return await Client.connect(**self._options, lazy=lazy, connect_timeout=_PATIENCE)
+            client = await Client.connect(**self._options, lazy=lazy, connect_timeout=_PATIENCE)
+            if not lazy:
+                asked = DescribeNamespaceRequest(namespace=client.namespace)
+                await client.workflow_service.describe_namespace(asked, timeout=_PATIENCE)
+            return client
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -10,9 +10,9 @@ import uvicorn
 
 from orchestrator.api import Orchestrator
 from orchestrator.hosting import dispatcher_for, get_ready, stop_signal
+from orchestrator.metrics import Metrics
 from orchestrator.service.access import KEY_VARIABLE, Keys
 from orchestrator.service.app import create_app
-from orchestrator.service.metrics import Metrics
 from orchestrator.service.service import Service
 from orchestrator_contracts.errors import InputError
 
@@ -27,8 +27,7 @@ async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Call
     await get_ready(orchestrator)
     keys = Keys(orchestrator._config.service.keys)
     service = Service(orchestrator, dispatcher_for(orchestrator))
-    metrics = Metrics(service.store.database)
-    orchestrator._watchers.append(metrics)
+    metrics = Metrics.of(orchestrator)
     with _listen(host, port, bool(keys)) as listener:
         address, port = listener.getsockname()[:2]
         app = create_app(service, metrics, keys, address if ipaddress.ip_address(address).is_loopback else None)

@@ -3,6 +3,8 @@
 import base64
 import re
 
+import httpx
+
 from orchestrator import Records
 from tests import serving
 from tests.processes import start, wait_for
@@ -20,8 +22,20 @@ def test_any_server_streams_and_answers_a_run_that_holds_no_worker_while_it_wait
     with other.stream("GET", f"/v1/runs/{waiting['run_id']}/events") as response:
         assert one.post(f"/v1/inbox/{waiting['pending'][0]['id']}/approve").status_code == 202
         assert list(events(response))[-1]["payload"]["status"] == "completed"
-    for run in (unwanted, submit(one, HELD, wait=1)):
-        assert other.post(f"/v1/runs/{run['run_id']}/cancel?wait=60").json()["status"] == "cancelled"
+    assert other.post(f"/v1/runs/{unwanted['run_id']}/cancel?wait=60").json()["status"] == "cancelled"
+    running = submit(one, HELD, wait=1)
+    assert other.post(f"/v1/runs/{running['run_id']}/cancel?wait=60").json()["status"] == "cancelled"
+
+
+def test_a_worker_serves_its_own_metrics(model, temporal, serve, workers, cli):
+    model()
+    http = serve().http
+    (worker,) = workers(1, "--metrics-port", 0)
+    submit(http, SUM)
+    url, port = re.search(r"Metrics on (http://127.0.0.1:(\d+)/metrics)", worker.output).groups()
+    wait_for(lambda: 'orchestrator_runs_total{status="completed"} 1.0' in httpx.get(url, trust_env=False).text)
+    refused = cli("worker", "--metrics-port", port)
+    assert (refused.status, "Can't listen" in refused.err) == (2, True)
 
 
 def test_uploads_reach_a_worker_and_nothing_but_the_id_reaches_temporal(model, temporal, serve, workers, tmp_path):

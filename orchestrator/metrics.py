@@ -1,15 +1,17 @@
-"""Prometheus metrics, counted from the messages that this process stores. It needs no web framework."""
+"""Prometheus metrics, counted from the messages that this process stores."""
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Self
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 
+from orchestrator.api import Orchestrator
 from orchestrator.journal import listing
 from orchestrator.journal.database import Database
 from orchestrator_contracts.calls import Observation
-from orchestrator_contracts.errors import OrchestratorError
+from orchestrator_contracts.errors import InputError, OrchestratorError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.model import Reply
 from orchestrator_contracts.results import ENDED, Run
@@ -38,6 +40,21 @@ class Metrics:
         backlog.set_function(partial(_if_reachable, lambda: listing.backlog(database)))
         questions = gauge("open_questions", "Questions that wait for a person, in the whole journal.")
         questions.set_function(partial(_if_reachable, lambda: len(listing.open_questions(database))))
+
+    @classmethod
+    def of(cls, orchestrator: Orchestrator) -> Self:
+        metrics = cls(orchestrator.records._store.database)
+        orchestrator._watchers.append(metrics)
+        return metrics
+
+    def publish(self, host: str, port: int) -> str:
+        """For a process with no server of its own. Returns the URL."""
+        try:
+            server, _ = start_http_server(port, host, self.registry)
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", error)
+            raise InputError(f"Can't listen on {host} port {port}: {cause}. Choose another for the metrics.") from None
+        return f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
 
     def __call__(self, message: Message) -> None:
         match message.payload:
