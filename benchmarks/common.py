@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -23,3 +24,10 @@ def scripted(handler: Handler) -> Iterator[Loopback]:
     with Loopback(handler) as endpoint:
         os.environ.update(ORCHESTRATOR_MODEL="scripted", OPENAI_BASE_URL=endpoint.url)
         yield endpoint
+
+
+def megabytes(pid: int, field: str) -> float:
+    """Of a process and its children together, from Linux's /proc. VmRSS is now, and VmHWM is the peak."""
+    children = [each for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()]
+    statuses = "".join(Path(f"/proc/{each}/status").read_text() for each in [pid, *children])
+    return sum(map(int, re.findall(rf"{field}:\s+(\d+)", statuses))) * 1024 / 1e6

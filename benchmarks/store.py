@@ -4,6 +4,7 @@ Usage: python -m benchmarks.store FOLDER, where FOLDER holds files/ and cases.js
 """
 
 import json
+import os
 import re
 import sys
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import anyio
 
-from benchmarks.common import scratch
+from benchmarks.common import megabytes, scratch
 from orchestrator import Orchestrator
 
 
@@ -23,13 +24,6 @@ def is_right(answer: str, gold: list[float | str]) -> bool:
     )
 
 
-def gigabytes(field: str) -> float:
-    """Of this process and its children together. VmRSS is now, and VmHWM is the peak."""
-    children = [pid for path in Path("/proc/self/task").glob("*/children") for pid in path.read_text().split()]
-    statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in ["self", *children])
-    return sum(map(int, re.findall(rf"{field}:\s+(\d+)", statuses))) * 1024 / 1e9
-
-
 async def main(folder: Path) -> None:
     cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
     outcomes, memory, calls, began = [], [], 0, time.perf_counter()
@@ -38,10 +32,10 @@ async def main(folder: Path) -> None:
             run = await orchestrator.run(case["query"])
             right = is_right(run.answer, case["gold"]["values"])
             outcomes.append((right, run.status != "completed" or any(task.grounded is False for task in run.tasks)))
-            memory.append(gigabytes("VmRSS"))
+            memory.append(megabytes(os.getpid(), "VmRSS") / 1000)
             calls += run.usage.model_calls
             print(f"{case['id']} {'right' if right else 'WRONG'} {memory[-1]:.2f} GB\n{run.answer}\n", flush=True)
-        peak = gigabytes("VmHWM")
+        peak = megabytes(os.getpid(), "VmHWM") / 1000
     right = sum(right for right, _ in outcomes)
     print(f"{right} of {len(cases)} right, at {calls / len(cases):.1f} model calls", end=" ")
     print(f"and {(time.perf_counter() - began) / len(cases):.0f} s a request")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import Orchestrator, ScriptedModel, capability
+from orchestrator import Client, Orchestrator, ScriptedModel, capability
 from tests.script import call, finish
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("*.sql")), ids=lambda path: path.stem)
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*.sql")), ids=lambda path: path.stem)
 async def released(request, tmp_path, cli):
     """An orchestrator over a stored journal, with the runs by their request, and the payments that it makes."""
     with closing(sqlite3.connect(tmp_path / "released.db")) as database:
@@ -54,6 +54,16 @@ async def test_unfinished_runs_resume(released):
         "unknown_outcome"
     ]
     assert paid == [5]
+
+
+async def test_a_run_that_a_server_accepted_keeps_its_upload_and_is_still_due(tmp_path, model, serve, cli):
+    with closing(sqlite3.connect(tmp_path / "released.db")) as database:
+        database.executescript((FIXTURES / "accepted-2.sql").read_text())
+    assert cli("copy-journal", "released.db").status == 0
+    model()
+    with Client(serve().url) as client:
+        (accepted,) = client.runs(by="shop", search="sales")
+        assert client.get(accepted.run_id, wait=60).tasks[0].value == [{"total": 7}]
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.jsonl")), ids=lambda path: path.stem)

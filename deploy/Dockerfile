@@ -1,0 +1,11 @@
+# Untried: no Docker engine has built this file. From the repository's root:
+#   docker build -f deploy/Dockerfile -t orchestrator .
+FROM python:3.11-slim
+COPY . /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[cluster,otel]' \
+    && rm -r /src \
+    && useradd --create-home orchestrator
+USER orchestrator
+WORKDIR /project
+ENTRYPOINT ["orchestrator"]
+CMD ["serve", "--host", "0.0.0.0"]
