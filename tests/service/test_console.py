@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sqlite3
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -231,6 +232,22 @@ def test_a_key_is_asked_for_and_its_roles_shape_the_page(page, serve, model, mon
     expect(page.get_by_text("This key can't start runs")).to_be_visible()
 
 
+def test_a_submitter_sees_its_run_leave_the_queue(page, serve, model, monkeypatch, tmp_path):
+    planned = threading.Event()
+    model(lambda _: planned.wait(120) and SUM["plan"])
+    monkeypatch.setenv("ANN", "key-of-ANN")
+    server = serve(settings='[service]\nconcurrency = 1\nkeys.ann = { key_env = "ANN", roles = ["submit"] }')
+    submit(server.client("key-of-ANN"), HELD, wait=0)
+    page.goto(server.url)
+    sign_in(page, "key-of-ANN")
+    ask(page, "Add 2 and 3")
+    expect(region(page, "Task graph")).to_contain_text("Waiting for its turn")
+    (tmp_path / "go").touch()
+    expect(region(page, "Task graph")).to_contain_text("Planning")
+    planned.set()
+    expect_status(page, "Completed")
+
+
 def test_a_chosen_specialist_answers_and_is_followed_up(page, serve, model):
     endpoint = model(plan(task("t1", "assistant", "Go on")), goals={"Greet": [finish("Hi.")], "Go": [finish("Bye.")]})
     page.goto(f"{serve().url}/#/specialists")
@@ -382,6 +399,9 @@ def test_every_view_fits_a_phone_and_the_theme_is_kept(page, serve, model):
         page.goto(f"{server.url}/#/{place}")
         expect(page.locator(drawn).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, place
+    link(page, "Answer").click()
+    expect(page.locator(".node").last).to_be_visible()
+    assert page.locator(".graph .scroller").evaluate("(node) => node.scrollWidth <= node.clientWidth")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     button(page, "Dark theme").click()
     page.reload()

@@ -2,7 +2,7 @@
 
 import { Exact } from "./api.js";
 import { fill, h, sync } from "./dom.js";
-import { number, shorten } from "./format.js";
+import { number, shorten, wholeTask } from "./format.js";
 import { openMessage } from "./message.js";
 import { button } from "./parts.js";
 
@@ -26,7 +26,7 @@ function finder(texts) {
 }
 
 function valueView(value, mark) {
-  if (!isNested(value)) return h(asText(value).length > 24 ? "p.value" : "p.value.short", mark(value ?? "done"));
+  if (!isNested(value)) return h(/^\S{1,24}$/.test(asText(value)) ? "p.value.short" : "p.value", mark(value ?? "done"));
   const rows = Array.isArray(value) ? value : [value];
   if (!rows.length) return h("p.value", "none");
   const shown = rows.slice(0, MOST_ROWS);
@@ -87,7 +87,9 @@ function partView(live, part) {
   const missed = [...unmarked].filter((claim) => !claim.evidence).map(figure);
   const sources = [...new Set(part.sources.map(({ name }) => name))].map((name) => opener("button.source", name,
     () => part.sources.filter((source) => source.name === name).map((source) => sourceView(source))));
-  return h("div.part", h("header", h("h3", part.goal), sources), value, missed.length > 0 && h("p", missed),
+  // The items of a fan-out may all have one goal.
+  const title = h("h3", part.goal, part.id !== wholeTask(part.id) && [" ", h("code", part.id)]);
+  return h("div.part", h("header", title, sources), value, missed.length > 0 && h("p", missed),
     part.note && h("p.muted", part.note), evidence);
 }
 

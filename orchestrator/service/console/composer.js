@@ -52,7 +52,7 @@ function build(conversation) {
 }
 
 function specialistChoice() {
-  const select = h("select", option("", "Let the planner choose"));
+  const select = h("select", option("", "Automatic"));
   // Without the list, the planner can still choose.
   get("/specialists").then((all) => select.append(...all.map(({ name }) => option(name))), () => {});
   return select;

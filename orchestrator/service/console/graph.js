@@ -1,4 +1,4 @@
-// The task graph: each task stands one column to the right of the last task that it needs.
+// The task graph: each task stands one column after the last task that it needs. On a phone, columns are rows.
 
 import { queryOf, runPath } from "./api.js";
 import { h, sync } from "./dom.js";
@@ -6,7 +6,12 @@ import { number, plural, wholeTask } from "./format.js";
 import { textBlock } from "./literal.js";
 import { badge, empty, facts, openDialog } from "./parts.js";
 
-const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [232, 86, 56, 14];
+// x runs along the edges and y across them, whichever way the graph is turned.
+const RIGHTWARD = { sizeX: 232, sizeY: 86, gapX: 56, gapY: 14, sides: ["left", "top", "width", "height"] };
+const DOWNWARD = { sizeX: 106, sizeY: 156, gapX: 36, gapY: 10, sides: ["top", "left", "height", "width"] };
+const phone = matchMedia("(max-width: 560px)");
+
+const box = ({ sides }, ...lengths) => Object.fromEntries(sides.map((side, index) => [side, `${lengths[index]}px`]));
 
 /** Without recursion, since a plan may be a chain of 2,000 tasks. */
 function columnsOf(tasks) {
@@ -21,24 +26,24 @@ function columnsOf(tasks) {
 }
 
 /** Each task is level with the middle of its needs, if there is room, which keeps edges short and few crossed. */
-function layout(tasks) {
+function layout(tasks, { sizeX, sizeY, gapX, gapY }) {
   const places = new Map();
   const level = ({ needs }) => needs.reduce((sum, need) => sum + (places.get(need)?.y ?? 0), 0) / (needs.length || 1);
   columnsOf(tasks).forEach((column, index) => {
     let free = 0;
     for (const task of column.toSorted((a, b) => level(a) - level(b))) {
       const y = Math.max(free, Math.round(level(task)));
-      places.set(task.id, { x: index * (WIDTH + GAP_X), y });
-      free = y + HEIGHT + GAP_Y;
+      places.set(task.id, { x: index * (sizeX + gapX), y });
+      free = y + sizeY + gapY;
     }
   });
   return places;
 }
 
-function edge({ from, to, done }) {
-  const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 2, to.y + HEIGHT / 2];
-  const bend = x2 - GAP_X / 2;
-  const line = `M${x1} ${y1}H${x2 - GAP_X + 2}C${bend} ${y1} ${bend} ${y2} ${x2 - 6} ${y2}H${x2}`;
+function edge({ from, to, done }, { sizeX, sizeY, gapX }) {
+  const [x1, y1, x2, y2] = [from.x + sizeX, from.y + sizeY / 2, to.x - 2, to.y + sizeY / 2];
+  const bend = x2 - gapX / 2;
+  const line = `M${x1} ${y1}H${x2 - gapX + 2}C${bend} ${y1} ${bend} ${y2} ${x2 - 6} ${y2}H${x2}`;
   return h(done ? "path.done" : "path", { d: `${line}m-5 -4l5 4l-5 4` });
 }
 
@@ -75,10 +80,10 @@ export function graphPanel(live) {
   const progress = h("span.muted");
   const node = h("section.card.flush.graph", { "aria-label": "Task graph" },
     h("header.row.apart", h("h2", "Tasks"), progress), h("div.scroller", canvas, state));
-  let drawnFor = null;
+  let [drawnFor, shape] = [null, null];
 
   function taskNode({ id, agent, goal, needs, status, superseded, note, x, y }) {
-    const style = { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` };
+    const style = box(shape, x, y, shape.sizeX, shape.sizeY);
     const attributes = { style, title: goal, "data-status": status, "data-key": `task ${id}` };
     return h(superseded ? "button.node.superseded" : "button.node", { ...attributes, onclick: () => openTask(live, id) },
       h("span.goal", goal),
@@ -88,14 +93,18 @@ export function graphPanel(live) {
   }
 
   function draw() {
-    if (drawnFor === live.run) return;
+    const wanted = phone.matches ? DOWNWARD : RIGHTWARD;
+    if (drawnFor === live.run && shape === wanted) return;
+    if (shape !== wanted) for (const layer of [edges, nodes]) sync(layer, []);
+    shape = wanted;
+    canvas.classList.toggle("downward", shape === DOWNWARD);
     const { tasks } = (drawnFor = live.run);
-    const [places, items] = [layout(tasks), endedItems(live.events)];
+    const [places, items] = [layout(tasks, shape), endedItems(live.events)];
     const done = new Set(tasks.filter(({ status }) => status === "completed").map(({ id }) => id));
-    const extent = (axis, size) => `${Math.max(-size, ...[...places.values()].map((place) => place[axis])) + size}px`;
-    Object.assign(canvas.style, { width: extent("x", WIDTH), height: extent("y", HEIGHT) });
+    const extent = (axis, size) => Math.max(-size, ...[...places.values()].map((place) => place[axis])) + size;
+    Object.assign(canvas.style, box(shape, 0, 0, extent("x", shape.sizeX), extent("y", shape.sizeY)));
     sync(edges, tasks.flatMap(({ id, needs }) => needs.filter((need) => places.has(need))
-      .map((need) => ({ from: places.get(need), to: places.get(id), done: done.has(need) }))), edge);
+      .map((need) => ({ from: places.get(need), to: places.get(id), done: done.has(need) }))), (each) => edge(each, shape));
     sync(nodes, tasks.map((task) => {
       const { id, agent, goal, needs, status, superseded } = task;
       return { id, agent, goal, needs, status, superseded, note: remark(task, items.get(id)), ...places.get(id) };
@@ -105,6 +114,7 @@ export function graphPanel(live) {
     progress.textContent = current ? `${number(done.size)} of ${number(current)} completed` : "";
   }
 
+  phone.addEventListener("change", () => node.isConnected && draw(), { signal: live.signal });
   return { node, draw };
 }
 

@@ -41,6 +41,7 @@ export function messagesTab(live, query) {
   const [rows, state, range] = [h("ol.messages", { "aria-label": "Messages" }), h("div"), h("span.muted.range")];
   const turns = { First: () => 0, Previous: () => page - 1, Next: () => page + 1, Last: () => Infinity };
   const pager = Object.entries(turns).map(([label, to]) => button(label, () => turn(to()), "quiet"));
+  const list = h("div.card.flush", h("nav.row.pager", { "aria-label": "Pages" }, range, pager), rows, state);
   let [page, read, found] = [0, 0, []];
 
   function filters() {
@@ -51,6 +52,7 @@ export function messagesTab(live, query) {
   function turn(to) {
     page = to;
     draw();
+    if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 
   function oninput() {
@@ -77,6 +79,7 @@ export function messagesTab(live, query) {
     sync(state, shown.length ? [] : [read > 0], (any) => (any ? empty("No message matches", "Try fewer filters.") : loading()));
     range.textContent = shown.length ? `${number(first + 1)}–${number(first + shown.length)} of ${number(found.length)}` : "";
     pager.forEach((control, index) => (control.ariaDisabled = String(page === (index < 2 ? 0 : lastPage))));
+    for (const control of pager) control.hidden = !lastPage;
   }
 
   const node = h("section.stack",
@@ -84,6 +87,6 @@ export function messagesTab(live, query) {
       field("Agent", choices.agent.select), field("Kind", choices.kind.select)),
     !session.can("audit") && h("p.note",
       "This key sees plans, results, questions and answers. Prompts, replies and calls need the role “audit”."),
-    h("div.card.flush", h("nav.row.pager", { "aria-label": "Pages" }, range, pager), rows, state));
+    list);
   return { node, draw };
 }

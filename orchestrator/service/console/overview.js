@@ -32,7 +32,7 @@ function usageFacts({ usage, conversation, forked_from: parent }, took) {
   return facts({
     Time: took,
     Tokens: tokens(usage),
-    Cost: usage.cost === null ? "No price set" : cost(usage),
+    Cost: usage.cost === null && usage.model_calls ? "No price set" : cost(usage),
     "Model calls": number(usage.model_calls),
     "Capability calls": number(usage.capability_calls),
     Conversation: conversation && h("a", { href: `#/runs?${queryOf({ conversation })}` }, conversation),

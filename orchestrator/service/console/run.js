@@ -6,7 +6,7 @@ import { announce, fill, h, sync } from "./dom.js";
 import { moment, shorten } from "./format.js";
 import { messagesTab } from "./messages.js";
 import { overviewTab } from "./overview.js";
-import { coalesced, sleep } from "./pacing.js";
+import { coalesced, poll, sleep } from "./pacing.js";
 import { badge, failure, fold, loading } from "./parts.js";
 import { questionList } from "./questions.js";
 import { follow } from "./stream.js";
@@ -47,7 +47,12 @@ export function runView(place, signal) {
     const about = h("span.muted", h("code", run.run_id), run.by && ` · ${run.by}`, ` · ${moment(run.created)}`);
     fill(node, h("header.run-head", h("div.about", state, about), title, actions), questions.node, tabs, panel);
     go(place);
-    follow(live.id, receive, signal);
+    follow(live.id, receive, signal).catch(fail);
+  }
+
+  function fail(error) {
+    live.run = null;
+    fill(node, h("div.card", failure(error, () => location.reload())));
   }
 
   function show(run) {
@@ -69,8 +74,7 @@ export function runView(place, signal) {
     } catch (error) {
       if (signal.aborted) return;
       if (live.run && error.passing) return void sleep(1000 * Math.max(2, error.retryAfter)).then(refresh);
-      live.run = null;
-      fill(node, h("div.card", failure(error, () => location.reload())));
+      fail(error);
     }
   }, 200);
 
@@ -83,5 +87,7 @@ export function runView(place, signal) {
   }
 
   refresh();
+  // A key without the role `audit` gets no message between the queue and the plan.
+  poll(() => void (live.run?.status === "queued" && refresh()), 2, signal);
   return { title: "Run", node, go };
 }

@@ -3,9 +3,10 @@
 import { runPath, send } from "./api.js";
 import { sleep, untilVisible } from "./pacing.js";
 
-const LAST_KINDS = ["result", "erasure"];
+export const LAST_KINDS = ["result", "erasure"];
 
-/** Give `receive` each batch of new messages, without payloads, until the run ends or `signal` aborts. */
+/** Give `receive` each batch of new messages, without payloads, until the run ends or `signal` aborts.
+ * It reconnects by itself, and throws only if the server refuses for good. */
 export async function follow(runId, receive, signal) {
   let last = null;
   let failures = 0;
@@ -19,7 +20,7 @@ export async function follow(runId, receive, signal) {
       await readStream(runId, last?.seq ?? 0, take, signal);
       if (LAST_KINDS.includes(last?.kind)) return;
     } catch (error) {
-      if (error.status && !error.passing) return;
+      if (error.status && !error.passing) throw error;
       wait = error.retryAfter ?? 0;
     }
     await sleep(1000 * Math.max(wait, Math.min(0.5 * 2 ** failures++, 8)));

@@ -4,6 +4,7 @@ import { queryOf, runPath } from "./api.js";
 import { h, sync } from "./dom.js";
 import { duration, wholeTask } from "./format.js";
 import { badge, loading } from "./parts.js";
+import { LAST_KINDS } from "./stream.js";
 
 const PLANNING = "";
 
@@ -36,16 +37,19 @@ function row(live, { id, goal, status, span, total }) {
 
 export function timelineTab(live) {
   const [rows, scale] = [h("ol.timeline"), h("span.muted")];
-  const node = h("section.card.stack.tight", { "aria-label": "Timeline" },
-    h("header.row.apart", scale, h("span.muted.legend", h("span.bar.wait"), "Waiting for a person")), rows);
+  const legend = h("span.muted.legend", { hidden: true }, h("span.bar.wait"), "Waiting for a person");
+  const node = h("section.card.stack.tight", { "aria-label": "Timeline" }, h("header.row.apart", scale, legend), rows);
+  const endedBefore = live.ended;
 
   function draw() {
     const { run, events, ended } = live;
-    if (!events.length) return sync(rows, [0], loading);
+    // Part of a finished run would be drawn to a wrong scale, and again with each batch.
+    if (!events.length || (endedBefore && !LAST_KINDS.includes(events.at(-1).kind))) return sync(rows, [0], loading);
     const origin = Date.parse(run.created);
     const spans = spansOf(events, origin);
     const total = Math.max(1, Date.parse(events.at(-1).time) - origin, ended ? 0 : Date.now() - origin);
     const planning = { id: PLANNING, goal: "Planning", status: run.tasks.length ? "completed" : run.status };
+    legend.hidden = ![...spans.values()].some(({ waits }) => waits.length);
     scale.textContent = `${duration(total)} ${ended ? "in all" : "so far"}`;
     sync(rows, [planning, ...run.tasks].map(({ id, goal, status }) => {
       const span = spans.get(id);
