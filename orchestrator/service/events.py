@@ -12,6 +12,8 @@ from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.results import ENDED
 from orchestrator_contracts.service import Event, EventPage
 
+_READ_AT_ONCE = 250  # so that a long run starts to show at once
+
 
 class Events:
     """For one reader of one run, which `Service.find` has let it see."""
@@ -36,7 +38,7 @@ class Events:
         service, seen = self._service, 0
 
         def read() -> tuple[list[Event], int, bool]:
-            record = service.store.read(self._run_id, after=seen)
+            record = service.store.read(self._run_id, after=seen, until=seen + _READ_AT_ONCE)
             return (
                 list(self._decode(record.entries)),
                 record.length,
@@ -44,9 +46,11 @@ class Events:
             )
 
         while not service.closing:
-            events, seen, ended = await service.in_thread(read)
+            events, length, ended = await service.in_thread(read)
             for event in events:
                 yield event
+            if (seen := min(length, seen + _READ_AT_ONCE)) < length:
+                continue
             if ended:
                 return
             with service.waiting():

@@ -22,7 +22,7 @@ class Crash(Exception):
 
 
 @pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
-async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lands):
+async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lands, postgres):
     endpoint = model(handler=payroll.script())
     Records().runs()
     writing, unknown = Database.writing, 0
@@ -50,6 +50,9 @@ async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lan
                 break
             except Crash:
                 pass
+        if postgres:  # to spare the wait for each lease, which the next test sits out
+            with Records()._store.database.writing() as connection:
+                connection.exec_driver_sql("UPDATE orchestrator_runs SET leased_until = 1 WHERE leased_until > 1")
         unknown += await payroll.resume_and_check(seen[0].run_id, folder, endpoint)
     assert fatal > 15
     assert unknown > 0

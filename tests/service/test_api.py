@@ -114,6 +114,17 @@ def test_events_follow_a_run_and_resume(serve, model, tmp_path):
 
 
 @pytest.mark.sqlite
+def test_a_long_run_streams_whole_and_in_order(serve, model):
+    model()
+    http = serve().http
+    sums = plan(*(direct(f"t{n}", "calculate", expression=f"{n} + 1") for n in range(100)))
+    run = submit(http, {"request": "Add", "plan": sums})
+    with http.stream("GET", f"/v1/runs/{run['run_id']}/events") as response:
+        streamed = list(events(response))
+    assert [event["seq"] for event in streamed] == list(range(1, len(streamed) + 1))
+    assert (len(streamed) > 250, streamed[-1]["kind"]) == (True, "result")
+
+
 def test_uploads_are_read_by_their_own_run_and_its_follow_ups(serve, model, shop, tmp_path):
     model()
     http = serve("--files", shop).http

@@ -1,4 +1,4 @@
-"""SQL over the folder's CSV and SQLite files."""
+"""SQL over the folder's tables."""
 
 from orchestrator_capabilities.tables.tables import Tables
 
