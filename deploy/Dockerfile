@@ -4,7 +4,8 @@ FROM python:3.11-slim
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[cluster,otel]' \
     && rm -r /src \
-    && useradd --create-home orchestrator
+    && useradd --create-home orchestrator \
+    && install -d -o orchestrator /project/reports
 USER orchestrator
 WORKDIR /project
 ENTRYPOINT ["orchestrator"]

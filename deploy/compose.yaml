@@ -9,6 +9,7 @@ x-orchestrator: &orchestrator
     temporal: {condition: service_started}
   volumes:
     - ${FILES:-../examples/shop}:/files:ro
+    - reports:/project/reports
     # For a project of your own, mount the folder that holds its orchestrator.toml at /project.
   environment:
     ORCHESTRATOR_DATABASE_URL: postgresql://orchestrator@postgres/orchestrator
@@ -47,3 +48,4 @@ services:
 
 volumes:
   journal:
+  reports:

@@ -63,7 +63,8 @@ class Desk:
                 files = next((self._uploads(turn.run_id) for turn in self.submitter.turns(conversation, 1)), {})
             return request.model_copy(update={"uploads": digests(files)}), files
 
-        return await self._accept(prepare, key, _SUBMITTED if uploads else _SUBMITTED - {"uploads"})
+        inherits_files = conversation and not uploads
+        return await self._accept(prepare, key, _SUBMITTED - {"uploads"} if inherits_files else _SUBMITTED)
 
     async def fork(self, run_id: str, task: str | None, key: str | None = None) -> str:
         return await self._accept(
@@ -114,7 +115,7 @@ class Desk:
             for watcher in self.watchers:
                 watcher(journal.messages[0])
         elif self.dispatched:
-            first = await run_sync(partial(self._request, journal.run_id))
+            first = await run_sync(partial(self.request_of, journal.run_id))
             if first and first.model_dump(include=same) != request.model_dump(include=same):
                 raise Conflict(f"That Idempotency-Key belongs to another request, run {journal.run_id}. Use a new one.")
         return journal.run_id
@@ -130,10 +131,10 @@ class Desk:
         return name
 
     def _uploads(self, run_id: str) -> dict[str, bytes]:
-        request = self._request(run_id)
+        request = self.request_of(run_id)
         return self._store.uploads(run_id, request) if request else {}
 
-    def _request(self, run_id: str) -> Request | None:
+    def request_of(self, run_id: str) -> Request | None:
         """None once erased."""
         payloads = (message.payload for message in read_messages(self._store.read(run_id, until=1).entries))
         return next((payload for payload in payloads if isinstance(payload, Request)), None)

@@ -9,12 +9,14 @@ import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.journal import listing
+from orchestrator.journal.chain import Tampered
 from orchestrator.journal.store import Store
 from orchestrator.log import trouble
 from orchestrator_contracts.errors import NotFound, first_leaf
 
 SWEEP_SECONDS = 2.0
 REMIND_SECONDS = 60.0
+HOPELESS = (NotFound, Tampered)
 _HANDED_AT_ONCE = 8
 
 Drive = Callable[[str], Awaitable[object]]
@@ -61,10 +63,10 @@ class InProcess:
                 async with self._slots:
                     self._wanted[run_id] = False
                     await self._drive(run_id)
-            except NotFound:
-                break
             except Exception as error:
                 trouble("run held up", error, run=run_id)
+                if isinstance(error, HOPELESS):
+                    break
                 self._wanted[run_id] = True
                 await anyio.sleep(retry_seconds(failures := failures + 1))
         del self._wanted[run_id]

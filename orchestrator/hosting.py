@@ -22,6 +22,7 @@ async def get_ready(orchestrator: Orchestrator) -> None:
         orchestrator._submitter.workspace().notices({})  # which indexes the files
         orchestrator.records._store.database.check()
 
+    orchestrator._outfitter.model_overrides_record = False  # it drives others' runs too, whose data must go nowhere new
     # Each run holds a lock file and some sockets, and the usual soft limit is 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):

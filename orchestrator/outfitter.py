@@ -36,6 +36,8 @@ class Outfitter:
     """Functions and specialists that a program passed in."""
     model: str | ScriptedModel | None
     """Takes every role, whatever is configured."""
+    model_overrides_record: bool = True
+    """Whether it also takes the runs that began with another."""
     secrets: Secrets = field(default_factory=Secrets)
     _projects: dict[str | None, Project] = field(default_factory=dict)
     _workspaces: dict[tuple[str | None, ...], Workspace] = field(default_factory=dict)
@@ -85,7 +87,7 @@ class Outfitter:
         if isinstance(self.model, ScriptedModel):
             return {"default": [_SCRIPTED]}
         settings = self.project(config).config
-        if recorded and not self.model:
+        if recorded and not (self.model and self.model_overrides_record):
             return settings.kept_models(recorded)
         own = {name: card.model for name, card in catalogue.specialists.items() if card.model}
         return settings.models_by_role(self.model, own)

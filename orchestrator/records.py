@@ -22,6 +22,7 @@ from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Run
 
 StrPath = str | os.PathLike[str]
+HELD_UP = "Held up: "
 
 
 def current_user() -> str:
@@ -118,7 +119,7 @@ class Records:
         posted = self._store.posted(run.run_id) if run.pending else {}
         pending = [question for question in run.pending if question.id not in posted and Cancel.KIND not in posted]
         status = "queued" if run.status == "waiting" and pending != run.pending else run.status
-        notices = [*run.notices, f"Held up: {index.held}"] if index.held else run.notices
+        notices = [*run.notices, HELD_UP + index.held] if index.held else run.notices
         return run.model_copy(update={"pending": pending, "status": status, "notices": notices})
 
     def _run_ending_in(self, last: Entry) -> Run:

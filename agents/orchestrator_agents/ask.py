@@ -15,6 +15,7 @@ from orchestrator_contracts.results import Failure
 
 T = TypeVar("T")
 MAX_SQUEEZE = 3
+_QUOTE_CHARS = 24
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ async def _ask_one(
             squeeze, room = squeeze + 1, 1
             continue
         if reply.error:
-            return Failure(cause="model", detail=reply.error.detail)
+            return Failure(cause="model", detail=_without_instructions(reply.error.detail, prompt))
         reading, verdict = _read(form, card, reply, attempt)
         verdict = runtime.journal.say(here.sends("verdict", "engine"), verdict)
         if reading and not verdict.errors:
@@ -68,6 +69,15 @@ async def _ask_one(
             )
         room *= 2 if reply.finish_reason == "length" else 1
         correction = _correction(reply, problem, card)
+
+
+def _without_instructions(complaint: str, prompt: Prompt) -> str:
+    """Some endpoints quote the start of what they refuse, and a failure is shown to those who may not see prompts."""
+    instructions = " ".join(word for turn in prompt.turns if turn.role == "system" for word in turn.text.split())
+    quoted = [
+        at for at in range(len(complaint) - _QUOTE_CHARS + 1) if complaint[at : at + _QUOTE_CHARS] in instructions
+    ]
+    return f"{complaint[: quoted[0]]}[the prompt]{complaint[quoted[-1] + _QUOTE_CHARS :]}" if quoted else complaint
 
 
 def _read(form: Form[T], card: ModelCard, reply: Reply, attempt: int) -> tuple[Reading[T] | None, Verdict]:

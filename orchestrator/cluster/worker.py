@@ -14,10 +14,9 @@ from temporalio.worker import Worker
 from orchestrator.api import Orchestrator
 from orchestrator.cluster.temporal import Temporal, Unreachable
 from orchestrator.cluster.workflow import DRIVE, RunWorkflow
-from orchestrator.dispatch import Drive, retry_seconds
+from orchestrator.dispatch import HOPELESS, Drive, retry_seconds
 from orchestrator.hosting import get_ready, stop_signal
 from orchestrator.log import trouble
-from orchestrator_contracts.errors import NotFound
 
 _BEAT_SECONDS = 2.0
 
@@ -82,7 +81,7 @@ class _Driving:
                 await self._drive(run_id)
             except Exception as error:
                 trouble("run held up", error, run=run_id)
-                return None if isinstance(error, NotFound) else retry_seconds(activity.info().attempt)
+                return None if isinstance(error, HOPELESS) else retry_seconds(activity.info().attempt)
             return None
         return 0.1
 

@@ -55,8 +55,9 @@ class Driver:
         except BaseException as raised:
             error = first_leaf(raised)
             held = str(error) if isinstance(error, InputError | Tampered) else None
+            still_due = not isinstance(error, Tampered)  # which no retry mends
             with suppress(Exception):  # the lease runs out anyway
-                await self.store.commits.write(partial(owner.abandon, held), durable=False)
+                await self.store.commits.write(partial(owner.abandon, held, still_due), durable=False)
             if isinstance(raised, ExceptionGroup):
                 raise error from None
             raise

@@ -75,9 +75,9 @@ class Ownership:
         self._write(connection, statement, leased_until=None, status=status, held=None)
         return True
 
-    def abandon(self, held: str | None, connection: Connection) -> None:
+    def abandon(self, held: str | None, still_due: bool, connection: Connection) -> None:
         """Leave the run unfinished, so that its next owner need not wait for the lease. `held` says why."""
-        self._write(connection, _IF_MINE, leased_until=None, held=held)
+        self._write(connection, _IF_MINE if still_due else _IF_MINE.values(due=None), leased_until=None, held=held)
 
     def erase(self, erasure: Entry) -> None:
         with self.database.writing() as connection:

@@ -22,6 +22,7 @@ from orchestrator.service.service import Service
 from orchestrator_contracts import chat as wire
 from orchestrator_contracts.canonical import clean_text, digest, one_line, to_text
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
+from orchestrator_contracts.people import Answer
 from orchestrator_contracts.request import MAX_TEXT
 from orchestrator_contracts.results import Run
 from orchestrator_contracts.service import Submission
@@ -89,11 +90,9 @@ async def complete_chat(
 async def _accept(
     service: Service, who: Principal, chat: wire.ChatRequest, fingerprint: str, key: str | None, is_retry: bool
 ) -> str:
-    text = _request_text(chat.messages[-1])
+    text = service.clean(_request_text(chat.messages[-1]))  # as the journal has it
     previous, question_id = await _previous_turn(service, who, chat.messages)
-    if previous and question_id:
-        with suppress(Conflict):  # answered already, perhaps by this request's first try
-            await service.respond(who, question_id, "answered", text)
+    if previous and question_id and await _answers(service, who, previous.id, question_id, text):
         return str(previous.id)
     continued: str | None = previous.conversation if previous else None
     stem = continued or f"chat-{fingerprint}-"
@@ -109,6 +108,16 @@ async def _accept(
     conversation = continued or stem + digest(key or secrets.token_hex())[:12]
     specialist = chat.model.partition("/")[2] or None
     return await service.submit(who, Submission(request=text, specialist=specialist, conversation=conversation), key)
+
+
+async def _answers(service: Service, who: Principal, run_id: str, question_id: str, text: str) -> bool:
+    """False if the question was closed in another way than by this request, or its first try."""
+    try:
+        await service.respond(who, question_id, "answered", text)
+    except Conflict:
+        given = (await service.in_thread(service.store.posted, run_id)).get(question_id)
+        return isinstance(given, Answer) and (given.by, str(given.value).strip()) == (who.name, text.strip())
+    return True
 
 
 def _request_text(message: wire.ChatMessage) -> str:

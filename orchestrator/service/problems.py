@@ -28,7 +28,7 @@ _MEANINGS = {
     413: "The body is too large",
     422: "The input is wrong",
     429: "Too many requests, or the queue is full",
-    503: "The journal can't be reached",
+    503: "The server can't reach its journal or its files",
 }
 
 
@@ -54,11 +54,9 @@ async def respond(request: Request, error: Exception) -> JSONResponse:
         return problem(path, 422, _explained(error))
     if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
         return problem(path, status, str(error), {"Retry-After": "5"} if status == 429 else None)
-    # The cause names the database, which is the operator's to know.
+    # The cause names the database or a path, which is the operator's to know.
     trouble("request failed", error, path=path)
-    return problem(
-        path, 503, "The journal can't be reached. Try again; the server's log has the cause.", {"Retry-After": "5"}
-    )
+    return problem(path, 503, f"{_MEANINGS[503]}. Try again; its log has the cause.", {"Retry-After": "5"})
 
 
 def _explained(error: RequestValidationError) -> str:

@@ -16,7 +16,9 @@ from orchestrator.dispatch import Dispatcher, Outbox
 from orchestrator.journal import listing
 from orchestrator.journal.listing import Filter
 from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.records import HELD_UP
 from orchestrator.service.access import Forbidden, Principal
+from orchestrator.workspace import Workspace
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import clean_text, one_line, to_text
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
@@ -37,6 +39,7 @@ class Service:
         self.records = orchestrator.records
         self.store = self.records._store
         self.settings = orchestrator._config.service
+        self.clean = orchestrator._outfitter.secrets.clean
         self.closing = False
         self._desk = orchestrator._desk
         self._dispatcher = dispatcher
@@ -90,15 +93,22 @@ class Service:
         caller, key = {**submission.caller, **who.caller}, _scoped(who, key)
         async with self._room_for(key):
             desk = self._desk.of(who.name)
-            run_id = await desk.submit(
-                submission.request, plan, submission.conversation, caller, uploads=uploads, key=key
-            )
+            try:
+                run_id = await desk.submit(
+                    submission.request, plan, submission.conversation, caller, uploads=uploads, key=key
+                )
+            except InputError:
+                await self._workspace()  # which raises first, if the fault is the server's
+                raise
         return self._dispatched(run_id)
 
     async def fork(self, who: Principal, run_id: str, task: str | None, key: str | None = None) -> str:
         # A fork has its parent's caller data, so nobody else may make one.
         if not who.owns(await self.find(who, run_id)):
             raise Forbidden("Only the key that submitted a run can fork it.")
+        parent = await self.in_thread(self._desk.request_of, run_id)
+        if parent and not who.caller.items() <= parent.caller.items():
+            raise Forbidden("That run has other caller data than this key has now. Submit its request again.")
         async with self._room_for(key := _scoped(who, key)):
             return self._dispatched(await self._desk.of(who.name).fork(run_id, task, key))
 
@@ -128,7 +138,12 @@ class Service:
             while wait and run.status in ACTIVE:
                 await self.store.stops.wait(run_id, 0)
                 run = await self.find(who, run_id)
-        return await self.in_thread(self.records.get, run_id)
+        result = await self.in_thread(self.records.get, run_id)
+        if "audit" in who.roles:
+            return result
+        # The cause names paths on the server.
+        notices = [f"{HELD_UP}the server's log has the cause." if n.startswith(HELD_UP) else n for n in result.notices]
+        return result.model_copy(update={"notices": notices})
 
     async def runs(self, who: Principal, matching: Filter, limit: int, cursor: str | None) -> RunPage:
         if who.only_runs_of and matching.submitter not in (None, who.name):
@@ -153,7 +168,7 @@ class Service:
         ]
 
     async def specialists(self) -> list[SpecialistInfo]:
-        catalogue = (await self.in_thread(self._desk.submitter.workspace)).catalogue
+        catalogue = (await self._workspace()).catalogue
         return [
             SpecialistInfo(
                 name=name,
@@ -164,6 +179,12 @@ class Service:
             for name, card in catalogue.specialists.items()
             for allowed in [catalogue.allowance(card)]
         ]
+
+    async def _workspace(self) -> Workspace:
+        try:
+            return await self.in_thread(self._desk.submitter.workspace)
+        except InputError as error:
+            raise OrchestratorError(str(error)) from None
 
     @asynccontextmanager
     async def _room_for(self, key: str | None) -> AsyncIterator[None]:

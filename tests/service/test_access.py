@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator import Records
-from tests.script import call, direct, finish, plan, task
+from tests.loopback import Raw
+from tests.processes import wait_for
+from tests.script import call, direct, finish, plan, task, text_of
 from tests.service.test_api import HELD, PAY, SUM, events, submit
 
 KEYS = """
@@ -65,6 +67,34 @@ def test_a_submitter_sees_only_its_own_runs_and_no_thought_or_prompt(team):
     submit(team.bob, {"request": "And then?", "conversation": "c"}, **{"Idempotency-Key": "k"})
     assert "zebra" not in str(team.endpoint.requests)
     assert submit(team.ann, SUM, **{"Idempotency-Key": "k"})["by"] == "ann"
+
+
+def test_an_endpoints_complaint_shows_a_submitter_no_prompt(team):
+    team.endpoint.handler = lambda body: Raw(400, {"error": {"message": f"bad prompt: {text_of(body)}"}})
+    run = submit(team.ann, {"request": "Think"})
+    assert (run["status"], "bad prompt:" in run["answer"]) == ("failed", True)
+    assert text_of(team.endpoint.requests[0])[:30] not in str(run)
+    assert text_of(team.endpoint.requests[0])[:30] in str(Records().messages(run["run_id"], kind="reply"))
+
+
+def test_a_fork_does_not_keep_caller_data_that_the_key_has_lost(team, serve):
+    fork = f"/v1/runs/{submit(team.ann, SUM)['run_id']}/fork"
+    assert team.ann.post(fork).status_code == 202
+    team.server.kill()
+    assert serve(settings=KEYS.replace("acme", "other")).client("key-of-ANN-0123456789").post(fork).status_code == 403
+
+
+def test_a_missing_folder_is_the_servers_fault_and_its_path_is_not_told(team, serve, write, tmp_path):
+    team.server.kill()
+    write("secret-place/a.md", "Words.")
+    ann = serve("--files", "secret-place", settings=KEYS).client("key-of-ANN-0123456789")
+    waiting = submit(ann, {"request": "Think"})
+    (tmp_path / "secret-place").rename("elsewhere")
+    refused = ann.post("/v1/runs", json=SUM)
+    assert (refused.status_code, "secret-place" in refused.text) == (503, False)
+    ann.post(f"/v1/inbox/{waiting['pending'][0]['id']}/answer", json={"value": "2024"})
+    wait_for(lambda: "Held up" in ann.get(f"/v1/runs/{waiting['run_id']}").text)
+    assert "secret-place" not in ann.get(f"/v1/runs/{waiting['run_id']}").text
 
 
 def test_a_keys_caller_data_is_not_overridden_and_the_key_is_not_stored(team):

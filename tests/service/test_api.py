@@ -155,6 +155,36 @@ def test_an_export_verifies_elsewhere_and_an_edit_is_named(serve, model, tmp_pat
     assert (found["verified"], "message 2" in found["problem"]) == (False, True)
 
 
+def test_a_servers_model_takes_no_run_that_began_with_another(serve, model):
+    asks = [call("clarify", question="Which year?"), finish("Noted.")]
+    endpoint = model(plan(task("t1", "assistant", "Think it over")), goals={"Think it over": asks})
+    with serve() as first:
+        (question,) = submit(first.http, {"request": "Think"})["pending"]
+    http = serve("--model", "other").http
+    assert http.post(f"/v1/inbox/{question['id']}/answer?wait=60", json={"value": "2024"}).status_code == 200
+    assert {body["model"] for body in endpoint.requests} == {"scripted"}
+    submit(http, {"request": "Think"})
+    assert endpoint.requests[-1]["model"] == "other"
+
+
+def test_an_altered_run_leaves_the_queue(serve, model):
+    model()
+    with serve() as first:
+        run_id = submit(first.http, HELD, wait=0)["run_id"]
+    with Records()._store.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE orchestrator_payloads SET salt = 'other' WHERE seq = 1")
+    server = serve()
+    wait_for(lambda: "orchestrator_backlog_runs 0" in server.http.get("/metrics").text)
+    assert server.http.get(f"/v1/runs/{run_id}/verify").json()["verified"] is False
+
+
+def test_an_idempotency_key_covers_the_files(serve, model):
+    model()
+    http, key = serve().http, {"Idempotency-Key": "k"}
+    submit(http, SUM | {"files": [{"name": "a.md", "text": "Words."}]}, **key)
+    assert http.post("/v1/runs", json=SUM, headers=key).status_code == 409
+
+
 def test_sigterm_lets_a_write_finish_and_the_next_start_continues(serve, model, tmp_path):
     model()
     server = serve()

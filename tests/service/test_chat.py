@@ -131,6 +131,25 @@ def test_a_retry_joins_the_first_run_even_after_a_crash(serve, model, tmp_path):
             assert (ids[0], len({run["run_id"], *ids})) == (ids[1], 3)
 
 
+def test_a_retry_that_holds_a_key_joins_its_first_try(serve, model, monkeypatch):
+    model(plan(direct("t1", "calculate", expression="1 + 1")))
+    monkeypatch.setenv("SOME_TOKEN", "token-0123456789")
+    client, message = client_of(serve()), user("Add, with token-0123456789")
+    assert say(client, message).run_id == say(client, message, extra_headers={"X-Stainless-Retry-Count": "1"}).run_id
+
+
+def test_a_message_after_its_question_has_closed_is_a_new_request(serve, model):
+    asks = [call("clarify", question="Which year?"), finish("Noted.")]
+    model(plan(task("t1", "assistant", "Think it over")), goals={"Think it over": asks})
+    server = serve()
+    client = client_of(server)
+    asked = say(client, user("Think"))
+    history = [user("Think"), {"role": "assistant", "content": asked.choices[0].message.content}]
+    assert [say(client, *history, user("2024")).run_id for _ in "ab"] == [asked.run_id] * 2
+    later = say(client, *history, user("Something else"))
+    assert server.http.get(f"/v1/runs/{later.run_id}").json()["request"] == "Something else"
+
+
 def test_a_stream_is_kept_alive_until_it_is_done(serve, model, tmp_path):
     model(SLOW_NOTICE)
     body = {"model": "orchestrator", "messages": [user("Tell Ann")], "stream": True}
