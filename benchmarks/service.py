@@ -60,7 +60,7 @@ def main() -> None:
         with serving.Server(folder) as server, Client(server.url) as client, ThreadPoolExecutor(20) as senders:
             pid, began = server.process.pid, time.perf_counter()
             accepted = list(senders.map(lambda _: client.submit(REQUEST).run_id, range(AT_ONCE)))
-            wait_for(lambda: len(list(client.runs(None, status="running"))) == AT_ONCE)
+            wait_for(lambda: not list(client.runs(1, status="queued")))
             all_running.set()
             done = sum(client.get(run_id, wait=300).status == "completed" for run_id in accepted)
             print(f"{done:,} of {AT_ONCE:,} concurrent runs completed in {time.perf_counter() - began:.0f} s", end="")

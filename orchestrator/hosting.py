@@ -1,5 +1,6 @@
 """What a long-lived process does around its runs: `serve`, `worker` and `mcp`."""
 
+import gc
 import resource
 import signal
 from collections.abc import Callable
@@ -28,6 +29,9 @@ async def get_ready(orchestrator: Orchestrator) -> None:
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else min(hard, 65_536)), hard))
     await anyio.to_thread.run_sync(load, abandon_on_cancel=True)
+    # By default, the collector would go over every loaded module and every run in hand many times a second.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def dispatcher_for(orchestrator: Orchestrator) -> Dispatcher:

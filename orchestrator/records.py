@@ -41,7 +41,9 @@ class Records:
 
     def get(self, run: StrPath) -> Run:
         record = self._record(run)
-        return self._as_it_stands(result_of(read_messages(record.entries or record.verified())), record.index)
+        entries = record.entries or record.verified()
+        needed = entries[-1:] if entries[-1].kind == Run.KIND and entries[-1].body else entries
+        return self._as_it_stands(result_of(read_messages(needed)), record.index)
 
     def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
         """Newest first."""

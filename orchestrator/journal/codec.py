@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from orchestrator.journal.chain import Entry, Tampered
@@ -51,12 +52,12 @@ class Codec:
 
     def _payload(self, kind: str, body: str) -> Payload:
         data = json.loads(body)
-        if kind == Prompt.KIND:
-            for turn in data["turns"]:
-                turn["parts"] = [self._expand(part) for part in turn["parts"]]
-            for field in ("reply_schema", "tools"):
-                data[field] = json.loads(self._expand(data[field]))
-        return PAYLOADS[kind].model_validate(data)
+        if kind != Prompt.KIND:
+            return PAYLOADS[kind].model_validate(data)
+        for turn in data["turns"]:
+            turn["parts"] = [self._expand(part) for part in turn["parts"]]
+        schemas = _schemas(self._expand(data["reply_schema"]), self._expand(data["tools"]))
+        return Prompt.model_validate(data | {"reply_schema": {}, "tools": []}).model_copy(update=schemas)
 
     def _expand(self, part: str | int) -> str:
         if isinstance(part, int):
@@ -64,6 +65,13 @@ class Codec:
         self._numbers.setdefault(part, len(self._parts))
         self._parts.append(part)
         return part
+
+
+@lru_cache(maxsize=64)
+def _schemas(reply_schema: str, tools: str) -> dict[str, object]:
+    """Shared among prompts and runs: a copy for each would be most of a run's memory."""
+    checked = Prompt(turns=[], schema_name="plan", reply_schema=json.loads(reply_schema), tools=json.loads(tools))
+    return {"reply_schema": checked.reply_schema, "tools": checked.tools}
 
 
 _ENVELOPE = [name for name in Message.model_fields if name not in ("time", "payload")]
