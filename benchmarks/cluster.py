@@ -17,7 +17,7 @@ from tests.loopback import Body, Loopback
 from tests.processes import wait_for
 from tests.script import finish, plan, task
 
-SLOTS, RUNS, MODEL_SECONDS = 4, 120, 2.0
+SLOTS, RUNS_A_SLOT, MODEL_SECONDS = 4, 20, 2.0
 ONE_CALL = plan(task("t", "assistant", "Greet"))
 
 
@@ -34,12 +34,16 @@ def start_workers(stack: ExitStack, folder: Path, count: int) -> list[serving.Wo
 
 
 def runs_a_second(client: Client, folder: Path, workers: int) -> float:
+    def timed(runs: int) -> float:
+        began = time.perf_counter()
+        accepted = list(senders.map(lambda _: client.submit("Greet", plan=ONE_CALL).run_id, range(runs)))
+        assert {client.get(run_id, wait=300).status for run_id in accepted} == {"completed"}
+        return runs / (time.perf_counter() - began)
+
     with ExitStack() as stack, ThreadPoolExecutor(8) as senders:
         start_workers(stack, folder, workers)
-        began = time.perf_counter()
-        accepted = list(senders.map(lambda _: client.submit("Greet", plan=ONE_CALL).run_id, range(RUNS)))
-        assert {client.get(run_id, wait=300).status for run_id in accepted} == {"completed"}
-        return RUNS / (time.perf_counter() - began)
+        timed(workers * SLOTS)  # a worker's first runs pay for imports
+        return timed(workers * SLOTS * RUNS_A_SLOT)
 
 
 def takeover_seconds(client: Client, folder: Path, endpoint: Loopback) -> float:
