@@ -3,6 +3,7 @@
 Each figure is one `orchestrator.run` of a direct call in a fresh process, imports aside. Memory is from Linux's /proc.
 """
 
+import os
 import random
 import time
 from collections.abc import Callable
@@ -14,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import orchestrator
-from benchmarks.common import scratch
-from benchmarks.store import gigabytes
+from benchmarks.common import megabytes, scratch
 
 Case = tuple[dict[str, Any], str]
 """A direct call, and what its value must hold."""
@@ -55,7 +55,7 @@ def use(folder: Path, cases: list[Case]) -> tuple[float, float]:
     run = run_request("Look it up", folder, plan=plan)
     seconds = time.perf_counter() - start
     assert all(expected in str(task.value) for task, (_, expected) in zip(run.tasks, cases, strict=True)), run.answer
-    return seconds, gigabytes("VmHWM")
+    return seconds, megabytes(os.getpid(), "VmHWM") / 1000
 
 
 def measure(*data: tuple[Callable[[Path, int], Case], int]) -> tuple[float, float, float]:
