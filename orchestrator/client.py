@@ -208,7 +208,8 @@ class Client:
 
 def _address(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
-        if (address := httpx.URL(url)).scheme in ("http", "https") and address.host:
+        # OpenAI's clients are given the same server with /v1.
+        if (address := httpx.URL(url.rstrip("/").removesuffix("/v1"))).scheme in ("http", "https") and address.host:
             return address
     raise InputError("The server's address must be a URL like http://127.0.0.1:8000.")
 

@@ -25,8 +25,11 @@ def serve(
 ) -> None:
     """Serve the HTTP API and the console."""
     from orchestrator.service import server
+    from orchestrator.service.access import Keys
 
-    def announce(url: str) -> None:
+    def announce(url: str, keys: Keys) -> None:
+        for key in keys:  # so that one left in the environment is noticed
+            warn(f"Key '{key.name}' may: {', '.join(sorted(key.roles))}")
         warn(f"Serving on {url} (Ctrl-C stops it)")
 
     host_until_stopped(lambda o: server.serve(o, host, port, announce), log, files=files, config=config, model=model)

@@ -87,8 +87,9 @@ class Database(ABC):
 
     def _explained(self, cause: BaseException | None) -> JournalError:
         return JournalError(
-            f"The journal at {self.place} can't be used: {one_line(str(cause)).rstrip('.')}. "
-            f"Check that {self.advice} and that ORCHESTRATOR_DATABASE_URL names a journal you can write."
+            f"The journal at {self.place} can't be used: {one_line(str(cause)).rstrip('.?')}. "
+            f"Check that it is a journal that you can write, and that {self.advice}. "
+            "ORCHESTRATOR_DATABASE_URL names the one in use."
         )
 
     def _migrate(self) -> None:

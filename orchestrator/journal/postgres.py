@@ -25,7 +25,7 @@ _NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval":
 
 
 class PostgreSQL(Database):
-    advice = "the server is up, that its disk has room"
+    advice = "its server is up and has disk space"
     clock = literal_column("CAST(EXTRACT(epoch FROM clock_timestamp()) AS double precision)", Double[float]())
 
     def __init__(self, url: URL) -> None:

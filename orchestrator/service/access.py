@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.journal.store import Index
@@ -80,6 +80,9 @@ class Keys:
 
     def __bool__(self) -> bool:
         return bool(self._by_digest)
+
+    def __iter__(self) -> Iterator[Principal]:
+        return iter(self._by_digest.values())
 
     def find(self, key: str) -> Principal | None:
         """By digest, so that the time it takes tells nothing of a key."""

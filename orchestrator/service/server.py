@@ -23,7 +23,7 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Callable[[str], None]) -> None:
+async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Callable[[str, Keys], None]) -> None:
     await get_ready(orchestrator)
     keys = Keys(orchestrator._config.service.keys)
     service = Service(orchestrator, dispatcher_for(orchestrator))
@@ -44,7 +44,8 @@ async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Call
         )
         async with service.running(), anyio.create_task_group() as group:
             group.start_soon(server.serve, [listener])
-            await stop_signal(lambda: announce(f"http://{f'[{address}]' if ':' in address else address}:{port}"))
+            url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+            await stop_signal(lambda: announce(url, keys))
             service.stop_waiting()
             server.should_exit = True
 

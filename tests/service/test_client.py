@@ -21,7 +21,8 @@ def test_runs_are_submitted_settled_and_audited(serve, model, write, tmp_path, m
     model(plan(task("t1", "assistant", "Ask")), goals={"Ask": [call("clarify", question="Which?"), finish("Noted.")]})
     monkeypatch.setenv("ORCHESTRATOR_API_KEY", "a-key-0123456789")
     server = serve()
-    with Client(server.url) as client:
+    assert "Key 'default' may: approve, audit, submit" in server.output
+    with Client(f"{server.url}/v1/") as client:
         asked = client.run("Ask me", conversation="c", key="a key, naïve")
         assert client.submit("Ask me", conversation="c", key="a key, naïve").run_id == asked.run_id
         assert "Noted." in client.answer(asked.pending[0].id, "That one").answer
