@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import sys
 import textwrap
 from contextlib import ExitStack, nullcontext
@@ -27,6 +28,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_sessionstart(session):
+    # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if session.config.getoption("cluster") and (advice := servers.missing()):
         pytest.exit(advice, 2)
 

@@ -142,8 +142,7 @@ async def test_overflow_is_named_and_a_refused_pattern_is_dropped(folder):
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_the_child_dies_with_its_parent_even_while_loading(folder, ending):
     (folder / "slow").touch()
-    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + PARENT
-    with subprocess.Popen([sys.executable, "-c", script, folder], stderr=subprocess.DEVNULL) as parent:
+    with subprocess.Popen([sys.executable, "-c", PARENT, folder], stderr=subprocess.DEVNULL) as parent:
         wait_for((folder / "pid").exists)
         parent.send_signal(ending)
         assert parent.wait(30) == -ending
