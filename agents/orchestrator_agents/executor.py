@@ -98,7 +98,10 @@ class Executor:
                 return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
 
     async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
-        allowed = self._runtime.catalogue.allowance(self._specialist)
+        catalogue = self._runtime.catalogue
+        # A specialist added since the task began may list what the assistant was shown.
+        shown = [manual.name for manual in self._selection.manuals if manual.name in catalogue.capabilities]
+        allowed = dict.fromkeys([*catalogue.allowance(self._specialist), *shown])
         distinct = {digest(call.model_dump()): call for call in proposed}
         outcomes: dict[int, Called | Halt] = {}
 

@@ -93,7 +93,8 @@ def restart_temporal(cluster):
 
 
 def replace_the_workers_with_ones_that_have_another_specialist(cluster):
-    card = "---\ndescription: Pays suppliers and sends them notices.\ncapabilities: [pay, notify]\n---\nBe brief.\n"
+    # This changes the assistant's prompts. It must keep `pay`, for the runs that are still queued.
+    card = "---\ndescription: Sends notices to suppliers.\ncapabilities: [notify, tenant]\n---\nBe brief.\n"
     (cluster.folder / "specialists/bursar.md").write_text(card)
     for worker in cluster.workers:
         worker.process.terminate()

@@ -8,7 +8,7 @@ import anyio
 import pytest
 from pydantic import AfterValidator, Field
 
-from orchestrator import CapabilityError, Context, InputError, Orchestrator, capability
+from orchestrator import CapabilityError, Context, InputError, Orchestrator, Specialist, capability
 from tests.script import call, direct, finish, plan, task, text_of
 
 
@@ -261,6 +261,20 @@ async def test_resume_survives_edits_and_says_that_a_file_changed(model, write, 
     assert (run.status, len(endpoint.requests), (folder.parent / "reports/a.md").read_text()) == ("completed", 3, "b")
     assert ["changed" in notice and "sales.csv" in notice for notice in run.notices] == [True]
     assert '+   "instructions": "Be thorough."' in divergence.detail
+
+
+async def test_a_begun_task_keeps_a_capability_that_a_new_specialist_lists(model, paid):
+    @capability
+    def pay() -> str:
+        paid.append(1)
+        return "paid"
+
+    model(goals={"Pay": [call("clarify", question="Now?"), call("pay"), finish("Paid.")]})
+    async with Orchestrator(capabilities=[pay]) as desk:
+        run = await desk.run("Go", plan=plan(task("t", "assistant", "Pay")))
+    async with Orchestrator(specialists=[Specialist("bursar", description="Pays.", capabilities=[pay])]) as desk:
+        run = await desk.answer(run.pending[0].id, "Yes.")
+    assert (run.status, paid) == ("completed", [1])
 
 
 async def test_a_validator_that_changes_a_value_runs_once():
