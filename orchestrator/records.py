@@ -42,7 +42,7 @@ class Records:
     def get(self, run: StrPath) -> Run:
         record = self._record(run)
         entries = record.entries or record.verified()
-        needed = entries[-1:] if entries[-1].kind == Run.KIND and entries[-1].body else entries
+        needed = entries[-1:] if _holds_result(entries[-1]) else entries
         return self._as_it_stands(result_of(read_messages(needed)), record.index)
 
     def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
@@ -127,9 +127,14 @@ class Records:
     def _run_ending_in(self, last: Entry) -> Run:
         """One damaged run must not hide the others."""
         try:
-            return result_of(read_messages([last])) if last.kind == Run.KIND and last.body else self.get(last.run_id)
+            return result_of(read_messages([last])) if _holds_result(last) else self.get(last.run_id)
         except Tampered as error:
             return Run(run_id=last.run_id, status="failed", notices=[str(error)], created=datetime.now(UTC))
+
+
+def _holds_result(entry: Entry) -> bool:
+    """If a run's last entry does, the others need not be read."""
+    return entry.kind == Run.KIND and bool(entry.body)
 
 
 def is_export(run: StrPath) -> bool:

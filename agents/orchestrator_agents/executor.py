@@ -64,6 +64,10 @@ class Executor:
     def _guided(self) -> bool:
         return self._selection.models[self._rank].guided
 
+    @property
+    def _shown(self) -> list[str]:
+        return [manual.name for manual in self._selection.manuals]
+
     async def _decide(self, step: Place) -> Decision | Failure:
         address = step.sends("decision", "engine")
         decision = self._runtime.journal.settled(address.key)
@@ -100,7 +104,7 @@ class Executor:
     async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
         catalogue = self._runtime.catalogue
         # A specialist added since the task began may list what the assistant was shown.
-        shown = [manual.name for manual in self._selection.manuals if manual.name in catalogue.capabilities]
+        shown = [name for name in self._shown if name in catalogue.capabilities]
         allowed = dict.fromkeys([*catalogue.allowance(self._specialist), *shown])
         distinct = {digest(call.model_dump()): call for call in proposed}
         outcomes: dict[int, Called | Halt] = {}
@@ -152,27 +156,25 @@ class Executor:
         return True
 
     async def _select(self, place: Place, need: str) -> None:
-        known = [manual.name for manual in self._selection.manuals]
         focus = self._work.focus(need)
-        self._selection = await classify_task(self._runtime, place, self._specialist, focus, self._rank, known)
+        self._selection = await classify_task(self._runtime, place, self._specialist, focus, self._rank, self._shown)
         self._rank = min(self._rank, len(self._selection.models) - 1)
 
     async def _widen(self, step: Place, need: str) -> None:
-        before = len(self._selection.manuals)
+        before = len(self._shown)
         await self._select(step, f"{need} {self._work.goal}")
-        added = ", ".join(manual.name for manual in self._selection.manuals[before:])
+        added = ", ".join(self._shown[before:])
         self._remark(f"You can now also call: {added}." if added else "There are no more capabilities.")
 
     async def _clarify(self, step: Place, question: str) -> Halt | None:
         """Before a person is troubled, code looks whether the files hold the answer."""
         if not self._work.steps and self._selection.guides:
             focus = self._work.focus(question).model_copy(update={"guided": True})
-            known = [manual.name for manual in self._selection.manuals]
-            found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, known)
+            found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, self._shown)
             searches = [
                 ProposedCall(action=name, params=guide.opening)
                 for name, guide in found.guides.items()
-                if guide.opening and name in known and len(guide.matched) * 2 > len(set(terms(question)))
+                if guide.opening and name in self._shown and len(guide.matched) * 2 > len(set(terms(question)))
             ]
             if searches:
                 return await self._call(step, searches)
