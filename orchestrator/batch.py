@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.records import Records
 from orchestrator_capabilities.decoding import UnreadableError, open_text
 from orchestrator_capabilities.documents.formats import READERS, read_passages
 from orchestrator_capabilities.folder import File, list_files
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.results import Failure, Run
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,26 @@ def read_items(source: Path) -> list[Item]:
     return items
 
 
+def read_lines(path: Path) -> list[str]:
+    try:
+        with open_text(path) as text:
+            return [line.strip() for line in text]
+    except OSError as error:
+        raise InputError(f"'{path}' can't be read: {error.strerror}.") from None
+    except UnreadableError as error:
+        raise InputError(f"'{path}' can't be read: {error}") from None
+
+
+def first_lost(run: Run) -> str | None:
+    return next((task.id for task in run.tasks if task.cause == "model" and not task.superseded), None)
+
+
+def lost_to_an_outage(run: Run, records: Records) -> bool:
+    if run.status == "failed" and not run.tasks:
+        return any(isinstance(m.payload, Failure) and m.payload.cause == "model" for m in records.messages(run.run_id))
+    return run.status in ("failed", "partial") and bool(first_lost(run))
+
+
 def _documents(folder: Path) -> Iterator[Item]:
     for file in list_files(folder):
         if file.suffix not in READERS:
@@ -59,14 +81,9 @@ def _whole_text(file: File) -> str:
 def _lines(path: Path) -> Iterator[Item]:
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
         raise InputError(f"'{path}' is not a list of requests. Save one on each line, as .txt or .jsonl.")
-    try:
-        with open_text(path) as text:
-            lines = [line.strip() for line in text]
-    except (OSError, UnreadableError) as error:
-        raise InputError(f"'{path}' can't be read: {error}") from None
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
     seen: Counter[str] = Counter()
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(path), 1):
         if line:
             item = _from_json(line, number) if is_json else Item(str(number), line, named=False)
             seen[item.key()] += 1

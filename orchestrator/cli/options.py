@@ -25,6 +25,8 @@ PlanFile = Annotated[Path | None, Option("--plan", metavar="FILE", help="Run thi
 Caller = Annotated[
     list[str] | None, Option("--caller", metavar="NAME=VALUE", help="Trusted data for capabilities, such as a tenant.")
 ]
+Concurrency = Annotated[int, Option("--concurrency", min=1, max=256, metavar="N", help="Runs at once.")]
+BatchName = Annotated[str, Option("--name", metavar="TEXT", help="Another name runs everything afresh.")]
 
 
 def pairs(caller: list[str] | None) -> dict[str, str]:

@@ -8,7 +8,9 @@ from typer import Argument, Option, Typer
 
 from orchestrator.cli.options import (
     AsJson,
+    BatchName,
     Caller,
+    Concurrency,
     ConfigFile,
     Files,
     LogFile,
@@ -120,13 +122,61 @@ def batch(
     plan: PlanFile = None,
     caller: Caller = None,
     model: ModelName = None,
-    concurrency: Annotated[int, Option(min=1, max=256, metavar="N", help="Runs at once.")] = 4,
-    name: Annotated[str, Option(metavar="TEXT", help="Another name starts the batch afresh.")] = "",
+    concurrency: Concurrency = 4,
+    name: BatchName = "",
 ) -> None:
     """Run many requests or documents, with one JSON line for each. Run it again to resume."""
     from orchestrator.cli.batching import run_batch
 
-    run_batch(source, name, concurrency, plan, pairs(caller), files=files, config=config, model=model)
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    run_batch(source, name, concurrency=concurrency, **setup)
+
+
+@commands.command("eval")
+def evaluate(
+    source: Annotated[
+        Path,
+        Argument(metavar="CASES", help='JSON lines like {"id": "a", "request": "...", "gold": {"values": [3]}}.'),
+    ],
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: PlanFile = None,
+    caller: Caller = None,
+    model: ModelName = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the results, as JSON.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="Compare with these results, and fail only if a case broke.")
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this case. May be repeated.")] = None,
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="Only N cases, the same ones each time.")] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N cases.")] = None,
+    tolerance: Annotated[
+        float | None, Option(min=0, metavar="X", help="How far off a number may be; 0.011 unless given.")
+    ] = None,
+    max_chars: Annotated[int | None, Option(min=1, metavar="N", help="A longer answer is wrong.")] = None,
+    concurrency: Concurrency = 4,
+    name: BatchName = "",
+    as_json: AsJson = False,
+) -> None:
+    """Run cases with known answers, and score them. Run it again to resume."""
+    from orchestrator.cli.evaluating import run_eval
+    from orchestrator.evaluation.cases import read_cases, select
+
+    cases = select(read_cases(source, tolerance=tolerance, max_chars=max_chars), only or (), sample)[:limit]
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    run_eval(source, cases, out, baseline, as_json, name, concurrency=concurrency, **setup)
+
+
+@commands.command()
+def compare(
+    before: Annotated[Path, Argument(help="Results, from `eval --out`.")],
+    after: Annotated[Path, Argument(help="Later results.")],
+    as_json: AsJson = False,
+) -> None:
+    """List the cases that were fixed or broken between two evaluations."""
+    from orchestrator.cli.evaluating import run_compare
+
+    run_compare(before, after, as_json)
 
 
 def _drive(
