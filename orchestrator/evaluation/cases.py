@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from orchestrator.batch import read_lines
 from orchestrator_contracts.base import Contract, JsonObject, explain
@@ -65,6 +65,11 @@ class Gold(_Typed):
     @property
     def expects_content(self) -> bool:
         return bool(self.values or self.answers) or self.answer is not None
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _in_any_case(cls, status: Any) -> Any:
+        return status.strip().lower() if isinstance(status, str) else status
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:

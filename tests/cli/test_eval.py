@@ -240,7 +240,7 @@ def test_some_cases_can_be_chosen(cli, model, cases):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_cases_may_be_saved_in_any_usual_way(cli, model, encoding):
     model(handler=sums)
-    text = '\r\n{"ID": 7, "Query": " Add 1 é", "GOLD": {"Answer": "2", "steps": []}, "note": 1}\r\n\r\n'
+    text = '\r\n{"ID": 7, "Query": " Add 1 é", "GOLD": {"Answer": "2", "Status": "Completed ", "x": 1}, "y": 1}\r\n\r\n'
     Path("cases.jsonl").write_bytes(text.encode(encoding))
     assert right(cli("eval", "cases.jsonl", "--json")) == ["7"]
 
@@ -285,12 +285,14 @@ def test_a_bad_line_is_named_before_anything_runs(cli, model, write, line, advic
         ("data/cases.jsonl --files data", "inside --files"),
         ("cases.jsonl --files nowhere", "does not exist"),
         ("cases.jsonl --baseline cases.jsonl", "not a results file"),
+        ("cases.jsonl --config bad.toml", "profile"),
         ("cases.jsonl --only b", "No case"),
     ],
 )
 def test_a_bad_set_up_is_said_before_anything_runs(cli, model, write, arguments, advice):
     endpoint = model(handler=sums)
     shutil.copy(write("data/cases.jsonl", GOOD), ".")
+    write("bad.toml", '[models.scripted]\nprofile = "none"')
     write("empty.jsonl", "\n")
     write("many.jsonl", "{}\n" * 10_001)
     ran = cli("eval", *arguments.split())
