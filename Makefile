@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := How many orders were returned, what is the restocking fee, and what do the fees for those orders come to?
 
-.PHONY: install demo test test-cluster lint
+.PHONY: install demo test test-cluster lint bench
 
 install: .venv/installed
 
@@ -27,3 +27,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks.overhead .venv-peers/bin/python
+
+.venv-peers/installed: benchmarks/overhead/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	@touch $@
