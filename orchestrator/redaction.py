@@ -3,7 +3,7 @@
 import os
 import re
 
-from orchestrator_contracts.canonical import clean_text
+from orchestrator_contracts.canonical import clean_text, to_text
 from orchestrator_contracts.model import ModelSettings
 
 SECRET = "[secret]"
@@ -34,12 +34,12 @@ class Secrets:
     def add(self, *values: str) -> None:
         # Placeholders such as "ollama" or "password" are ordinary words, which must survive in data.
         real = {value for value in map(str.strip, values) if len(value) >= (16 if value.isalpha() else 8)}
-        self._values = sorted({*self._values, *real}, key=len, reverse=True)
+        self._values = sorted({*self._values, *_spellings(*real)}, key=len, reverse=True)
 
     def add_model(self, model: ModelSettings) -> None:
         self.add(os.environ.get(model.api_key_env, ""))
         if password := re.search(r"//[^/:@]*(:[^/]+@)", model.base_url or ""):
-            self._values = [*self._values, password[1]]
+            self._values = [*self._values, *_spellings(password[1]).difference(self._values)]
 
     def clean(self, text: str) -> str:
         for value in self._values:
@@ -48,6 +48,11 @@ class Secrets:
                 for length in range(8, len(value)) if "…" in text else ():  # cut short on its way here
                     text = text.replace(f"{value[:length]}…", f"{SECRET}…")
         return clean_text(text)
+
+
+def _spellings(*values: str) -> set[str]:
+    """As they are, and as JSON escapes them, so that a whole payload can be searched at once."""
+    return {*values, *(to_text(value)[1:-1] for value in values)}
 
 
 def mask(text: str) -> str:

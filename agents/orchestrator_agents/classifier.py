@@ -1,7 +1,6 @@
 """Coarse classification: code shortlists by search, and a model picks categories only when there is more than fits."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 
 import anyio.to_thread
 
@@ -65,7 +64,10 @@ async def classify_task(
             classifiers=runtime.cards("classifier"),
         )
 
-    return await _classify(runtime, place, focus.goal, select)
+    # With no search to make and no file to read, a thread would cost more than the work.
+    allowed = [*known, *catalogue.allowance(specialist)]
+    quick = len(allowed) <= shown and not any(each.guide for each in map(catalogue.capabilities.get, allowed) if each)
+    return await _classify(runtime, place, focus.goal, select, quick)
 
 
 def shortlist(
@@ -106,10 +108,12 @@ def _keep(ranked: list[str], preferred: Collection[str], shown: int) -> list[str
 
 
 async def _classify(
-    runtime: Runtime, place: Place, text: str, select: Callable[[Collection[str]], Selection]
+    runtime: Runtime, place: Place, text: str, select: Callable[[Collection[str]], Selection], quick: bool = False
 ) -> Selection:
     async def record(name: str, picked: Collection[str]) -> Selection:
-        work = partial(anyio.to_thread.run_sync, select, picked, abandon_on_cancel=True)
+        async def work() -> Selection:
+            return select(picked) if quick else await anyio.to_thread.run_sync(select, picked, abandon_on_cancel=True)
+
         return await runtime.journal.once(place.gets(name, "classifier"), work)
 
     first = await record("shortlist", ())

@@ -34,7 +34,8 @@ def prompt(
         *work.recent_steps(limit, squeeze),
         f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
     ]
-    return Prompt(
+    # Not validated: walking the schemas costs more than all the rest, and the journal checks what it records.
+    return Prompt.model_construct(
         turns=[Turn(role="system", parts=[system]), Turn(role="user", parts=parts)],
         schema_name="decision",
         reply_schema=_schema(selection),

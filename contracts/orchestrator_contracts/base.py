@@ -9,7 +9,9 @@ JsonObject: TypeAlias = dict[str, JsonValue]
 
 
 class Contract(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True, ser_json_inf_nan="strings"
+    )
 
 
 class Payload(Contract):

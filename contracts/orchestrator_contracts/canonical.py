@@ -13,11 +13,13 @@ from orchestrator_contracts.base import Json
 
 MAX_DEPTH = 100
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTED = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def clean_text(text: str) -> str:
     """Replace what PostgreSQL (NUL) or UTF-8 (a lone surrogate) can't hold."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text.replace("\x00", "\ufffd") if text.isascii() else _UNSTORABLE.sub("\ufffd", text)
 
 
 def plain(value: object, text: Callable[[str], str] = clean_text, depth: int = MAX_DEPTH) -> Json:
@@ -52,12 +54,12 @@ def _number(value: int | float | Decimal) -> Json:
 
 def to_text(value: object) -> str:
     """Compact JSON. Keys keep their order, which matters in a table's columns and a schema's properties."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def digest(value: object) -> str:
     """SHA-256 of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(_SORTED.encode(value).encode()).hexdigest()
 
 
 def sole(value: Json) -> Json:

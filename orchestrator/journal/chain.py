@@ -5,7 +5,8 @@ payload can be erased with its salt, leaving nothing to guess against.
 """
 
 import hashlib
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from orchestrator_contracts.canonical import to_text
@@ -37,14 +38,23 @@ class Entry(NamedTuple):
     body: str | None
 
     def sealed(self) -> "Entry":
-        digested = self._replace(digest=self.payload_digest())
-        return digested._replace(hash=digested.envelope_hash())
+        envelope = (*self[:_DIGEST], self.payload_digest(), self.previous)
+        return self._make((*envelope, _sha256(to_text(envelope)), self.salt, self.body))
 
     def payload_digest(self) -> str:
         return _sha256(f"{self.salt}{self.body}")
 
     def envelope_hash(self) -> str:
-        return _sha256(to_text(self[: self._fields.index("hash")]))
+        return _sha256(to_text(self[:_HASH]))
+
+
+_DIGEST, _HASH = map(Entry._fields.index, ("digest", "hash"))
+
+
+def salts() -> Iterator[str]:
+    """Drawn many at a time, since each system call lets another thread take the interpreter."""
+    while True:
+        yield from secrets.token_bytes(32 * SALT_BYTES).hex(" ", SALT_BYTES).split()
 
 
 def _sha256(text: str) -> str:

@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import to_json
+
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text, plain, to_text
@@ -23,41 +25,63 @@ class Codec:
         self._numbers: dict[str, int] = {}
 
     def storable(self, payload: Payload) -> Any:
-        """The one place where text is cleaned: agents only ever see what has passed through the journal."""
+        """Cleaned string by string. Agents only ever see what has passed through the journal."""
         data: Any = plain(payload.model_dump(), self._clean)
         if isinstance(payload, Request):  # a folder's name may well be a password too, and must still be found
             data |= plain(payload.model_dump(include={"folder", "config", "output"}))
         return data
 
     def encode(self, payload: Payload) -> str:
-        data = self.storable(payload)
-        if isinstance(payload, Prompt):
-            for turn in data["turns"]:
-                turn["parts"] = [self._numbers.get(part, part) for part in turn["parts"]]
-            for field in ("reply_schema", "tools"):
-                text = to_text(data[field])
-                data[field] = self._numbers.get(text, text)
+        if not isinstance(payload, Prompt):
+            return self._if_clean(payload) or to_text(self.storable(payload))
+        data = dict(vars(payload))
+        data["turns"] = [
+            {"role": turn.role, "parts": [self._shrink(self._clean(part)) for part in turn.parts]}
+            for turn in payload.turns
+        ]
+        for field in ("reply_schema", "tools"):
+            data[field] = self._shrink(self._if_clean(data[field]) or to_text(self.storable(payload)[field]))
         return to_text(data)
 
     def decode(self, entry: Entry) -> Message:
         try:
-            payload = None if entry.body is None else self._payload(entry.kind, entry.body)
-            time = datetime.fromisoformat(entry.time)
+            return Message(
+                run_id=entry.run_id,
+                seq=entry.seq,
+                key=entry.key,
+                time=datetime.fromisoformat(entry.time),
+                sender=entry.sender,
+                recipient=entry.recipient,
+                kind=entry.kind,
+                task=entry.task,
+                parent=entry.parent,
+                hash=entry.hash,
+                payload=None if entry.body is None else self._payload(entry.kind, entry.body),
+            )
         except (ValueError, LookupError, TypeError):
             raise Tampered(
                 f"Run {entry.run_id}: message {entry.seq} can't be read. It was altered, or written by a later release."
             ) from None
-        envelope = {name: getattr(entry, name) for name in _ENVELOPE}
-        return Message.model_construct(**envelope, time=time, payload=payload)
+
+    def _if_clean(self, value: object) -> str | None:
+        """Its JSON, if that shows nothing to clean. Nearly all does, and one search costs far less than a walk."""
+        try:
+            text = to_json(value, inf_nan_mode="strings").decode()
+        except ValueError:  # a lone surrogate, for one
+            return None
+        return None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text
 
     def _payload(self, kind: str, body: str) -> Payload:
-        data = json.loads(body)
         if kind != Prompt.KIND:
-            return PAYLOADS[kind].model_validate(data)
+            return PAYLOADS[kind].model_validate_json(body)
+        data = json.loads(body)
         for turn in data["turns"]:
             turn["parts"] = [self._expand(part) for part in turn["parts"]]
         schemas = _schemas(self._expand(data["reply_schema"]), self._expand(data["tools"]))
         return Prompt.model_validate(data | {"reply_schema": {}, "tools": []}).model_copy(update=schemas)
+
+    def _shrink(self, part: str) -> str | int:
+        return self._numbers.get(part, part)
 
     def _expand(self, part: str | int) -> str:
         if isinstance(part, int):
@@ -72,9 +96,6 @@ def _schemas(reply_schema: str, tools: str) -> dict[str, object]:
     """Shared among prompts and runs: a copy for each would be most of a run's memory."""
     checked = Prompt(turns=[], schema_name="plan", reply_schema=json.loads(reply_schema), tools=json.loads(tools))
     return {"reply_schema": checked.reply_schema, "tools": checked.tools}
-
-
-_ENVELOPE = [name for name in Message.model_fields if name not in ("time", "payload")]
 
 
 def read_messages(entries: Iterable[Entry]) -> list[Message]:

@@ -1,11 +1,10 @@
 """One run's messages in memory, and the rule that makes resume and replay work: recorded, or do and record."""
 
-import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
 from typing import TypeVar, cast
 
-from orchestrator.journal.chain import SALT_BYTES, Entry
+from orchestrator.journal.chain import Entry, salts
 from orchestrator.journal.codec import Codec
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text
@@ -25,6 +24,7 @@ class Journal:
         self.unsaved: list[Entry] = []
         self.on_append: Callable[[], None] = lambda: None
         self._codec = Codec(clean)
+        self._salts = salts()
         self._by_key: dict[str, Message] = {}
         self._latest_in_place: dict[str, int] = {}
         for entry in entries:
@@ -63,7 +63,7 @@ class Journal:
             digest="",
             previous=self.messages[-1].hash if self.messages else "",
             hash="",
-            salt=secrets.token_hex(SALT_BYTES),
+            salt=next(self._salts),
             body=self._codec.encode(payload),
         ).sealed()
         message = self._index(entry)

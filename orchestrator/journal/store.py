@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,6 +38,8 @@ Index = Row[Any]
 _ENTRIES = select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body).outerjoin(
     PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
 )
+_INSERTS = [(table.name, table.c.keys(), attrgetter(*table.c.keys())) for table in (MESSAGES, PAYLOADS)]
+_ROWS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -225,6 +228,11 @@ def find_run(connection: Connection, run_id: str) -> Index:
 
 
 def insert_entries(connection: Connection, entries: Sequence[Entry]) -> None:
-    rows = [entry._asdict() for entry in entries]
-    connection.execute(insert(MESSAGES), rows)
-    connection.execute(insert(PAYLOADS), rows)
+    """Many rows to a statement: SQLite's driver gives up the interpreter at each, and waits for it behind the loop."""
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    for table, names, values_of in _INSERTS:
+        row = f"({','.join([mark] * len(names))})"
+        for start in range(0, len(entries), _ROWS_AT_ONCE):
+            some = entries[start : start + _ROWS_AT_ONCE]
+            statement = f"INSERT INTO {table} ({','.join(names)}) VALUES {','.join([row] * len(some))}"
+            connection.exec_driver_sql(statement, tuple(value for entry in some for value in values_of(entry)))

@@ -14,6 +14,8 @@ from orchestrator_contracts.messages import Message
 
 Watcher = Callable[[Message], None]
 _RENEW_SECONDS = LEASE_SECONDS / 3
+_GATHER_SECONDS = 0.02
+"""How long a message may wait for others, if no call needs it stored sooner."""
 
 
 class Writer:
@@ -91,5 +93,6 @@ class Writer:
             while not self._released:
                 with anyio.move_on_after(self._renewed + _RENEW_SECONDS - time.monotonic()):
                     await self._appended.wait()
+                    await anyio.sleep(_GATHER_SECONDS)
                 self._appended = anyio.Event()
                 await self.commit(renew=time.monotonic() - self._renewed >= _RENEW_SECONDS)
