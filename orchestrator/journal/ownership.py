@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Connection, Update, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, Double, Update, bindparam, case, delete, func, select, update
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
@@ -22,6 +22,7 @@ LEASE_SECONDS = 6.0
 _IF_MINE = update(RUNS).where(
     RUNS.c.id == bindparam("run"), RUNS.c.epoch == bindparam("mine"), RUNS.c.length >= bindparam("stored")
 )
+_NOT_DUE = _IF_MINE.values(due=None)
 
 
 class TakenOver(OrchestratorError):
@@ -47,12 +48,11 @@ class Ownership:
             database.evict_frozen(connection, run_id)
         if not (unlock := database.try_lock(f"{run_id}.{run.epoch + 1}")):
             return None
-        unchanged = (RUNS.c.id == run_id) & (RUNS.c.epoch == run.epoch) & (RUNS.c.leased_until == run.leased_until)
-        lease = {"epoch": run.epoch + 1, "leased_until": database.clock + LEASE_SECONDS}
+        seen = {"run": run_id, "mine": run.epoch, "stored": 0, "lease": run.leased_until or 0}
         with ExitStack() as unless_claimed:
             unless_claimed.callback(unlock)
             with database.writing(durable=False) as connection:
-                if not connection.execute(update(RUNS).where(unchanged).values(lease)).rowcount:
+                if not connection.execute(_takeover(type(database)), seen).rowcount:
                     return None
             unless_claimed.pop_all()
         return cls(database, run_id, run.epoch + 1, unlock)
@@ -71,13 +71,13 @@ class Ownership:
             self.append([], connection)  # which locks the row against those who post
             if connection.scalar(select(func.count()).where(INBOX.c.run_id == self.run_id)) != inbox_seen:
                 return False
-        statement = _IF_MINE.values(due=case((RUNS.c.due.is_not(None), expiry)) if expiry else None)
+        statement = _IF_MINE.values(due=case((RUNS.c.due.is_not(None), expiry))) if expiry else _NOT_DUE
         self._write(connection, statement, leased_until=None, status=status, held=None)
         return True
 
     def abandon(self, held: str | None, still_due: bool, connection: Connection) -> None:
         """Leave the run unfinished, so that its next owner need not wait for the lease. `held` says why."""
-        self._write(connection, _IF_MINE if still_due else _IF_MINE.values(due=None), leased_until=None, held=held)
+        self._write(connection, _IF_MINE if still_due else _NOT_DUE, leased_until=None, held=held)
 
     def erase(self, erasure: Entry) -> None:
         with self.database.writing() as connection:
@@ -102,6 +102,13 @@ class Ownership:
 def is_owned(database: Database, connection: Connection, run: Index) -> bool:
     leased = run.leased_until and run.leased_until > connection.execute(select(database.clock)).scalar_one()
     return bool(leased) and not database.is_abandoned(f"{run.id}.{run.epoch}")
+
+
+@cache
+def _takeover(database: type[Database]) -> Update:
+    """Unless the epoch or the lease has changed since it was seen."""
+    unrenewed = func.coalesce(RUNS.c.leased_until, 0) == bindparam("lease", type_=Double)
+    return _renewal(database).where(unrenewed).values(epoch=RUNS.c.epoch + 1)
 
 
 @cache

@@ -1,13 +1,15 @@
 """The journal in a SQLite file, for the processes of one machine."""
 
+import fcntl
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from sqlalchemy import URL, Connection, Double, create_engine, event, inspect, literal_column
 
 from orchestrator.journal.database import Database, Unlock
@@ -21,7 +23,10 @@ class SQLite(Database):
     def __init__(self, path: Path, must_be_journal: bool = False) -> None:
         self.place = str(path)
         self.engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}, max_overflow=-1
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 30},
+            max_overflow=-1,
+            pool_use_lifo=True,  # a connection drops its cache of pages when another has written
         )
         if must_be_journal:  # checked before anything is changed in it
             with self._connection() as connection:
@@ -46,19 +51,25 @@ class SQLite(Database):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def try_lock(self, name: str) -> Unlock | None:
-        lock = FileLock(self._locks / name, thread_local=False)
+        """By the system call, since every run takes one, and a FileLock costs several times as much."""
+        path = self._locks / name
+
+        def unlock() -> None:
+            with suppress(OSError):
+                path.unlink()
+            file.close()
+
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
+            with ExitStack() as unless_locked:
+                file = unless_locked.enter_context(path.open("ab", buffering=0))
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if not os.fstat(file.fileno()).st_nlink:  # its holder let it go meanwhile, and nobody can see this one
+                    return self.try_lock(name)
+                unless_locked.pop_all()
+        except BlockingIOError:
             return None
         except OSError as error:
             raise self._explained(error) from None
-
-        def unlock() -> None:
-            lock.release()
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
-
         return unlock
 
     def is_abandoned(self, name: str) -> bool:
@@ -75,7 +86,9 @@ class SQLite(Database):
     @contextmanager
     def _begun_writing(self, connection: Connection, durable: bool) -> Iterator[None]:
         with self._writer:
-            connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            if connection.info.get("durable") != durable:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                connection.info["durable"] = durable
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield
 

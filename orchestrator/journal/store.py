@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
-from sqlalchemy import Connection, Row, Select, case, delete, func, insert, literal, make_url, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, case, delete, func, insert, literal, make_url, select, update
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from orchestrator.journal import chain
@@ -35,9 +35,16 @@ T = TypeVar("T")
 ACTIVE = ("queued", "running")
 Index = Row[Any]
 """A run's row in the list of runs."""
-_ENTRIES = select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body).outerjoin(
-    PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
+# What every run asks is built once, since building a statement costs more than running it.
+_RUN = select(RUNS).where(RUNS.c.id == bindparam("run"))
+_POSTED = select(INBOX).where(INBOX.c.run_id == bindparam("run"))
+_ENTRIES = (
+    select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body)
+    .outerjoin(PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq))
+    .where(MESSAGES.c.run_id == bindparam("run"))
+    .order_by(MESSAGES.c.seq)
 )
+_NEW_RUN = insert(RUNS)
 _INSERTS = [(table.name, table.c.keys(), attrgetter(*table.c.keys())) for table in (MESSAGES, PAYLOADS)]
 _ROWS_AT_ONCE = 50
 
@@ -78,9 +85,9 @@ class Store:
     def __init__(self, url: str) -> None:
         self.database = _open(url)
         self.commits = Commits(self.database)
-        self.inboxes = Lookout(partial(self._counts, select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id)))
-        self.lengths = Lookout(partial(self._counts, select(RUNS.c.id, RUNS.c.length)))
-        self.stops = Lookout(partial(self._counts, select(RUNS.c.id, literal(1)).where(RUNS.c.status.not_in(ACTIVE))))
+        self.inboxes = self._lookout(select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id))
+        self.lengths = self._lookout(select(RUNS.c.id, RUNS.c.length))
+        self.stops = self._lookout(select(RUNS.c.id, literal(1)).where(RUNS.c.status.not_in(ACTIVE)))
         # Its own threads, so that slow capabilities can't starve the journal.
         self._threads = anyio.CapacityLimiter(4)
 
@@ -103,7 +110,7 @@ class Store:
         }
 
         def write(connection: Connection) -> None:
-            connection.execute(insert(RUNS), row)
+            connection.execute(_NEW_RUN, row)
             insert_entries(connection, [first])
             for name, content in uploads.items():
                 connection.execute(insert(UPLOADS), {"run_id": first.run_id, "name": name, "content": content})
@@ -120,12 +127,12 @@ class Store:
 
     def read(self, run_id: str, after: int = 0, until: int | None = None) -> Record:
         """Only a whole record can be verified."""
-        query = _ENTRIES.where(MESSAGES.c.run_id == run_id).order_by(MESSAGES.c.seq)
-        query = query.where(MESSAGES.c.seq > after) if after else query
+        query = _ENTRIES.where(MESSAGES.c.seq > after) if after else _ENTRIES
         query = query.where(MESSAGES.c.seq <= until) if until else query
         with self.database.reading() as connection:
             run = find_run(connection, run_id)
-            return Record(run_id, [Entry(*row) for row in connection.execute(query)], run.length, run.head, run)
+            entries = [Entry(*row) for row in connection.execute(query, {"run": run_id}).all()]
+        return Record(run_id, entries, run.length, run.head, run)
 
     def uploads(self, run_id: str, request: Request) -> dict[str, bytes]:
         """The files that came with the request, checked against it."""
@@ -169,7 +176,7 @@ class Store:
 
     def posted(self, run_id: str) -> dict[str, Payload]:
         with self.database.reading() as connection:
-            rows = connection.execute(select(INBOX).where(INBOX.c.run_id == run_id))
+            rows = connection.execute(_POSTED, {"run": run_id})
             try:
                 return {row.id: KINDS[row.kind].model_validate_json(row.body) for row in rows}
             except (KeyError, ValueError):
@@ -190,12 +197,14 @@ class Store:
         self.database.forget()
         return deleted
 
-    async def _counts(self, query: Select[str, int], run_ids: Collection[str]) -> dict[str, int]:
-        def read() -> dict[str, int]:
-            with self.database.reading() as connection:
-                return dict(connection.execute(query.where(query.selected_columns[0].in_(run_ids))).all())
+    def _lookout(self, counts: Select[str, int]) -> Lookout:
+        query = counts.where(counts.selected_columns[0].in_(bindparam("runs", expanding=True)))
 
-        return await self.in_thread(read)
+        def read(run_ids: Collection[str]) -> dict[str, int]:
+            with self.database.reading() as connection:
+                return dict(connection.execute(query, {"runs": run_ids}).all())
+
+        return Lookout(partial(self.in_thread, read))
 
 
 def digests(uploads: Mapping[str, bytes]) -> dict[str, str]:
@@ -219,7 +228,7 @@ _FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.fo
 
 
 def find_run(connection: Connection, run_id: str) -> Index:
-    row = connection.execute(select(RUNS).where(RUNS.c.id == clean_text(run_id))).first()
+    row = connection.execute(_RUN, {"run": clean_text(run_id)}).first()
     if row is None:
         if connection.scalar(select(MESSAGES.c.seq).where(MESSAGES.c.run_id == clean_text(run_id)).limit(1)):
             raise Tampered(f"Run {run_id}: its row in the list of runs is missing.")
