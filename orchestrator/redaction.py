@@ -51,8 +51,9 @@ class Secrets:
 
 
 def _spellings(*values: str) -> set[str]:
-    """As they are, and as JSON escapes them, so that a whole payload can be searched at once."""
-    return {*values, *(to_text(value)[1:-1] for value in values)}
+    """As they are, as JSON escapes them in a reply, and as that is stored: a payload is searched whole, as JSON."""
+    once = [to_text(value)[1:-1] for value in values]
+    return {*values, *once, *(to_text(value)[1:-1] for value in once)}
 
 
 def mask(text: str) -> str:

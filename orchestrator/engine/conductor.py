@@ -30,9 +30,7 @@ async def conduct(session: Session) -> None:
             address = Place.of_task(result.id, "engine").sends("result", "aggregator")
             results[result.id] = session.journal.say(address, result)
         performer = Performer(session, results, _statements(session, revision))
-        await schedule(
-            [task for task in plan.tasks if task.id not in results], results, performer.perform, session.questions
-        )
+        await schedule([task for task in plan.tasks if task.id not in results], results, performer.perform, session)
         if len(results) < len(tasks):
             return
         causes = {results[task.id].cause for task in plan.tasks} - {None}

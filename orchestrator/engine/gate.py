@@ -38,6 +38,7 @@ class Gate:
     ledger: Ledger
     commit: Callable[[bool], Awaitable[None]]
     """Stores the journal; with True, waits for the disk."""
+    before_read: Callable[[], Awaitable[None]]
 
     async def call(self, place: Place, proposed: ProposedCall, allowed: Collection[str]) -> Called | Halt:
         if stop := self.budget.verdict(place, "call", self.budget.overdue()):
@@ -80,7 +81,7 @@ class Gate:
 
     async def _read(self, place: Place, call: Call) -> Called | Halt:
         async def read() -> Observation | Failure:
-            await self.commit(False)
+            await self.before_read()
             with self.budget.interruptible():
                 return await invocation.invoke(self.registry, call, self.context(place))
             return self.budget.interrupted()

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 
-from orchestrator.engine.questions import Questions
+from orchestrator.engine.session import Session
 from orchestrator_agents.runtime import Waiting
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.plan import Task
@@ -16,9 +16,10 @@ async def schedule(
     tasks: Sequence[Task],
     results: dict[str, TaskResult],
     perform: Callable[[Task], Awaitable[TaskResult | Waiting]],
-    questions: Questions,
+    session: Session,
 ) -> None:
     """Fill `results`, and return when nothing more can run. Tasks left out wait for a person, or need one that does."""
+    questions = session.questions
     unmet = {task.id: set(needs_of(task)) - results.keys() for task in tasks}
     followers = defaultdict(list)
     for task in tasks:
@@ -28,7 +29,9 @@ async def schedule(
 
     async def run(task: Task) -> None:
         received = questions.received
+        session.tasks_running += 1
         outcome = await perform(task)
+        session.tasks_running -= 1
         if isinstance(outcome, Waiting):
             parked.append(task)
             if questions.received != received:
@@ -48,8 +51,9 @@ async def schedule(
     try:
         async with anyio.create_task_group() as group:
             questions.on_receive = wake
-            for task in tasks:
-                if not unmet[task.id]:
-                    group.start_soon(run, task)
+            for task in [task for task in tasks if not unmet[task.id]]:
+                group.start_soon(run, task)
+                # So that the first request is on its way while the others are still being written.
+                await anyio.lowlevel.checkpoint()
     finally:
         parked.clear()

@@ -34,9 +34,18 @@ class Session:
         self.catalogue = catalogue
         self.budget = Budget(request.limits, journal)
         self.questions = Questions(journal, self.budget, request.limits.question_seconds)
+        self.tasks_running = 0
         ledger = Ledger(journal, relatives)
         gate = Gate(
-            request, self._context, journal, catalogue.capabilities, self.budget, self.questions, ledger, commit
+            request,
+            self._context,
+            journal,
+            catalogue.capabilities,
+            self.budget,
+            self.questions,
+            ledger,
+            commit,
+            self._before_call,
         )
         self.call = gate.call
         self.consult = self.questions.consult
@@ -56,7 +65,7 @@ class Session:
             self.budget.count_step()
             chain = self._chain(place.agent)
             model = chain[min(rank, len(chain) - 1)]
-            await self._commit(False)
+            await self._before_call()
             with self.budget.interruptible(excused=True):
                 await model.prepare()
             with self.budget.interruptible():
@@ -66,6 +75,11 @@ class Session:
             return self.budget.interrupted()
 
         return await self.journal.once(place.gets("reply", "model"), ask)
+
+    async def _before_call(self) -> None:
+        """A lone task stores what it has. Several leave it to the next group commit, which costs far less."""
+        if self.tasks_running == 1:
+            await self._commit(False)
 
     def _context(self, place: Place) -> Context:
         run_id, request = self.journal.run_id, self.request

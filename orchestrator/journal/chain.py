@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
     def sealed(self) -> "Entry":
         envelope = (*self[:_DIGEST], self.payload_digest(), self.previous)
-        return self._make((*envelope, _sha256(to_text(envelope)), self.salt, self.body))
+        return Entry._make((*envelope, _sha256(to_text(envelope)), self.salt, self.body))
 
     def payload_digest(self) -> str:
         return _sha256(f"{self.salt}{self.body}")

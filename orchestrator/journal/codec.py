@@ -69,7 +69,9 @@ class Codec:
             text = to_json(value, inf_nan_mode="strings").decode()
         except ValueError:  # a lone surrogate, for one
             return None
-        return None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text
+        return (
+            None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text
+        )
 
     def _payload(self, kind: str, body: str) -> Payload:
         if kind != Prompt.KIND:

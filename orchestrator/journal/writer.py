@@ -14,7 +14,7 @@ from orchestrator_contracts.messages import Message
 
 Watcher = Callable[[Message], None]
 _RENEW_SECONDS = LEASE_SECONDS / 3
-_GATHER_SECONDS = 0.02
+_GATHER_SECONDS = 0.05
 """How long a message may wait for others, if no call needs it stored sooner."""
 
 
