@@ -1,6 +1,5 @@
-"""One HTTP request through the openai SDK. Importing this takes a second or so."""
+"""One HTTP request through the openai SDK's HTTP client. Importing this takes a second or so."""
 
-import json
 import os
 from typing import Any
 
@@ -8,44 +7,44 @@ import aiohttp
 import anyio
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from orchestrator_agents.models.profiles import Address
 from orchestrator_agents.models.response import Completion, Failure, interpret
 
 CONNECT_SECONDS = 4
+_TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
 
 
 class Transport:
     """Belongs to the event loop that first posts with it."""
 
     def __init__(self, address: Address, key: str) -> None:
-        self._client = openai.AsyncOpenAI(
-            base_url=address.url,
-            api_key=key or "none",
-            default_query=address.query,
-            default_headers={"Authorization": f"Basic {address.basic_auth}"} if address.basic_auth else None,
-            max_retries=0,
-            # The SDK's timeout starts again with every byte, so `post` sets the real deadline.
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            # A prompt goes to the address that was named, and nowhere else.
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-        )
+        # A prompt goes to the address that was named, and nowhere else.
+        self._http = openai.DefaultAioHttpClient(follow_redirects=False)
+        sdk = openai.AsyncOpenAI(base_url=address.url, api_key=key or "none", http_client=self._http)
+        # The SDK's own methods work all this out again for each request, which costs about as much as sending it.
+        self._url = httpx2.URL(f"{sdk.base_url}chat/completions", params=address.query or None)
+        given = {"Accept-Encoding": self._http.headers["Accept-Encoding"], **sdk.auth_headers, **sdk.default_headers}
+        given |= {"Authorization": f"Basic {address.basic_auth}"} if address.basic_auth else {}
+        self._headers = {
+            name.lower(): text for name, text in given.items() if isinstance(text, str) and "Stainless" not in name
+        }
 
     async def post(self, body: dict[str, Any], seconds: float) -> Completion | Failure:
-        content = json.dumps(body, separators=(",", ":")).encode()
+        # A read time-out would start again with every byte, so the real deadline is set here.
         with anyio.move_on_after(seconds):
             try:
-                # The typed methods cost more CPU than the rest of the call, and validate nothing.
-                response = await self._client.post("/chat/completions", cast_to=httpx2.Response, content=content)
-            except openai.APIStatusError as error:
-                response = error.response
-            except (openai.OpenAIError, httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
+                response = await self._http.send(
+                    httpx2.Request("POST", self._url, headers=self._headers, content=to_json(body), extensions=_TIMEOUT)
+                )
+            except (httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
                 return _connection_failure(error)
             return interpret(response.status_code, response.headers, response.content)
         return Failure("timeout", f"no whole reply within {seconds:g} s")
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self._http.aclose()
 
 
 def _connection_failure(error: BaseException) -> Failure:
