@@ -27,8 +27,11 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
 
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
-        ranked = catalogue.rank_specialists(text)
-        direct = catalogue.rank_capabilities(text)[:shown]
+        ranked, direct = catalogue.rank_specialists(text), catalogue.rank_capabilities(text)
+        if not any(card.guided for card in models):
+            # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
+            ranked, direct = (sorted(names) if len(names) <= shown else names for names in (ranked, direct))
+        direct = direct[:shown]
         offered = ranked[:_MAX_CATEGORIES] if len(ranked) > shown else []
         return Selection(
             specialists=[catalogue.specialists[name] for name in _keep(ranked, picked, shown)],
