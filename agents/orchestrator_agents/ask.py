@@ -48,7 +48,8 @@ async def _ask_one(
         attempt = next(attempts)
         here = place.child(f"try{attempt}")
         prompt = form.prompt(card, squeeze)
-        prompt = prompt.model_copy(update={"turns": prompt.turns + correction, "room": room, "attempt": attempt})
+        if attempt > 1:
+            prompt = prompt.model_copy(update={"turns": prompt.turns + correction, "room": room, "attempt": attempt})
         reply = await runtime.complete(here, rank, prompt)
         if isinstance(reply, Failure):
             return reply

@@ -3,10 +3,12 @@
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.history import Work, clip
 from orchestrator_agents.schemas import TEXT, closed
+from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.model import ModelCard, Prompt, Tool, Turn
+from orchestrator_contracts.remembering import remembered
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.selection import Selection
+from orchestrator_contracts.selection import Selection, SpecialistCard
 
 _ANSWER = {"anyOf": [TEXT, {"type": "number"}, schemas.list_of({"anyOf": [TEXT, {"type": "number"}]})]}
 
@@ -15,8 +17,7 @@ def prompt(
     work: Work, selection: Selection, card: ModelCard, squeeze: int, request: Request, steps_left: int
 ) -> Prompt:
     """Rules go in the system turn, which is stable; all else in one user turn, since some servers drop earlier ones."""
-    specialist = selection.specialists[0]
-    system = prompts.render("executor", specialist=specialist, manuals=selection.manuals, more=selection.more)
+    start = _start(selection.specialists[0], selection.manuals, selection.more)
     limit = card.prompt_chars // 8
     for_input = max(limit * 2 // max(len(work.inputs), 2) >> squeeze, 100)
     parts = [
@@ -34,23 +35,29 @@ def prompt(
         *work.recent_steps(limit, squeeze),
         f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
     ]
-    # Not validated: walking the schemas costs more than all the rest, and the journal checks what it records.
-    return Prompt.model_construct(
-        turns=[Turn(role="system", parts=[system]), Turn(role="user", parts=parts)],
+    return start.model_copy(update={"turns": [*start.turns, Turn(role="user", parts=parts)]})
+
+
+@remembered
+def _start(specialist: SpecialistCard, manuals: list[Manual], more: bool) -> Prompt:
+    """All that is the same for every step, task and run of a specialist."""
+    system = prompts.render("executor", specialist=specialist, manuals=manuals, more=more)
+    return Prompt(
+        turns=[Turn(role="system", parts=[system])],
         schema_name="decision",
-        reply_schema=_schema(selection),
-        tools=[Tool(name=m.name, description=m.description, parameters=m.parameters) for m in selection.manuals],
+        reply_schema=_schema(specialist, manuals, more),
+        tools=[Tool(name=m.name, description=m.description, parameters=m.parameters) for m in manuals],
     )
 
 
-def _schema(selection: Selection) -> schemas.Schema:
+def _schema(specialist: SpecialistCard, manuals: list[Manual], more: bool) -> schemas.Schema:
     definitions = schemas.Definitions()
-    actions = {manual.name: manual.parameters for manual in selection.manuals} | {
-        "finish": schemas.finish_params(selection.specialists[0].output, _ANSWER, definitions),
+    actions = {manual.name: manual.parameters for manual in manuals} | {
+        "finish": schemas.finish_params(specialist.output, _ANSWER, definitions),
         "clarify": closed(question=TEXT),
         "give_up": closed(reason=TEXT),
     }
-    if selection.more:
+    if more:
         actions["more_capabilities"] = closed(need=TEXT)
     calls = schemas.list_of({"anyOf": schemas.action_branches(actions, definitions)}, minItems=1)
     return definitions.root(closed(thought=TEXT, calls=calls))

@@ -8,6 +8,7 @@ import snowballstemmer
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
+_UNSPACED = re.compile(f"[{_CJK}]")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _STOP = """a about all also am an and any are as at be been but by can could did do does each for from get give had has
 have how i if in into is it its many me much my of on or our please s should so t tell than that the their them then
@@ -20,10 +21,10 @@ def terms(text: str) -> list[str]:
     """Stemmed, unaccented words without the commonest ones. Scripts with no spaces give overlapping pairs."""
     found = []
     for token in _TOKEN.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
-        if re.match(f"[{_CJK}]", token):
+        if _UNSPACED.match(token):
             found += [token[start : start + 2] for start in range(max(len(token) - 1, 1))]
         elif token not in STOP_WORDS:
-            found.append(_stem(token))
+            found.append(token if token.isdigit() else _stem(token))
     return found
 
 

@@ -1,8 +1,8 @@
 """The envelope of a journal message, and the kinds of payload."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import SerializeAsAny
 
@@ -29,16 +29,14 @@ PAYLOADS: dict[str, type[Payload]] = {
 }
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(NamedTuple):
     key: str
     sender: str
     recipient: str
     task: str | None = None
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where in a run an agent stands. Keys name places, not moments, so concurrency doesn't disturb them."""
 
     path: str

@@ -16,10 +16,11 @@ from orchestrator.journal.journal import Journal
 from orchestrator.journal.store import Record
 from orchestrator.journal.tables import Row
 from orchestrator.redaction import mask
-from orchestrator_agents import prompts
+from orchestrator_agents import deciding, prompts
+from orchestrator_contracts.calls import Observation
 from orchestrator_contracts.messages import Address
 from tests import payroll
-from tests.script import call, direct, finish, plan, task
+from tests.script import Script, call, direct, finish, plan, task
 
 
 @pytest.fixture
@@ -114,6 +115,7 @@ async def test_replay_makes_no_call_and_shows_the_first_divergence(run, endpoint
         replayed = await desk.replay(run.run_id)
         assert (replayed.run, replayed.divergence, len(endpoint.requests)) == (run, None, 3)
         render = prompts.render
+        monkeypatch.setattr(deciding, "_start", deciding._start.__wrapped__)
         monkeypatch.setattr(
             prompts, "render", lambda name, **more: render(name, **more).replace("Reach the", "Meet the")
         )
@@ -269,3 +271,37 @@ def test_redaction_spares_ordinary_values_and_catches_late_and_cut_keys(monkeypa
     write("tools.py", tools)
     run = orchestrator.run("Go", plan=plan(direct("a", "fail", padding=1), direct("b", "fail", padding=575)))
     assert (run.tasks[0].error, b"tok-1234" in stored_bytes(tmp_path)) == ("order_id.[secret]", False)
+
+
+def test_a_key_that_json_escapes_is_caught_in_values_and_in_schemas(model, monkeypatch, tmp_path):
+    key = 'a"b\\c-0123456789'
+    monkeypatch.setenv("ODD_TOKEN", key)
+    endpoint = model(goals={"Read": [call("leak"), finish(f"It is {key}")]})
+    leak = capability(name="leak")(lambda token=key: {token: token})
+    run = orchestrator.run("Go", plan=plan(task("t", "assistant", "Read")), capabilities=[leak])
+    assert run.tasks[0].value == "It is [secret]"
+    assert b"0123456789" not in json.dumps(endpoint.requests).encode() + stored_bytes(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [(float("nan"), "nan"), (-float("inf"), "-inf"), ("a\x00", "a\ufffd"), ("\ud800", "\ufffd"), (10**30, 10**30)],
+)
+def test_each_odd_value_alone_is_stored_as_plain_json(value, stored):
+    seen = Journal("run").say(Address("seen", "a", "b"), Observation(status="ok", value=[value]))
+    assert seen.value == [stored]
+
+
+def test_a_lone_task_has_stored_all_before_each_call(model):
+    def last_stored():
+        return Records().messages(Records().runs()[0].run_id)[-1].kind
+
+    def handler(body):
+        before_replies.append(last_stored())
+        return script(body)
+
+    before_replies, script = [], Script([], {"Look": [call("last_stored"), finish("Done.")]})
+    model(handler=handler)
+    run = orchestrator.run("Go", plan=plan(task("t", "assistant", "Look")), capabilities=[capability(last_stored)])
+    (seen,) = Records().messages(run.run_id, kind="observation")
+    assert (before_replies, seen.payload.value) == (["prompt", "prompt"], "call")

@@ -1,6 +1,8 @@
 """Fills in a reply's tokens, cost and timing, the same way for every client."""
 
 import time
+from functools import partial
+from typing import Any
 
 from orchestrator_agents.models.profiles import Mode
 from orchestrator_agents.models.response import Completion
@@ -20,17 +22,19 @@ def make_reply(
     started: float,
 ) -> Reply:
     latency_ms = round((time.monotonic() - started) * 1000, 1)
-    reply = Reply(model=settings.name, mode=mode, retried=retried, latency_ms=latency_ms, attempt=prompt.attempt)
+    reply = partial(
+        Reply, model=settings.name, mode=mode, retried=retried, latency_ms=latency_ms, attempt=prompt.attempt
+    )
     if isinstance(outcome, Fault):
-        return reply.model_copy(update={"error": outcome})
+        return reply(error=outcome)
     input_tokens = outcome.input_tokens or _estimate(*(turn.text for turn in prompt.turns))
     output_tokens = outcome.output_tokens or _estimate(outcome.content or "", outcome.reasoning or "")
     cost = None
     if settings.input_price is not None or settings.output_price is not None:
         cost = (input_tokens * (settings.input_price or 0) + output_tokens * (settings.output_price or 0)) / 1e6
     estimated = not outcome.input_tokens or output_tokens != (outcome.output_tokens or 0)
-    counts = {"input_tokens": input_tokens, "output_tokens": output_tokens, "estimated": estimated, "cost": cost}
-    return reply.model_copy(update=vars(outcome) | counts)
+    fields: dict[str, Any] = vars(outcome) | {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    return reply(**fields, estimated=estimated, cost=cost)
 
 
 def _estimate(*texts: str) -> int:

@@ -9,6 +9,7 @@ from orchestrator_agents.models.profiles import Mode, Profile
 from orchestrator_agents.models.schemas import reduce_schema
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.model import ModelSettings, Prompt
+from orchestrator_contracts.remembering import remembered
 
 ANY_LIMIT = "any token limit"
 
@@ -18,6 +19,7 @@ _LIMIT_TOO_HIGH = re.compile(
 )
 _FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|schema|grammar|structured output")
 _ONE_SCHEMA = re.compile(r"invalid schema|grammar|too (complex|many|large)")
+_reduced = remembered(reduce_schema)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def _format(
         return "tools", {"tools": [{"type": "function", "function": tool.model_dump()} for tool in prompt.tools]}
     modes = [mode for mode in profile.modes if mode not in refused]
     if "schema" in modes and f"{prompt.schema_name} schema" not in refused:
-        schema = reduce_schema(prompt.reply_schema, profile.schemas, guided=bool(settings.guided))
+        schema = _reduced(prompt.reply_schema, profile.schemas, guided=bool(settings.guided))
         if schema is not None:
             spec = {"name": prompt.schema_name, "schema": schema, "strict": profile.schemas == "strict"}
             return "schema", {"response_format": {"type": "json_schema", "json_schema": spec}}

@@ -71,12 +71,18 @@ class Traffic:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        async with self._slots:
+        try:
+            self._slots.acquire_nowait()  # which spares a free slot the wait for a turn of the event loop
+        except anyio.WouldBlock:
+            await self._slots.acquire()
+        try:
             if self._interval:
                 async with self._pace:
                     await anyio.sleep_until(self._last_start + self._interval)
                     self._last_start = anyio.current_time()
             yield
+        finally:
+            self._slots.release()
 
 
 def traffic_at(url: str, default_concurrency: int) -> Traffic:
