@@ -37,6 +37,7 @@ class _Replaying(Journal):
     ) -> None:
         super().__init__(run_id, entries, clean)
         self._catalogue = catalogue
+        self._by_key = {message.key: message for message in self.messages}
         self.divergences: list[Divergence] = []
         self.unvisited = {m.key: m for m in self.messages if m.kind not in _FROM_OUTSIDE and INSIDE_A_CALL not in m.key}
 

@@ -6,7 +6,7 @@ payload can be erased with its salt, leaving nothing to guess against.
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator_contracts.canonical import to_text
@@ -51,10 +51,9 @@ class Entry(NamedTuple):
 _DIGEST, _HASH = map(Entry._fields.index, ("digest", "hash"))
 
 
-def salts() -> Iterator[str]:
-    """Drawn many at a time, since each system call lets another thread take the interpreter."""
-    while True:
-        yield from secrets.token_bytes(32 * SALT_BYTES).hex(" ", SALT_BYTES).split()
+def salts(count: int) -> list[str]:
+    """Drawn together, since each system call lets another thread take the interpreter."""
+    return secrets.token_bytes(count * SALT_BYTES).hex(" ", SALT_BYTES).split()
 
 
 def _sha256(text: str) -> str:

@@ -1,12 +1,11 @@
 """Payloads to stored text and back. Each prompt part is stored once a run, so the record grows linearly."""
 
-import json
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator_contracts.base import Payload
@@ -41,23 +40,11 @@ class Codec:
         ]
         for field in ("reply_schema", "tools"):
             data[field] = self._shrink(self._if_clean(data[field]) or to_text(self.storable(payload)[field]))
-        return to_text(data)
+        return to_json(data).decode()
 
     def decode(self, entry: Entry) -> Message:
         try:
-            return Message(
-                run_id=entry.run_id,
-                seq=entry.seq,
-                key=entry.key,
-                time=datetime.fromisoformat(entry.time),
-                sender=entry.sender,
-                recipient=entry.recipient,
-                kind=entry.kind,
-                task=entry.task,
-                parent=entry.parent,
-                hash=entry.hash,
-                payload=None if entry.body is None else self._payload(entry.kind, entry.body),
-            )
+            return message_of(entry, None if entry.body is None else self.payload(entry.kind, entry.body))
         except (ValueError, LookupError, TypeError):
             raise Tampered(
                 f"Run {entry.run_id}: message {entry.seq} can't be read. It was altered, or written by a later release."
@@ -73,10 +60,10 @@ class Codec:
             None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text
         )
 
-    def _payload(self, kind: str, body: str) -> Payload:
+    def payload(self, kind: str, body: str) -> Payload:
         if kind != Prompt.KIND:
             return PAYLOADS[kind].model_validate_json(body)
-        data = json.loads(body)
+        data = from_json(body)
         for turn in data["turns"]:
             turn["parts"] = [self._expand(part) for part in turn["parts"]]
         schemas = _schemas(self._expand(data["reply_schema"]), self._expand(data["tools"]))
@@ -96,8 +83,24 @@ class Codec:
 @lru_cache(maxsize=64)
 def _schemas(reply_schema: str, tools: str) -> dict[str, object]:
     """Shared among prompts and runs: a copy for each would be most of a run's memory."""
-    checked = Prompt(turns=[], schema_name="plan", reply_schema=json.loads(reply_schema), tools=json.loads(tools))
+    checked = Prompt(turns=[], schema_name="plan", reply_schema=from_json(reply_schema), tools=from_json(tools))
     return {"reply_schema": checked.reply_schema, "tools": checked.tools}
+
+
+def message_of(entry: Entry, payload: Payload | None) -> Message:
+    return Message(
+        run_id=entry.run_id,
+        seq=entry.seq,
+        key=entry.key,
+        time=datetime.fromisoformat(entry.time),
+        sender=entry.sender,
+        recipient=entry.recipient,
+        kind=entry.kind,
+        task=entry.task,
+        parent=entry.parent,
+        hash=entry.hash,
+        payload=payload,
+    )
 
 
 def read_messages(entries: Iterable[Entry]) -> list[Message]:

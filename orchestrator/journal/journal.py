@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TypeVar, cast
 
 from orchestrator.journal.chain import Entry, salts
-from orchestrator.journal.codec import Codec
+from orchestrator.journal.codec import Codec, message_of
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.messages import Address, Message
@@ -20,15 +20,27 @@ class Journal:
 
     def __init__(self, run_id: str, entries: Iterable[Entry] = (), clean: Callable[[str], str] = clean_text) -> None:
         self.run_id = run_id
-        self.messages: list[Message] = []
-        self.unsaved: list[Entry] = []
         self.on_append: Callable[[], None] = lambda: None
         self._codec = Codec(clean)
-        self._salts = salts()
-        self._by_key: dict[str, Message] = {}
+        self._payloads: dict[str, Payload | None] = {}
+        self._drafts: list[tuple[Address, datetime, str, Payload]] = []
+        self._messages: list[Message] = []
+        self._unsaved: list[Entry] = []
         self._latest_in_place: dict[str, int] = {}
         for entry in entries:
-            self._index(entry)
+            self._index(message := self._codec.decode(entry))
+            self._payloads[entry.key] = message.payload
+
+    @property
+    def messages(self) -> list[Message]:
+        self._chain()
+        return self._messages
+
+    @property
+    def unsaved(self) -> list[Entry]:
+        """Whoever stores them clears it."""
+        self._chain()
+        return self._unsaved
 
     async def once(self, address: Address, do: Callable[[], Awaitable[P]]) -> P:
         """What is recorded under this key; or do it and record it. All that is not deterministic goes through here."""
@@ -46,37 +58,41 @@ class Journal:
         return self.find(key)
 
     def find(self, key: str) -> Payload | None:
-        message = self._by_key.get(key)
-        return message.payload if message else None
+        return self._payloads.get(key)
 
     def _append(self, address: Address, payload: P) -> P:
-        entry = Entry(
-            run_id=self.run_id,
-            seq=len(self.messages) + 1,
-            key=address.key,
-            time=datetime.now(UTC).isoformat(),
-            sender=clean_text(address.sender),
-            recipient=clean_text(address.recipient),
-            kind=payload.KIND,
-            task=address.task,
-            parent=self._parent(address.key),
-            digest="",
-            previous=self.messages[-1].hash if self.messages else "",
-            hash="",
-            salt=next(self._salts),
-            body=self._codec.encode(payload),
-        ).sealed()
-        message = self._index(entry)
-        self.unsaved.append(entry)
+        body = self._codec.encode(payload)
+        self._payloads[address.key] = stored = self._codec.payload(payload.KIND, body)
+        self._drafts.append((address, datetime.now(UTC), body, stored))
         self.on_append()
-        return cast(P, message.payload)
+        return cast(P, stored)
 
-    def _index(self, entry: Entry) -> Message:
-        message = self._codec.decode(entry)
-        self.messages.append(message)
-        self._by_key[entry.key] = message
-        self._latest_in_place[entry.key.rpartition("/")[0]] = entry.seq
-        return message
+    def _chain(self) -> None:
+        """Put off until the chain is wanted: no call waits for it, and many at once cost less than each alone."""
+        drafts, self._drafts = self._drafts, []
+        for (address, time, body, payload), salt in zip(drafts, salts(len(drafts)), strict=True):
+            entry = Entry(
+                run_id=self.run_id,
+                seq=len(self._messages) + 1,
+                key=address.key,
+                time=time.isoformat(),
+                sender=clean_text(address.sender),
+                recipient=clean_text(address.recipient),
+                kind=payload.KIND,
+                task=address.task,
+                parent=self._parent(address.key),
+                digest="",
+                previous=self._messages[-1].hash if self._messages else "",
+                hash="",
+                salt=salt,
+                body=body,
+            ).sealed()
+            self._unsaved.append(entry)
+            self._index(message_of(entry, payload))
+
+    def _index(self, message: Message) -> None:
+        self._messages.append(message)
+        self._latest_in_place[message.key.rpartition("/")[0]] = message.seq
 
     def _parent(self, key: str) -> int | None:
         """The latest message in the nearest enclosing place."""

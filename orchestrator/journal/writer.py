@@ -75,7 +75,8 @@ class Writer:
 
         if self._failure:
             raise self._failure
-        batch, self._journal.unsaved = self._journal.unsaved, []
+        batch = self._journal.unsaved.copy()
+        self._journal.unsaved.clear()
         self._renewed = time.monotonic()
         try:
             self._released = await self._store.commits.write(write, durable)
@@ -84,9 +85,9 @@ class Writer:
             raise
         if batch:
             self._store.lengths.tell(self._journal.run_id, batch[-1].seq)
-        for entry in batch:
-            for watcher in self._watchers:
-                watcher(self._journal.messages[entry.seq - 1])
+            for message in self._journal.messages[batch[0].seq - 1 : batch[-1].seq]:
+                for watcher in self._watchers:
+                    watcher(message)
 
     async def _commit_continually(self, scope: anyio.CancelScope) -> None:
         with scope:
