@@ -13,6 +13,7 @@ from orchestrator_contracts.canonical import clean_text, plain, to_text
 from orchestrator_contracts.messages import PAYLOADS, Message
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.request import Request
+from orchestrator_contracts.selection import Selection
 
 
 class Codec:
@@ -61,6 +62,8 @@ class Codec:
         )
 
     def payload(self, kind: str, body: str) -> Payload:
+        if kind == Selection.KIND:
+            return _selection(body)
         if kind != Prompt.KIND:
             return PAYLOADS[kind].model_validate_json(body)
         data = from_json(body)
@@ -85,6 +88,12 @@ def _schemas(reply_schema: str, tools: str) -> dict[str, object]:
     """Shared among prompts and runs: a copy for each would be most of a run's memory."""
     checked = Prompt(turns=[], schema_name="plan", reply_schema=from_json(reply_schema), tools=from_json(tools))
     return {"reply_schema": checked.reply_schema, "tools": checked.tools}
+
+
+@lru_cache(maxsize=64)
+def _selection(body: str) -> Selection:
+    """Shared too, since a specialist's tasks are mostly shown the same."""
+    return Selection.model_validate_json(body)
 
 
 def message_of(entry: Entry, payload: Payload | None) -> Message:

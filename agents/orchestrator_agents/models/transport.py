@@ -35,9 +35,11 @@ class Transport:
         # A read time-out would start again with every byte, so the real deadline is set here.
         with anyio.move_on_after(seconds):
             try:
-                response = await self._http.send(
-                    httpx2.Request("POST", self._url, headers=self._headers, content=to_json(body), extensions=_TIMEOUT)
-                )
+                # Given a stream, it leaves the Host and the length to aiohttp, which works them out in any case.
+                stream = httpx2.ByteStream(to_json(body))
+                request = httpx2.Request("POST", self._url, headers=self._headers, stream=stream, extensions=_TIMEOUT)
+                request.read()
+                response = await self._http.send(request)
             except (httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
                 return _connection_failure(error)
             return interpret(response.status_code, response.headers, response.content)
