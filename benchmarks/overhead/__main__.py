@@ -27,7 +27,7 @@ CONTENDERS = {
     "openai-agents": "openai_agents:plain",
     FLOOR: "bare:plain",
 }
-ROUNDS = {Load(1, 0): 15, Load(1, SLOW): 5, Load(CROWD, 0): 3, Load(CROWD, SLOW): 3}
+ROUNDS = {Load(1, 0): 15, Load(1, SLOW): 7, Load(CROWD, 0): 2, Load(CROWD, SLOW): 2}
 WARM_UP = Load(4, 0)
 # So that no setting of the caller's turns on tracing, names another model or sends loopback through a proxy.
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "LANG")

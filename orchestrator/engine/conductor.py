@@ -25,6 +25,7 @@ async def conduct(session: Session) -> None:
         plan = await _plan(session, revision, tasks, [results[task.id] for task in tasks])
         if not isinstance(plan, Plan) or request.plan_only:
             return
+        await session.commit(False)  # a plan that was lost might come out otherwise, and waste all that followed it
         tasks += plan.tasks
         for result in request.fork.inherited if request.fork and revision == 1 else ():
             address = Place.of_task(result.id, "engine").sends("result", "aggregator")

@@ -29,9 +29,9 @@ async def schedule(
 
     async def run(task: Task) -> None:
         received = questions.received
-        session.tasks_running += 1
+        session.running.add(task.id)
         outcome = await perform(task)
-        session.tasks_running -= 1
+        session.running.remove(task.id)
         if isinstance(outcome, Waiting):
             parked.append(task)
             if questions.received != received:
@@ -51,7 +51,9 @@ async def schedule(
     try:
         async with anyio.create_task_group() as group:
             questions.on_receive = wake
-            for task in [task for task in tasks if not unmet[task.id]]:
+            ready = [task for task in tasks if not unmet[task.id]]
+            session.running.update(task.id for task in ready)
+            for task in ready:
                 group.start_soon(run, task)
                 # So that the first request is on its way while the others are still being written.
                 await anyio.lowlevel.checkpoint()

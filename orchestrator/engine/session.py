@@ -34,7 +34,8 @@ class Session:
         self.catalogue = catalogue
         self.budget = Budget(request.limits, journal)
         self.questions = Questions(journal, self.budget, request.limits.question_seconds)
-        self.tasks_running = 0
+        self.running: set[str] = set()
+        """The ids of the tasks that are under way."""
         ledger = Ledger(journal, relatives)
         gate = Gate(
             request,
@@ -50,7 +51,7 @@ class Session:
         self.call = gate.call
         self.consult = self.questions.consult
         self._models = models
-        self._commit = commit
+        self.commit = commit
 
     def cards(self, role: str) -> list[ModelCard]:
         return [model.card for model in self._chain(role)]
@@ -78,8 +79,8 @@ class Session:
 
     async def _before_call(self) -> None:
         """A lone task stores what it has. Several leave it to the next group commit, which costs far less."""
-        if self.tasks_running == 1:
-            await self._commit(False)
+        if len(self.running) == 1:
+            await self.commit(False)
 
     def _context(self, place: Place) -> Context:
         run_id, request = self.journal.run_id, self.request

@@ -305,3 +305,9 @@ def test_a_lone_task_has_stored_all_before_each_call(model):
     run = orchestrator.run("Go", plan=plan(task("t", "assistant", "Look")), capabilities=[capability(last_stored)])
     (seen,) = Records().messages(run.run_id, kind="observation")
     assert (before_replies, seen.payload.value) == (["prompt", "prompt"], "call")
+
+
+def test_the_plan_is_stored_before_tasks_that_run_together_start(model):
+    plans = capability(name="plans")(lambda: len(Records().messages(Records().runs()[0].run_id, kind="plan")))
+    model(plan(direct("a", "plans"), direct("b", "plans")))
+    assert [each.value for each in orchestrator.run("Go", capabilities=[plans]).tasks] == [1, 1]
