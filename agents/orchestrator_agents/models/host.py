@@ -113,14 +113,12 @@ class Host:
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._child: _Child | None = None
         self._load_error = ("", -math.inf)
-        self._thread = threading.Thread(target=self._serve, name="embedded-model", daemon=True)
+        threading.Thread(target=self._serve, name="embedded-model", daemon=True).start()
 
     async def ask(self, request: Message | None, seconds: float = math.inf) -> Message:
         """The child's answer. `seconds` counts from when it gets the request. With no request, only load the model."""
         job = _Job(request, seconds)
         self._jobs.put(job)
-        with suppress(RuntimeError):  # It is running already.
-            self._thread.start()
         try:
             return await asyncio.wrap_future(job.result)
         finally:
@@ -165,6 +163,8 @@ class Host:
         deadline = time.monotonic() + job.seconds
         while not job.abandoned and time.monotonic() < deadline:
             if (answer := child.receive(POLL_SECONDS)) is not None:
+                if answer.pop("spent", False):
+                    self._discard_child()
                 job.result.set_result(answer)
                 return
         job.result.set_exception(TimeoutError())

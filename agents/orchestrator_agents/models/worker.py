@@ -1,7 +1,7 @@
 """The child process that holds an embedded model. Run as a script, it speaks JSON lines on its standard streams.
 
 It says {"ready": true} once loaded, and then answers each request with one reply or error. The line "cancel" cuts the
-current request short. {"show": text} is for the user's terminal.
+current request short. {"show": text} is for the user's terminal. A reply with "spent" asks for a new process.
 """
 
 import ctypes
@@ -9,34 +9,20 @@ import io
 import json
 import os
 import queue
+import resource
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import redirect_stderr
-from pathlib import Path
 from typing import Any
+
+from orchestrator_agents.models import weights
 
 Message = dict[str, Any]
 Send = Callable[[Message], None]
 
-# Patterns match across folders, and repositories keep other formats of their weights in those.
-FILES: dict[str, Any] = {
-    "allow_patterns": [
-        "*.safetensors",
-        "*.safetensors.index.json",
-        "*config.json",
-        "tokenizer.json",
-        "special_tokens_map.json",
-        "chat_template.*",
-    ],
-    "ignore_patterns": ["*/*", "consolidated*"],
-}
+CACHE_VARIABLE = "ORCHESTRATOR_PROMPT_CACHE_GB"
 PR_SET_PDEATHSIG = 1
-
-
-class LoadError(Exception):
-    """Says what to do about it."""
 
 
 class Terminal(io.TextIOBase):
@@ -53,58 +39,33 @@ class Terminal(io.TextIOBase):
         return "--terminal" in sys.argv
 
 
-def find_weights(name: str, send: Send) -> str:
-    if Path(name).is_dir():
-        if not _holds_model(name):
-            raise LoadError("The folder needs config.json, tokenizer.json and .safetensors weights.")
-        return name
-    from huggingface_hub import snapshot_download
-
-    try:
-        folder = str(snapshot_download(name, local_files_only=True, **FILES))
-        if _holds_model(folder):
-            return folder
-    except (OSError, ValueError):
-        pass
-    folder = _download(name, Terminal(send))
-    if not _holds_model(folder):
-        raise LoadError("Its repository lacks config.json, tokenizer.json or .safetensors weights. Name another model.")
-    return folder
-
-
-def _holds_model(folder: str) -> bool:
-    return all(any(Path(folder).glob(pattern)) for pattern in ("config.json", "tokenizer.json", "*.safetensors"))
-
-
-def _download(name: str, terminal: Any) -> str:
-    from huggingface_hub import constants, errors, snapshot_download
-
-    try:
-        if not constants.HF_HUB_OFFLINE:
-            terminal.write(f"Downloading {name} to {constants.HF_HUB_CACHE}, once.\n")
-        with redirect_stderr(terminal):
-            return str(snapshot_download(name, **FILES))
-    except errors.GatedRepoError:
-        raise LoadError("It is gated: accept its terms on the hub, and set HF_TOKEN.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise LoadError(
-            "There is no such folder or hub model. Check the name, or set HF_TOKEN if it is private."
-        ) from None
-    except Exception as error:
-        cause = str(error.__cause__ or error).partition("\n")[0][:200]
-        raise LoadError(
-            f"It could not be downloaded ({cause}). Check the name, the network and the disk space."
-        ) from None
-
-
-def load(name: str, send: Send) -> Any:
+def load(name: str, caching: bool, send: Send) -> Any:
     try:
         from mistralrs import Runner, Which
     except ImportError as error:
-        raise LoadError(f"mistralrs does not run here ({error}). Set ORCHESTRATOR_MODEL to use an endpoint.") from None
-    weights: Any = Which.Plain(model_id=find_weights(name, send))
-    # On a CPU the prefix cache is never evicted, and grows with every request.
-    return Runner(weights, in_situ_quant="Q8_0", prefix_cache_n=0, max_seqs=1)
+        raise weights.LoadError(
+            f"mistralrs does not run here ({error}). Set ORCHESTRATOR_MODEL to use an endpoint."
+        ) from None
+    folder = weights.find_weights(name, Terminal(send))
+
+    def start(quantisation: str | None, **kept: Any) -> Any:
+        which: Any = Which.Plain(model_id=folder, **kept)
+        return Runner(which, in_situ_quant=quantisation, prefix_cache_n=16 if caching else 0, max_seqs=1)
+
+    return weights.load(folder, start, Terminal(send))
+
+
+def cache_bytes() -> float:
+    """On a CPU the engine never evicts from its prompt cache. So it is off, or else bounded by starting afresh."""
+    try:
+        return float(os.environ.get(CACHE_VARIABLE) or 0) * 1e9
+    except ValueError:
+        raise weights.LoadError(f"{CACHE_VARIABLE} must be a number of gigabytes, such as 4.") from None
+
+
+def resident_bytes() -> int:
+    """At the most so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def generate(runner: Any, request: Message, cancelled: threading.Event) -> Message:
@@ -150,14 +111,18 @@ def main(name: str) -> None:
     requests: queue.SimpleQueue[tuple[Message, threading.Event]] = queue.SimpleQueue()
     threading.Thread(target=listen, args=(requests,), daemon=True).start()
     try:
-        runner = load(name, send)
+        allowed = cache_bytes()
+        runner = load(name, allowed > 0, send)
     except Exception as error:
         send({"error": str(error)})
         return
     send({"ready": True})
+    loaded = None
     while True:
         try:
-            send(generate(runner, *requests.get()))
+            reply = generate(runner, *requests.get())
+            loaded = loaded or resident_bytes()
+            send(reply | {"spent": True} if 0 < allowed < resident_bytes() - loaded else reply)
         except Exception as error:
             send({"error": str(error)})
 

@@ -82,6 +82,27 @@ async def test_a_request_is_constrained_and_the_engine_stays_off_the_terminal(fo
     assert capfd.readouterr() == ("", "")
 
 
+async def test_quantised_weights_are_kept_until_they_are_outdated_or_damaged(folder, tmp_path):
+    async def quantises():
+        given = await seen(embedded(folder), prompt())
+        host._HOSTS.popitem()[1]._discard_child()
+        return given["in_situ_quant"] is not None
+
+    assert [await quantises(), await quantises()] == [True, False]
+    (folder / "model.safetensors").write_text("retrained")
+    assert [await quantises(), await quantises()] == [True, False]
+    (kept,) = tmp_path.rglob("*.uqff")
+    kept.write_text("cut short")
+    assert [await quantises(), await quantises(), await quantises()] == [True, True, False]
+
+
+async def test_the_prompt_cache_is_bounded_by_starting_afresh(folder, monkeypatch):
+    monkeypatch.setenv("ORCHESTRATOR_PROMPT_CACHE_GB", "0.3")
+    given = [await seen(embedded(folder), prompt("hoard")) for _ in range(4)]
+    assert given[0]["prefix_cache_n"] > 0
+    assert [each["pid"] == given[0]["pid"] for each in given] == [True, True, True, False]
+
+
 def test_one_child_serves_every_event_loop_and_each_caller_gets_its_own_reply(folder):
     results = {}
 

@@ -21,6 +21,11 @@ class Runner:
     def __init__(self, which, **options):
         self.folder = Path(which.model_id)
         self.options = options
+        self.hoard = []
+        if path := getattr(which, "write_uqff", None):
+            Path(path).write_text("quantised")
+        if any(Path(shard).read_text() != "quantised" for shard in getattr(which, "from_uqff", ())):
+            raise ValueError("not a UQFF file")
         print("engine chatter", flush=True)
         (self.folder / "pid.part").write_text(str(os.getpid()))
         (self.folder / "pid.part").replace(self.folder / "pid")
@@ -33,6 +38,8 @@ class Runner:
         if order == "crash":
             print("\x1b[31mpanicked at the disco\x1b[0m", file=sys.stderr, flush=True)
             os._exit(101)
+        if order == "hoard":
+            self.hoard.append(b"x" * 200_000_000)
         if order == "overflow":
             raise ValueError("Prompt sequence length is greater than 8192")
         if "(?=" in request.grammar:
