@@ -1,6 +1,6 @@
 """What stands between an executor's answer and its task's result: validation, review and grounding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator_agents.grounding import Evidence
 from orchestrator_agents.history import Work
@@ -29,6 +29,8 @@ class Concluder:
     evidence: Evidence
     doubted: Finished | None = None
     """An answer with unsupported figures, which the executor was asked to mend."""
+    doubts: list[str] = field(default_factory=list)
+    """Code's own, about the calls that it made or narrowed for a small model."""
     _invalid: int = 0
 
     async def conclude(self, step: Place, answer: Json, last_step: bool, guided: bool) -> Finished | Halt | str:
@@ -43,7 +45,7 @@ class Concluder:
             answer = checked.value
         finished = self._traced(step, answer)
         # A small model, at temperature 0, would only say the same again.
-        if finished.grounding.grounded is not False or self.doubted or guided:
+        if not finished.grounding.unsupported or self.doubted or guided:
             return finished
         self.doubted = finished
         return (
@@ -81,5 +83,8 @@ class Concluder:
 
     def _traced(self, place: Place, answer: Json) -> Finished:
         grounding = self.evidence.trace(without_ratings(answer, self.specialist.output))
+        inherited = [f"it rests on {result.id}, which is in doubt" for result in self.work.inputs if result.doubts]
+        if doubts := list(dict.fromkeys(self.doubts + inherited)):
+            grounding = grounding.model_copy(update={"grounded": False, "doubts": doubts})
         notes = (called.observation.note for called in self.work.successes() if called.observation.value == answer)
         return Finished(answer, self.runtime.journal.say(place.gets("grounding", "engine"), grounding), next(notes, ""))

@@ -10,7 +10,9 @@ from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.concluding import Concluder, Finished
 from orchestrator_agents.grounding import Evidence
 from orchestrator_agents.guided import deciding as guided
-from orchestrator_agents.guided import prompting
+from orchestrator_agents.guided import prompting, working
+from orchestrator_agents.guided.doubts import doubts
+from orchestrator_agents.guided.inventions import without_inventions
 from orchestrator_agents.history import Step, Work, clarification
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
@@ -78,14 +80,18 @@ class Executor:
         return self._runtime.journal.say(address, decision)
 
     def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
+        if card.guided and guided.is_worked(self._work, self._selection):
+            return working.prompt(self._work.goal)
         if card.guided:
             return prompting.prompt(self._work, self._selection, card, squeeze)
         steps_left = self._limits.task_steps - self._number + 1
         return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
+        if card.guided and guided.is_worked(self._work, self._selection):
+            return working.read(content, self._work.goal)
         reading = read_decision(content)
-        return guided.without_inventions(reading, self._work, self._selection) if card.guided else reading
+        return without_inventions(reading, self._work, self._selection) if card.guided else reading
 
     async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
         match decision.act:
@@ -191,6 +197,7 @@ class Executor:
         return None
 
     async def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
+        self._concluder.doubts = list(doubts(self._work, self._selection)) if self._guided else []
         outcome = await self._concluder.conclude(step, answer, self._number == self._limits.task_steps, self._guided)
         if isinstance(outcome, str):
             self._remark(outcome)

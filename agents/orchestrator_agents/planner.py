@@ -6,8 +6,8 @@ from itertools import count
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.ask import Form, ask
 from orchestrator_agents.classifier import classify_request
+from orchestrator_agents.guided import followups
 from orchestrator_agents.guided import planning as guided
-from orchestrator_agents.guided import splitting
 from orchestrator_agents.history import clarification
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.runtime import Halt, Runtime
@@ -44,13 +44,13 @@ class Planner:
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
         if self._results and selection.models[first].guided:
             return self._with_new_ids(await guided.reroute(self._runtime, self._place, selection, self._results))
-        if selection.models[first].guided and (goals := splitting.plain_goals(request)):
-            return await guided.route(self._runtime, self._place, selection, goals)
+        if selection.models[first].guided and not followups.leaned_on(request):
+            return await guided.route(self._runtime, self._place, selection, request.text)
         form = Form(lambda card, squeeze: self._prompt(selection, card, squeeze), self._read)
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")
             outcome = await ask(self._runtime, here, form, selection.models, first)
-            if isinstance(outcome, list):
+            if isinstance(outcome, str):
                 outcome = await guided.route(self._runtime, here, selection, outcome)
             if not isinstance(outcome, Clarify):
                 return self._with_new_ids(outcome)
@@ -64,7 +64,7 @@ class Planner:
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
         request = self._runtime.request
         if card.guided:
-            return splitting.prompt(request)
+            return followups.prompt(request)
         system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
         room = card.prompt_chars // 6 >> 2 * squeeze
         notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
@@ -79,10 +79,10 @@ class Planner:
         turns = [Turn(role="system", parts=[system]), Turn(role="user", parts=[*notes, work])]
         return Prompt(turns=turns, schema_name="plan", reply_schema=_schema(selection, bool(self._results)))
 
-    def _read(self, card: ModelCard, content: str | None) -> Reading[Plan | Clarify | list[str]]:
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Plan | Clarify | str]:
         reading = read_object(content, ["tasks", "question", "action"])
         if card.guided:
-            return Reading(splitting.goals(reading.value, self._runtime.request), reading.repairs)
+            return Reading(followups.completed(reading.value, self._runtime.request), reading.repairs)
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue

@@ -50,6 +50,12 @@ class Guide(Contract):
     """Shown beside the manual: for example the tables that matter."""
     matched: list[str] = []
     """The goal's search terms that this capability's data holds in one place. Routing compares them."""
+    subject: str = ""
+    """The table that the goal itself picks rows of, or the function that it names. Without one, it leans on others."""
+    measure: str = ""
+    """The columns that the goal adds up or compares, in words. Empty if it counts rows."""
+    doubt: str = ""
+    """Why what is offered here may answer another question than the goal."""
     parameters: JsonObject | None = None
     """A narrower schema, which admits only names and values that exist."""
     demonstrations: list[Demonstration] = []

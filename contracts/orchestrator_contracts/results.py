@@ -40,10 +40,12 @@ class Claim(Contract):
 class Grounding(Payload):
     KIND: ClassVar[str] = "grounding"
     grounded: bool | None = None
-    """True if every figure has a source, false if one has none, null if there is nothing to check."""
+    """True if every figure has a source, false if one has none or there is a doubt, null with nothing to check."""
     figures: list[Claim] = []
     sources: list[Source] = []
     conflicts: list[str] = []
+    doubts: list[str] = []
+    """Why the sources may not bear on what was asked."""
 
     @property
     def unsupported(self) -> list[str]:

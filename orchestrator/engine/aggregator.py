@@ -117,7 +117,7 @@ def _lines(task: TaskResult, alone: bool) -> Iterator[str]:
         if names := ", ".join(dict.fromkeys(source.name for source in part.sources)):
             line += f" [{names}]"
         if part.grounded is False:
-            line += f" [unsupported: {one_line(', '.join(part.unsupported), 200)}]"
+            line += f" [unsupported: {one_line('; '.join(part.doubts) or ', '.join(part.unsupported), 200)}]"
         yield f"{line} ({part.note})" if part.note else line
 
 

@@ -169,5 +169,6 @@ def _merged(blank: TaskResult, items: list[TaskResult]) -> TaskResult:
         figures=[claim for item in items for claim in item.figures],
         sources=list(dict.fromkeys(source for item in items for source in item.sources)),
         conflicts=list(dict.fromkeys(conflict for item in items for conflict in item.conflicts)),
+        doubts=list(dict.fromkeys(doubt for item in items for doubt in item.doubts)),
     )
     return _ended(blank, Finished([item.value for item in items], grounding))

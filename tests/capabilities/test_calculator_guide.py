@@ -48,7 +48,7 @@ def test_operands(goal, facts, expected):
 @pytest.mark.parametrize(
     ("goal", "facts", "admitted", "refused"),
     [
-        ("What is the cost?", [CHAIRS, FEE], ["41 * 4.50", "avg(41, 4.50)"], ["41", "41 * 41", "41 * 5", "41 * 2023"]),
+        ("What is the cost?", [CHAIRS, FEE], ["41 * 4.50"], ["avg(41, 4.50)", "41", "41 * 41", "41 * 5", "41 * 2023"]),
         ("What is the price?", [CHAIRS, DISCOUNT], ["41 * 12%", "41 * (1 - 12%)"], ["41 - 12%", "41 * 12"]),
         ("And 9 more?", [CHAIRS, FEE], ["(41 + 9) * 4.50", "9 / 41 * 100"], ["41 * 4x50", "9 + 9"]),
         ("What is it for a year?", ["What is the monthly rent? 950"], ["950 * 12"], ["950 * 7"]),
@@ -90,6 +90,22 @@ def test_patterns_are_portable_and_what_they_admit_can_be_calculated(values, dat
 )
 def test_the_nearest_demonstration_comes_last(goal, facts, nearest):
     assert guide(goal, *facts).demonstrations[-1].params == {"expression": nearest}
+
+
+@pytest.mark.parametrize(
+    ("goal", "facts", "expression"),
+    [
+        ("How much is the discount on that?", [CHAIRS, DISCOUNT], "41 * 12%"),
+        ("What is it after the discount?", [CHAIRS, DISCOUNT], "41 * (1 - 12%)"),
+        ("What is it with tax?", [CHAIRS, "What is the tax? The tax is 20 percent."], "41 * (1 + 20%)"),
+        ("By what percent did it grow?", ["Sales in 2024? 50", "Sales in 2023? 40"], "(50 - 40) / 40 * 100"),
+        ("What is the increase?", ["Sales in 2024? 30", "Sales in 2023? 40"], "30 - 40"),
+        ("What is the gap?", ["Sales? town: Ayr 2, sum(total): 9; town: Oban, sum(total): 14"], "14 - 9"),
+        ("What is 6 times 7?", [], "6 * 7"),
+    ],
+)
+def test_wording_that_names_the_operation_needs_no_model(goal, facts, expression):
+    assert guide(goal, *facts).opening == {"expression": expression}
 
 
 def test_a_goal_that_is_an_expression_needs_no_model():

@@ -86,6 +86,9 @@ def test_many_tables_are_listed_by_name(tmp_path):
         ("Count the songs longer than five minutes", [2]),
         ("How many songs do The Larks have?", [2]),
         ("How long is Greatest Day?", [200]),
+        ("How many orders were placed in 2024 or later?", [3]),
+        ("What is the average price, to two decimals, of shrubs?", [9.25]),
+        ("How many orders have a quantity below their price?", [2]),
     ],
 )
 async def test_a_plain_goal_leaves_one_query(sql, goal, values):
@@ -99,6 +102,29 @@ async def test_a_plain_goal_leaves_one_query(sql, goal, values):
 async def test_a_value_comes_from_an_earlier_result(sql):
     focus = Focus(goal="How many members live in that town?", facts=["Which town is first? York"], guided=True)
     assert (await sql.invoke(sql.guide(focus).opening, None)).value == [{"count": 2}]
+
+
+@pytest.mark.parametrize(
+    ("goal", "value"),
+    [("How many of those were in 2024?", 2), ("What quantity is that in total?", 17), ("How many of them were lost?", 1)],
+)
+async def test_an_earlier_goal_lends_its_conditions_unless_this_one_has_its_own(sql, goal, value):
+    guide = sql.guide(Focus(goal=goal, facts=["How many orders were sent? 3"], guided=True))
+    assert [*(await sql.invoke(guide.opening, None)).value[0].values()] == [value]
+
+
+@pytest.mark.parametrize(
+    ("goal", "unread"),
+    [
+        ("How many urgent orders were sent?", "urgent"),
+        ("How many members have retired?", "retired"),
+        ("How many songs do members in York have?", "York|songs"),
+        ("How many members have we signed?", ""),
+        ("How many sent orders were logged?", ""),
+    ],
+)
+def test_a_word_that_could_change_the_query_raises_a_doubt(sql, goal, unread):
+    assert re.fullmatch(f".*“({unread})”" if unread else "", sql.guide(Focus(goal=goal, guided=True)).doubt)
 
 
 def test_an_open_choice_goes_to_the_model_with_its_filter_required(sql):

@@ -1,4 +1,4 @@
-"""Planning under a small model: it splits the request into goals, and code builds the graph from evidence."""
+"""Planning under a small model: code cuts the request into clauses, and builds the graph from evidence."""
 
 from collections.abc import Sequence
 
@@ -7,20 +7,35 @@ import anyio.to_thread
 from orchestrator_agents.catalogue import Catalogue
 from orchestrator_agents.classifier import guides
 from orchestrator_agents.guided import routing
+from orchestrator_agents.guided.clauses import clauses
+from orchestrator_agents.guided.functions import relevance
+from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, Evidence
 from orchestrator_agents.runtime import Runtime
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
+from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Routing, Selection, SpecialistCard
 
-_CLOSEST = 3
+MAX_CHARS = 10_000
+MAX_CLAUSES = 100
+_CLOSEST = 5
 
 
-async def route(runtime: Runtime, place: Place, selection: Selection, goals: list[str]) -> Plan:
+async def route(runtime: Runtime, place: Place, selection: Selection, request: str) -> Plan | Failure:
+    parts = clauses(request) if len(request) <= MAX_CHARS else []
+    if not 0 < len(parts) <= MAX_CLAUSES:
+        advice = "Ask for less at once, put long material in a file, or name a larger model."
+        return Failure(
+            cause="gave_up",
+            detail=f"A small model takes {MAX_CHARS:,} characters and {MAX_CLAUSES} clauses at most. {advice}",
+        )
+    said = [labelled(clause.text, "") for clause in parts]
+    goals = [Focus(goal=part.text, facts=said[max(n - 2, 0) : n], guided=True) for n, part in enumerate(parts)]
     evidence = await _evidence(runtime, place, selection, goals)
-    return Plan(tasks=list(routing.build(goals, evidence)))
+    return Plan(tasks=list(routing.build(request, parts, evidence)))
 
 
 async def reroute(
@@ -28,7 +43,7 @@ async def reroute(
 ) -> Plan | Failure:
     """Give each failed goal to another specialist whose data holds most of it, and try again what then can run."""
     failed = [result for result in results if result.status == "failed"]
-    evidence = await _evidence(runtime, place, selection, [result.goal for result in failed])
+    evidence = await _evidence(runtime, place, selection, [Focus(goal=result.goal, guided=True) for result in failed])
     tasks: list[Task] = []
     for result, found in zip(failed, evidence, strict=True):
         if agent := routing.second_choice(result.goal, found, result.agent):
@@ -43,11 +58,9 @@ async def reroute(
     return Plan(tasks=tasks, replaces=[task.id for task in tasks])
 
 
-async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals: list[str]) -> list[dict[str, Guide]]:
+async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals: list[Focus]) -> list[Evidence]:
     def gather() -> Routing:
-        return Routing(
-            evidence=[{s.name: _held(runtime.catalogue, s, goal) for s in selection.specialists} for goal in goals]
-        )
+        return Routing(evidence=[_held(runtime.catalogue, selection.specialists, goal) for goal in goals])
 
     async def look() -> Routing:
         return await anyio.to_thread.run_sync(gather, abandon_on_cancel=True)
@@ -55,14 +68,29 @@ async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals:
     return (await runtime.journal.once(place.gets("routing", "classifier"), look)).evidence
 
 
-def _held(catalogue: Catalogue, specialist: SpecialistCard, goal: str) -> Guide:
-    """What a specialist's data holds of a goal. For one with no data, what its descriptions hold."""
-    names = catalogue.rank_capabilities(goal, specialist)[:_CLOSEST]
-    found = guides(catalogue, names, Focus(goal=goal, guided=True))
-    best = max(found.values(), key=lambda guide: len(guide.matched), default=Guide())
-    words = set(best.matched)
-    if not (found and specialist.name in routing.BUILT_IN):
-        manuals = [catalogue.capabilities[name].manual for name in names if name not in found]
-        words |= set(terms(" ".join([specialist.description, *(f"{m.name} {m.description}" for m in manuals)])))
-    matched = [term for term in dict.fromkeys(terms(goal)) if term in words]
-    return Guide(notes=best.notes, matched=matched, opening=best.opening)
+def _held(catalogue: Catalogue, specialists: list[SpecialistCard], focus: Focus) -> Evidence:
+    """What each specialist's data holds of a goal. For one with no data, what its descriptions hold."""
+    closest = {each.name: catalogue.rank_capabilities(focus.goal, each)[:_CLOSEST] for each in specialists}
+    own = dict.fromkeys(name for names in closest.values() for name in names if name not in catalogue.built_in)
+    function = next(iter(relevance(focus.goal, [catalogue.capabilities[name].manual for name in own])), "")
+    evidence = {}
+    for specialist in specialists:
+        names = closest[specialist.name]
+        # The calculator would take the figures of earlier questions for those of their answers.
+        found = guides(
+            catalogue, names, focus.model_copy(update={"facts": []}) if specialist.name == CALCULATOR else focus
+        )
+        best = max(found.values(), key=lambda guide: len(guide.matched), default=Guide())
+        words = set(best.matched)
+        if function in names or not (found and specialist.name in BUILT_IN):
+            manuals = [catalogue.capabilities[name].manual for name in names if name not in found]
+            description = "" if specialist.name in BUILT_IN else specialist.description
+            words |= set(terms(" ".join([description, *(f"{m.name} {m.description}" for m in manuals)])))
+        evidence[specialist.name] = Guide(
+            notes=best.notes,
+            matched=[term for term in dict.fromkeys(terms(focus.goal)) if term in words],
+            opening=best.opening if specialist.name != CALCULATOR or not best.parameters else None,
+            subject=function if function in names else best.subject * (specialist.name == ANALYST),
+            measure=best.measure,
+        )
+    return evidence

@@ -5,13 +5,16 @@ from typing import Any
 
 from orchestrator_agents import schemas
 from orchestrator_agents.facts import quoted_sentences
+from orchestrator_agents.guided.functions import is_named, likeliest
+from orchestrator_agents.guided.goals import ASSISTANT, CALCULATOR
 from orchestrator_agents.history import Step, Work, clip
 from orchestrator_capabilities.normalisers import RELATIVE_DAYS
 from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Guide, Manual
-from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.selection import Example, Selection
@@ -22,47 +25,79 @@ _ANSWERED = Example(goal="Describe the ferry.", answer="The ferry leaves from th
 _ANSWERED_FROM = "The ferry leaves from the north pier. Parking is free. Bicycles may be taken on the ferry."
 _SEVERAL = re.compile(r"\b(?:and|each|both|compare|versus|vs)\b|[和与]", re.IGNORECASE)
 _MAX_CALLS = 4
+_IN_FULL = 3
+_CALL_RULE = "Call an action for the goal, with the goal's own values."
+_NONE_FITS = "no action is for this."
+_CALLED_FROM = "Action tide_height(pier, hour): Get the height of the tide.\n- pier: Its name.\n- hour: From 0 to 23."
+
+
+def _tide(pier: str, hour: int) -> ProposedCall:
+    return ProposedCall(action="tide_height", params={"pier": pier, "hour": hour})
+
+
+_CALLED = [
+    Example(goal="How high is the tide at Gull Quay at 6?", calls=[_tide("Gull Quay", 6)]),
+    Example(goal="Get the tide at Old Mole at 9 and at 14.", calls=[_tide("Old Mole", 9), _tide("Old Mole", 14)]),
+    Example(goal="Who built Gull Quay?", calls=[ProposedCall(action="give_up", params={"reason": _NONE_FITS})]),
+]
 
 
 def on_offer(work: Work, selection: Selection) -> list[Manual]:
-    """Once a call has succeeded, a small model calls whatever else it sees. So it sees only what the goal mentions."""
+    """A small model calls whatever it sees, and again once it has succeeded. So it sees what the goal mentions."""
     done = [manual for manual in selection.manuals if manual.name in {c.call.action for c in work.successes()}]
-    unmet = set(terms(work.goal)).difference(*(terms(manual.name) for manual in done))
     rest = [manual for manual in selection.manuals if manual not in done]
-    return (
-        [m for m in rest if unmet.intersection(terms(m.name)) and not selection.specialists[0].quotes] if done else rest
-    )
+    if done:
+        covered = set(terms(" ".join(f"{manual.name} {manual.description}" for manual in done)))
+        unmet = set(terms(work.goal)) - covered
+        named = [m for m in rest if unmet.intersection(terms(m.name)) and is_named(work.goal, m)]
+        return [] if selection.specialists[0].quotes else named
+    functions = [manual for manual in rest if manual.name not in selection.guides]
+    likely = [] if selection.specialists[0].quotes else likeliest(work.goal, functions)
+    if selection.specialists[0].name == CALCULATOR:
+        return likely or [manual for manual in rest if manual not in functions] or rest
+    return [manual for manual in rest if manual in likely or manual not in functions or not likely]
 
 
 def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
-    """Finishing is on offer once a call has succeeded."""
+    """Finishing is on offer once a call has succeeded. What changes from goal to goal comes last."""
     specialist = selection.specialists[0]
     done = {called.call.action for called in work.successes()}
     manuals = on_offer(work, selection)
     guides = {manual.name: selection.guides.get(manual.name, Guide()) for manual in manuals}
-    definitions = schemas.Definitions()
+    functions = [manual for manual in manuals if manual.name not in selection.guides]
     actions = {manual.name: guides[manual.name].parameters or _params(manual, work.known()) for manual in manuals}
-    lines = [specialist.description, *(_manual(manual) for manual in manuals if manual.name not in selection.guides)]
-    if not any(guide.parameters for guide in guides.values()):
-        lines.insert(1, specialist.instructions)
+    definitions = schemas.Definitions()
     if done or not manuals:
         actions["finish"] = schemas.finish_params(specialist.output, _ANSWER, definitions)
-    turns = [Turn(role="system", parts=["\n".join([*filter(None, lines), "Reply in JSON."])])]
     # Only reads are offered several at a time, since a small model tends to fill a list.
-    several = bool(manuals) and not (done or selection.guides) and bool(_SEVERAL.search(work.goal))
+    several = bool(functions) and functions == manuals and not done and bool(_SEVERAL.search(work.goal))
     several &= all(manual.effect == "read" for manual in manuals)
+    is_generic = bool(functions) and specialist.name in (ASSISTANT, CALCULATOR) and not specialist.examples
+    if is_generic and not done and not likeliest(work.goal, functions):
+        actions, several = {"give_up": schemas.closed(reason=schemas.one_of([_NONE_FITS])), **actions}, False
+
+    lines = [_CALL_RULE] if is_generic else [specialist.description]
+    if not (is_generic or any(guide.parameters for guide in guides.values())):
+        lines.append(specialist.instructions)
+    turns = [Turn(role="system", parts=["\n".join([*filter(None, lines), "Reply in JSON."])])]
     for name, guide in guides.items():
         for shown in guide.demonstrations:
             turns += _worked(_work(shown.notes, shown.facts, shown.goal), {"action": name, "params": shown.params})
-    for example in specialist.examples:
+    for example in _CALLED if is_generic else specialist.examples:
         calls: Any = example.decided()
-        if calls[0]["action"] in actions and (several or len(calls) == 1):
-            turns += _worked(_work("", [], example.goal), {"calls": calls} if several else calls[0])
+        is_own = example in specialist.examples
+        if (calls[0]["action"] in actions or (not is_own and calls[0]["action"] != "give_up")) and (
+            several or len(calls) == 1
+        ):
+            turns += _worked(
+                _work("" if is_own else _CALLED_FROM, [], example.goal), {"calls": calls} if several else calls[0]
+            )
     if not manuals and not specialist.output and len(turns) == 1:
         turns += _worked(_work(_ANSWERED_FROM, [], _ANSWERED.goal), _ANSWERED.decided()[0])
-    notes = "\n".join(guide.notes for guide in guides.values() if guide.notes)
+    notes = [*(guide.notes for guide in guides.values()), *(_manual(m, len(functions) <= _IN_FULL) for m in functions)]
     steps = [_step(step, card.prompt_chars // 4 >> squeeze) for step in work.steps[-3:]]
-    turns.append(Turn(role="user", parts=[*filter(None, steps), _work(notes, work.focus().facts, work.goal)]))
+    asked = _work("\n".join(filter(None, notes)), work.focus().facts, work.goal)
+    turns.append(Turn(role="user", parts=[*filter(None, steps), asked]))
     schema = {"anyOf": schemas.action_branches(actions, definitions)}
     whole = schemas.closed(calls=schemas.list_of(schema, minItems=1, maxItems=_MAX_CALLS)) if several else schema
     return Prompt(turns=turns, schema_name="decision", reply_schema=schemas.bounded(definitions.root(whole)))
@@ -81,10 +116,15 @@ def _params(manual: Manual, known: str) -> JsonObject:
     return manual.parameters | {"properties": properties | named}
 
 
-def _manual(manual: Manual) -> str:
-    properties = manual.parameters.get("properties")
-    names = ", ".join(properties) if isinstance(properties, dict) else ""
-    return f"Action {manual.name}({names}): {manual.description} {manual.avoid and f'Not for: {manual.avoid}'}".strip()
+def _manual(manual: Manual, in_full: bool) -> str:
+    properties: Any = manual.parameters.get("properties", {})
+    required: Any = manual.parameters.get("required", ())
+    avoid = manual.avoid and f" Not for: {manual.avoid}"
+    lines = [f"Action {manual.name}({', '.join(properties)}): {manual.description}{avoid}"]
+    for name, spec in properties.items() if in_full else ():
+        if about := one_line(spec.get("description", ""), 200):
+            lines.append(f"- {name}{'' if name in required else ' (optional)'}: {about}")
+    return "\n".join(lines)
 
 
 def _step(step: Step, limit: int) -> str:

@@ -1,187 +1,107 @@
-"""Build a task graph from goals: who takes each one, what it needs, and which look-ups it left unsaid.
+"""Build a task graph from a request's clauses: who takes each one, and what it needs."""
 
-Goals go where their words are: to the specialist whose tables, passages or description hold most of them. English
-wording breaks ties, and tells a calculation from a look-up.
-"""
-
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
 
-from orchestrator_capabilities.terms import terms
-from orchestrator_contracts.calls import Guide
+from orchestrator_agents.guided import supplying, wording
+from orchestrator_agents.guided.clauses import Clause
+from orchestrator_agents.guided.errands import errands
+from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Evidence, Goal
+from orchestrator_agents.guided.holders import best_holder
+from orchestrator_agents.guided.working import is_word_problem
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.plan import SpecialistTask
 
-ANALYST, RESEARCHER, CALCULATOR = BUILT_IN = ("analyst", "researcher", "calculator")
+_ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before and after")
+_ASKS_A_DETAIL = wording.words(rf"^{wording.NAMES_SOMETHING.pattern}|how (?:many|long|often|soon)")
+_HOW_MANY = wording.words("^how (?:many|much)")
+_MORE_THAN_ITS_FIGURE = wording.words(r"^(?:who|which|where|when)|average|combined|would|of (?:them|those)")
 
 
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
-
-
-_NAMES_SOMETHING = _words(r"who|whom|where|when|why|which|list")
-_REFERS_BACK = _words(
-    r"it|its|they|them|their|those|these|both|(?<!is )(?<!are )there|(?:is|does|would|of|on) (?:that|this)|that \w+"
-)
-_COMBINES = _words(
-    r"difference|gap|increase|decrease|growth|change|together|combined|altogether|ratio"
-    r"|(?:many|much) (?:more|less|fewer)|what (?:percentage|percent|share|fraction)|times|plus|minus|divided|multiplied"
-)
-_APPLIES = _words(r"would|if|after|come to|in total|(?:every|all|each)(?: of)?(?: the| our)? \w+")
-_AGGREGATES = _words(
-    r"how many|number of|count|total|sum|average|most|least|fewest|largest|smallest|highest|lowest|(?:did|have) we"
-)
-_EVERY = re.compile(r"\b(?:every|all(?: of)?(?: the| our)?) (?!of\b|them\b|the\b)(\w+)", re.IGNORECASE)
-_GENERIC = frozenset(terms("cost costs total amount value number count look find tell come pay worth euros dollars"))
-
-
-@dataclass
-class _Goal:
-    text: str
-    evidence: dict[str, Guide]
-    agent: str = ""
-    needs: list["_Goal"] = field(default_factory=list)
-
-    @property
-    def words(self) -> set[str]:
-        return {term for term in terms(self.text) if term not in _GENERIC}
-
-    def held_by(self, agent: str) -> set[str]:
-        return set(self.evidence.get(agent, Guide()).matched)
-
-    @property
-    def passage(self) -> str:
-        return self.evidence.get(RESEARCHER, Guide()).notes
-
-    @property
-    def gives_figure(self) -> bool:
-        if self.agent == RESEARCHER:
-            return bool(figures(self.passage))
-        return self.agent != "writer" and not _NAMES_SOMETHING.match(self.text)
-
-
-def build(texts: Sequence[str], evidence: Sequence[dict[str, Guide]]) -> list[SpecialistTask]:
-    asked = [_Goal(text, found) for text, found in zip(texts, evidence, strict=True)]
+def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Evidence]) -> list[SpecialistTask]:
+    parts = [Goal(clause.text, found) for clause, found in zip(clauses, evidence, strict=True)]
+    for part in parts:
+        part.agent = best_holder(part)
+    if _is_self_contained(request, parts):
+        return _tasks([Goal(request, agent=CALCULATOR)])
+    asked = errands(request, clauses, parts)
+    goals: list[Goal] = []
     for index, goal in enumerate(asked):
-        goal.agent = CALCULATOR if _is_calculation(goal, asked[:index]) else _best_holder(goal)
-    asked[1:] = [goal for before, goal in pairwise(asked) if not _is_answered_by(before, goal)]
-    goals: list[_Goal] = []
-    for index, goal in enumerate(asked):
-        if goal.agent == CALCULATOR:
-            later = [other for other in asked[index + 1 :] if other.agent != CALCULATOR]
-            goals += _supply(goal, goals, later)
-        elif goal.agent not in BUILT_IN:
-            everything = _REFERS_BACK.search(goal.text) or goal.agent == "writer"
-            goal.needs = [other for other in goals if everything or (other.words and other.words <= goal.words)]
-        elif goals and _REFERS_BACK.search(goal.text):
-            goal.needs = goals[-1:]
+        if goals and _is_answered_by(goals[-1], goal):
+            continue
+        if supplying.is_calculation(goal, goals):
+            goal.agent = CALCULATOR
+            goals += supplying.supply(goal, goals, asked[index + 1 :])
+        else:
+            if goals:
+                _lean(goal, goals)
+            goals += supplying.threshold(goal)
         goals.append(goal)
-    ids = {id(goal): f"t{number}" for number, goal in enumerate(goals, 1)}
+    # Without tables or documents, a look-up in them is left out, and its calculation says what it lacks.
+    return _tasks([goal for goal in goals if goal.agent in evidence[0]])
+
+
+def second_choice(text: str, evidence: Evidence, tried: str) -> str | None:
+    """The other kind of data, if it holds at least half of a goal that failed."""
+    goal, other = Goal(text, evidence), {ANALYST: RESEARCHER, RESEARCHER: ANALYST}.get(tried, "")
+    return other if len(goal.held_by(other)) * 2 >= len(goal.words) > 0 else None
+
+
+def _tasks(goals: list[Goal]) -> list[SpecialistTask]:
+    ids = {goal: f"t{number}" for number, goal in enumerate(goals, 1)}
     return [
-        SpecialistTask(id=ids[id(goal)], agent=goal.agent, goal=goal.text, needs=[ids[id(n)] for n in goal.needs])
+        SpecialistTask(
+            id=ids[goal], agent=goal.agent, goal=_as_goal(goal.text), needs=[ids[n] for n in goal.needs if n in ids]
+        )
         for goal in goals
     ]
 
 
-def second_choice(text: str, evidence: dict[str, Guide], tried: str) -> str | None:
-    """Another specialist whose data holds at least half of a goal that failed."""
-    goal = _Goal(
-        text, {name: guide for name, guide in evidence.items() if name in (ANALYST, RESEARCHER) and name != tried}
-    )
-    if tried not in (ANALYST, RESEARCHER) or not goal.evidence:
-        return None
-    agent = _best_holder(goal)
-    return agent if len(goal.held_by(agent) & goal.words) * 2 >= len(goal.words) > 0 else None
+def _as_goal(text: str) -> str:
+    return one_line(text[:1].upper() + text[1:], 2_000).replace("${", "$${")
 
 
-def _is_answered_by(before: _Goal, goal: _Goal) -> bool:
-    """A ranking gives its figure too, which is all that "and how many?" asks for; "in total" asks nothing new."""
-    if before.agent == CALCULATOR and not goal.words and not _COMBINES.search(goal.text):
-        return True
-    is_ranking = before.agent == ANALYST and _NAMES_SOMETHING.match(before.text) and _AGGREGATES.search(before.text)
-    adds_nothing = not (goal.held_by(goal.agent) & goal.words) - before.words and not figures(goal.text)
-    return bool(is_ranking and adds_nothing and re.match("how (many|much)", goal.text, re.IGNORECASE))
+def _is_self_contained(request: str, parts: list[Goal]) -> bool:
+    """A word problem, which states its own figures and has little to do with anyone's data."""
+    held = {word for part in parts for word in part.held_by(part.agent) if part.agent != CALCULATOR}
+    is_apart = len(held) * 4 < len(Goal(request).words) and not any(part.function for part in parts)
+    return CALCULATOR in parts[0].evidence and is_word_problem(request) and is_apart
 
 
-def _best_holder(goal: _Goal) -> str:
-    # "Save the total of ..." is for whoever saves, whatever its other words match.
-    verb = set(terms(goal.text.split()[0])) - _GENERIC
-    if doer := next((agent for agent in goal.evidence if agent not in BUILT_IN and verb & goal.held_by(agent)), None):
-        return doer
-    aggregates = bool(_AGGREGATES.search(goal.text))
-
-    def score(agent: str) -> tuple[float, bool, bool, bool]:
-        held = goal.held_by(agent)
-        words = (
-            len(held - _GENERIC) + len(held & _GENERIC) / 2 + 0.75 * (aggregates and agent == ANALYST and bool(held))
-        )
-        # A user's specialist wins a tie by its own description, but not by the data that a built-in one has too.
-        return (
-            words,
-            agent not in BUILT_IN and bool(held) and not goal.evidence[agent].notes,
-            agent in BUILT_IN,
-            agent == RESEARCHER,
-        )
-
-    return max((agent for agent in goal.evidence if agent != CALCULATOR or len(goal.evidence) == 1), key=score)
-
-
-def _is_calculation(goal: _Goal, earlier: list[_Goal]) -> bool:
-    if CALCULATOR not in goal.evidence or _NAMES_SOMETHING.match(goal.text):
+def _is_answered_by(before: Goal, goal: Goal) -> bool:
+    """Whether it would only say again what the goal before it gives, and so put a stray line in the answer."""
+    if not goal.is_built_in or figures(goal.text) or goal.says(wording.COMPARES, wording.SHARE):
         return False
-    holder = _best_holder(goal)
-    held = goal.held_by(holder) & goal.words
-    has_figures = any(other.gives_figure for other in earlier)
-    if goal.evidence[CALCULATOR].opening:
+    new = goal.words - before.words
+    names_nothing_new = len(new) < 2 and not goal.held_by(ANALYST) - before.words
+    if names_nothing_new and goal.says(_ONLY_SHOWS) and not goal.says(wording.ADDS):
         return True
-    if not goal.held_by(holder):
-        return has_figures or bool(figures(goal.text))
-    if holder not in BUILT_IN and (len(held) * 2 >= len(goal.words) or not _COMBINES.search(goal.text)):
-        return False
-    if len(figures(goal.text)) > 1 and len(held) * 2 < len(goal.words):
-        return True
-    if _COMBINES.search(goal.text):
-        return has_figures
-    if _REFERS_BACK.search(goal.text) and has_figures:
-        return holder != ANALYST or not (held - {word for other in earlier for word in other.words})
-    names_a_rate = _rate(goal) - goal.held_by(ANALYST)
-    return bool(_APPLIES.search(goal.text) and names_a_rate and (has_figures or _EVERY.search(goal.text)))
+    if before.agent == RESEARCHER:  # the rest of its sentence
+        is_same = goal.agent == RESEARCHER and goal.passage == before.passage and new <= goal.held_by(RESEARCHER)
+        computes = goal.says(wording.APPLIES, wording.ADDS, wording.OPERATES)
+        return goal.says(_ASKS_A_DETAIL) and not computes and (is_same or new <= {"often", "long"})
+    if before.agent == CALCULATOR:  # "in total"
+        return not goal.words and not goal.says(wording.OPERATES, wording.ADDS)
+    is_its_figure = not new or (names_nothing_new and goal.says(_HOW_MANY) and not goal.held_by(goal.agent) & new)
+    return before.is_ranking and is_its_figure and not goal.says(_MORE_THAN_ITS_FIGURE)
 
 
-def _rate(goal: _Goal) -> set[str]:
-    """The goal's words that a passage with a figure holds."""
-    return goal.held_by(RESEARCHER) & goal.words if figures(goal.passage) else set()
-
-
-def _supply(goal: _Goal, earlier: list[_Goal], later: list[_Goal]) -> list[_Goal]:
-    """Give a calculation its needs. Returns the look-ups that must be added for it."""
-    labels = {figure.value for other in earlier for figure in figures(other.text)}
-    own_figures = [figure for figure in figures(goal.text) if figure.value not in labels]
-    if len(own_figures) > 1 and not _REFERS_BACK.search(goal.text):
-        return []
-    known = [other for other in earlier if other.gives_figure] or [other for other in later if other.gives_figure]
-    rates = [other for other in known if other.agent == RESEARCHER]
-    amounts = [other for other in known if other.agent != RESEARCHER]
-    added = []
-    rate = next((other for other in rates if other.passage == goal.passage), None)
-    if not rate and (words := _rate(goal)) and words - {word for other in known for word in other.words}:
-        rate = _Goal(f"Look up: {_own_words(goal.text, goal.held_by(RESEARCHER))}", goal.evidence, RESEARCHER)
-        added.append(rate)
-    if not amounts and (every := _EVERY.search(goal.text)) and goal.held_by(ANALYST) & set(terms(every[1])):
-        amounts = [_Goal(f"What is the {every[1]} count?", goal.evidence, ANALYST)]
-        added += amounts
-    if not rate and rates and (len(amounts) < 2 or goal.words & rates[-1].words):
-        rate = max(reversed(rates), key=lambda other: len(goal.words & other.words))
-    if rate:
-        closest = sorted(amounts, key=lambda other: len(goal.words & other.words))[-1:]
-        goal.needs = [*(closest or [other for other in rates if other is not rate][-1:]), rate]
-    else:
-        looked_up = [other for other in amounts if other.agent != CALCULATOR]
-        goal.needs = looked_up if len(looked_up) > 1 else amounts[-2:]
-    return added
-
-
-def _own_words(text: str, wanted: set[str]) -> str:
-    return " ".join(word for word in re.findall(r"\w+", text) if wanted.intersection(terms(word)))
+def _lean(goal: Goal, earlier: list[Goal]) -> None:
+    """Give a look-up or an errand the earlier goals that it can't be understood without."""
+    refers_back, last = goal.says(wording.REFERS_BACK), earlier[-1]
+    if goal.function or goal.agent not in BUILT_IN:
+        earlier = [other for other in earlier if not (goal.function and other.function)]  # `errands` has seen to those
+        everything = refers_back or goal.agent == WRITER
+        goal.needs += [g for g in earlier if g not in goal.needs and (everything or set() < g.words <= goal.words)]
+        return
+    rows = next((other for other in reversed(earlier) if other.agent == ANALYST), None)
+    table, document = goal.held_by(ANALYST), goal.held_by(RESEARCHER)
+    # "Which depot is it at?" is about the row that was just found, whatever the documents say of depots.
+    if rows and last.agent != RESEARCHER and (len(table) >= len(document) if refers_back else not (table or document)):
+        goal.agent = ANALYST
+    follows_a_ranking = rows is last and any(each.is_ranking for each in (last, *last.needs))
+    is_of_that_row = follows_a_ranking and not goal.says(wording.AGGREGATES, wording.NAMES_A_VALUE)
+    if goal.agent == ANALYST and rows and (refers_back or is_of_that_row or not goal.guide(ANALYST).subject):
+        goal.needs = [*(need for need in rows.needs if need.agent == ANALYST), rows]
+    elif refers_back:
+        goal.needs = [next((other for other in reversed(earlier) if other.agent != CALCULATOR), last)]

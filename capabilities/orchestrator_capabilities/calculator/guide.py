@@ -5,9 +5,10 @@ from contextlib import suppress
 from datetime import date
 from itertools import permutations
 
+from orchestrator_capabilities.calculator import formulas
 from orchestrator_capabilities.calculator.demonstrations import demonstrations
 from orchestrator_capabilities.calculator.expression import evaluate
-from orchestrator_capabilities.calculator.operands import conversions, operands
+from orchestrator_capabilities.calculator.operands import conversions, is_sentence, literals, operands
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.errors import CapabilityError
@@ -16,6 +17,15 @@ from orchestrator_contracts.errors import CapabilityError
 _MAX_IN_ANY_ORDER = 5
 _MAX_OPERANDS = 40
 _LEAD_IN = re.compile(r"(?:what is|what's|how much is|calculate|compute|work out):? ", re.IGNORECASE)
+_OPERATORS = {
+    "times": "*",
+    "multiplied by": "*",
+    "x": "*",
+    "divided by": "/",
+    "plus": "+",
+    "minus": "-",
+    "percent of": "% *",
+}
 _ROUNDING = re.compile(r"to (\d|one|two) decimals?(?: places?)?|to the nearest (?:whole|integer)", re.IGNORECASE)
 _FROM_TODAY = re.compile(r"\b(?:today|now|ago|since|until)\b", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -33,22 +43,36 @@ def guide(focus: Focus) -> Guide:
     numbers = [operand for operand in found if operand not in days]
     if _FROM_TODAY.search(focus.goal) and len(found) < 2:
         days.append("today")
-    factors = conversions(focus) if numbers and not days else []
+    factors = conversions(focus) if numbers and not days and "%" not in "".join(numbers) else []
     shapes = _date_shapes(days, numbers, focus.goal)
-    shapes += _named_shapes(numbers + factors, focus.goal.lower()) or _number_shapes(numbers + factors)
-    if numbers and (rounding := _ROUNDING.search(focus.goal)):
+    named = [] if days else formulas.named(focus, numbers + factors)
+    rounding = _ROUNDING.search(focus.goal)
+    shapes += [re.sub(r"[()*+.]", r"[\g<0>]", form) for form in named] or _number_shapes(numbers + factors)
+    if numbers and rounding:
         places = {"one": "1", "two": "2"}.get((rounding[1] or "").lower(), rounding[1] or "0")
         shapes = [f"round[(]({'|'.join(shapes) or _one_of(numbers)}), {places}[)]"]
-    if not shapes:
+    has_only_rates = (
+        len(focus.facts) == 1 and not (named or days or literals(focus.goal)) and is_sentence(focus.facts[0])
+    )
+    if not shapes or has_only_rates:
         return Guide(lacks="a figure that this needs is in neither the request nor an earlier result.")
     return Guide(
-        parameters=_schema("|".join(shapes)), demonstrations=demonstrations(focus, numbers + days), conclusive=True
+        parameters=_schema("|".join(shapes)),
+        demonstrations=demonstrations(focus, numbers + days),
+        opening={"expression": named[0]} if len(named) == 1 and not rounding else None,
+        doubt=""
+        if len(named) == 1 or len(found) < 3 or not focus.facts
+        else f"a small model chose among {len(found)} figures",
+        conclusive=True,
     )
 
 
 def _spelled_out(goal: str) -> str:
     """The goal's own expression, where it is nothing else: "What is 17 * 23?"."""
     expression = _LEAD_IN.sub("", goal).strip(" ?.=")
+    for words, sign in _OPERATORS.items():
+        expression = expression.replace(f" {words} ", f" {sign} ")
+    expression = expression.replace("% of ", "% * ")
     with suppress(CapabilityError):
         if len(evaluate(expression, date(2000, 1, 1))[1]) > 1:  # Any day will do, since the value is dropped.
             return expression
@@ -63,21 +87,6 @@ def _date_shapes(days: list[str], numbers: list[str], goal: str) -> list[str]:
     if days and re.search("weekday|day of the week", goal, re.IGNORECASE):
         shapes.append(f"weekday[(]{_one_of(days)}[)]")
     return shapes
-
-
-def _named_shapes(numbers: list[str], goal: str) -> list[str]:
-    """Where the goal names its operation, the only forms that it can take."""
-    if numbers and "square root" in goal:
-        return [f"sqrt[(]{_one_of(numbers)}[)]"]
-    if len(numbers) != 2 or "%" in "".join(numbers) or re.search("percent|%", goal):
-        return []
-    low, high = map(_exactly, sorted(numbers, key=float))
-    if re.search(r"\b(difference|gap|how many fewer)\b", goal):
-        return [f"{high} - {low}"]
-    if re.search(r"^(what is|what's|find|give|calculate|compute) the(ir)? (average|mean)\b", goal):
-        a, b = map(_exactly, numbers)
-        return [f"avg[(]{a}, {b}[)]", f"{a} / {b}", f"{b} / {a}"]
-    return []
 
 
 def _number_shapes(numbers: list[str]) -> list[str]:

@@ -5,13 +5,16 @@ import re
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus
 from orchestrator_contracts.figures import Figure, figures, spelled_figures
+from orchestrator_contracts.rendering import question_and_answer
 
-_QUESTION = re.compile(r".*?[?？]|.*?(?:[.:](?=\s)|[。：])(?=\s*\S)", re.DOTALL)
 _CLAUSE_END = re.compile(r"[,;.](?=\s)|[，；。]|\b(?:and|but|or|while|whereas)\b")
+_BEFORE_LAST_CELL = re.compile(r"(?:^|(?<=; ))[^;]*: ")
 _MIDNIGHT = re.compile(r"[T ]00:00:00")
-_NAME = re.compile(r"(?<=\w )[A-Z]\w+")
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 # "The two totals" and "each one" count what is already known.
-_COUNTING_WORDS = re.compile(r"\b(?:the|these|those|all|each|which) (?:one|two|three|four|five)\b", re.IGNORECASE)
+_COUNTING_WORDS = re.compile(
+    r"\b(?:the|these|those|all|each|every|which) (?:one|two|three|four|five)\b|\w+ (?:figures|decimals?)", re.IGNORECASE
+)
 _CONVERSIONS = [("month", "year|annual", "12"), (r"\bday|daily", "week", "7"), ("minute", "hour", "60")]
 
 
@@ -25,16 +28,26 @@ def operands(focus: Focus) -> list[str]:
     known: list[str] = []
     labels: set[str] = set()
     for fact in focus.facts:
-        question = match[0] if (match := _QUESTION.match(fact)) else ""
-        answer, asked = fact[len(question) :], literals(question)
-        answered = literals(_singled_out(_singled_out(answer, question), focus.goal)) or _spelled(answer)
+        question, answer = question_and_answer(fact)
+        asked, narrowed = literals(question), answer
+        # The other facts tell "48 for a dog" from "42 for a cat", where one of them counts the cats.
+        for wanted in (question, focus.goal, *(other for other in focus.facts if other is not fact)):
+            narrowed = _singled_out(narrowed, wanted) if is_sentence(fact) else narrowed
+        answered = literals(narrowed if is_sentence(fact) else _BEFORE_LAST_CELL.sub("", answer)) or _spelled(answer)
         known += [operand for operand in answered if operand not in asked] or answered
         labels.update(asked)
     # A goal often repeats a fact's value, or the year that a fact was asked about.
     stated = [operand for operand in literals(focus.goal) if operand not in known]
     likely = known + [operand for operand in stated if operand not in labels]
-    likely += _spelled(_COUNTING_WORDS.sub("", focus.goal))
+    spelled = _spelled(_COUNTING_WORDS.sub("", focus.goal))
+    likely += [operand for operand in spelled if operand != "1" or len(likely) < 2]
     return likely if len(likely) > 1 else known + stated + _spelled(focus.goal)
+
+
+def is_sentence(fact: str) -> bool:
+    """A figure in a sentence is a rate, and one that stands alone or in a row is an amount."""
+    answer = question_and_answer(fact)[1]
+    return len(answer.split()) > 2 and not re.match(r"[\w()*]+(?: [*] [\w)]+)?: |[\d.]+;", answer)
 
 
 def conversions(focus: Focus) -> list[str]:

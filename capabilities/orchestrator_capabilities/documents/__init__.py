@@ -9,9 +9,9 @@ from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.documents.formats import READERS
 from orchestrator_capabilities.documents.index import Index
 from orchestrator_capabilities.documents.passages import Passage
+from orchestrator_capabilities.documents.quoting import best_quote
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.functions import from_function
-from orchestrator_capabilities.sentences import is_table_row, sentences
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
 from orchestrator_contracts.canonical import one_line
@@ -113,28 +113,12 @@ class Documents:
     def _guide(self, focus: Focus) -> Guide:
         wanted = list(dict.fromkeys(terms(focus.goal)))
         passages = [passage for _, passage in self._index.search(wanted, _PASSAGES_TO_GUIDE)]
-        sentence, matched = _best_sentence(wanted, passages)
+        quote = best_quote(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
+        sentence, matched = (quote.text, quote.matched) if quote else ("", [])
         if focus.guided:
             return Guide(notes=sentence, matched=matched, opening={"query": focus.goal})
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(notes=f"Documents: {_listed(likeliest_first)}", matched=matched)
-
-
-def _best_sentence(wanted: list[str], passages: list[Passage]) -> tuple[str, list[str]]:
-    """The sentence that holds the most of these terms, counting its topic and table header; and those that it holds."""
-    best: tuple[str, list[str]] = ("", [])
-    best_rank = (0, False, 0)
-    for passage in passages:
-        topic, header = set(terms(passage.topic)), set[str]()
-        for sentence in sentences(passage.text):
-            own = set(terms(sentence))
-            is_header = is_table_row(sentence) and not header
-            header = (header or own) if is_table_row(sentence) else set()
-            matched = [term for term in wanted if term in own or term in topic or term in header]
-            rank = (len(matched), not is_header, len(own.intersection(wanted)))
-            if matched and rank > best_rank:
-                best, best_rank = (sentence, matched), rank
-    return best
 
 
 def _cited(passages: list[Passage], note: str) -> Output:

@@ -1,6 +1,7 @@
 """The folder's tables as one read-only database that can reach nothing else."""
 
 import csv
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -31,6 +32,8 @@ class Database:
         self.problems: list[str] = []
         self._stored: dict[tuple[int, int], Table] = {}
         self._taken: set[str] = set()
+        # A busy connection refuses other threads, and a cancelled task's thread may still be at work when it closes.
+        self._lock = threading.Lock()
         self._connection = connect(":memory:", spill="")
         cache.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Files nearer the top, and then sheets named by their file, have first claim on a name.
@@ -46,10 +49,12 @@ class Database:
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection for one thread."""
-        return self._connection.cursor()
+        with self._lock:
+            return self._connection.cursor()
 
     def close(self) -> None:
-        self._connection.close()
+        with self._lock:
+            self._connection.close()
 
     def spell(self, name: str) -> str:
         """The name as a query must write it."""

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.database import Database
 from orchestrator_capabilities.tables.matching import Scope
-from orchestrator_capabilities.tables.schema import Column, Table, is_measure, name_terms, own_terms
+from orchestrator_capabilities.tables.schema import Column, Table, is_measure, is_named, name_terms, own_terms
 from orchestrator_capabilities.terms import terms
 
 
@@ -62,12 +63,18 @@ class Fields:
 
     def subject(self, text: str) -> Table | Field | None:
         """The table or column that the text's first noun names."""
-        words = [word for word in terms(re.split(r"[§?.,]", text)[0]) if not word.isdigit()][:4]
+        clause = re.split(r"[§?.,]", text)[0]
+        words = [word for word in terms(clause) if not word.isdigit()][:4]
+        adjacent = {(*terms(a), *terms(b)) for a, b in pairwise(re.findall(r"\w+", clause))}
         for start, word in enumerate(words):
-            phrase = {word, *words[start + 1 : start + 2]}
+            phrase = {word, *(after for after in words[start + 1 : start + 2] if (word, after) in adjacent)}
             whole = [f for f in self.all if len(f.terms) == 2 and f.terms == phrase]
-            tables = [t for t in self.tables if word in name_terms(t.name) and name_terms(t.name) <= set(words)]
-            fields = [f for f in self.all if word in f.terms - wording.GENERIC and not f.column.references]
+            tables = [t for t in self.tables if word in name_terms(t.name) and is_named(t, frozenset(words))]
+            fields = [
+                f
+                for f in self.all
+                if word in f.terms - wording.GENERIC and not (f.column.references and f.column.is_id)
+            ]
             tables = tables or [t for t in self.tables if not fields and terms(t.name)[-1:] == [word]]
             if tables and not whole:
                 table = max(tables, key=lambda table: len(name_terms(table.name)))
@@ -85,8 +92,13 @@ class Fields:
         own = [field for field in self.all if field.table is subject]
         texts = [field for field in own if field.column.type == "VARCHAR" and not field.column.is_id]
         person = [field for field in texts if field.terms & {"first", "last", "firstnam", "lastnam", "surnam"}]
-        names = [field for field in texts if field.terms <= wording.NAME] or [f for f in texts if f.column.unique]
-        return ", ".join(field.sql for field in person[:2] or names[:1] or own[:1])
+        names = [field for field in texts if field.terms <= wording.NAME or "name" in field.terms] or [
+            f for f in texts if f.column.unique
+        ]
+        codes = [field for field in own if field.column.type == "VARCHAR" and field.column.unique]
+        if len(person) > 1:
+            return f"{person[0].sql} || ' ' || {person[1].sql} AS name"
+        return (person or names or codes or own)[0].sql
 
     def _price_list(self) -> list[Table]:
         """Revenue needs prices, which may be in a table that the goal doesn't name."""

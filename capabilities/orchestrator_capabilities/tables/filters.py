@@ -5,37 +5,52 @@ from decimal import Decimal
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.fields import Field, Fields
+from orchestrator_capabilities.tables.matching import Scope
 from orchestrator_capabilities.tables.mentions import Mention, fold
 from orchestrator_capabilities.tables.schema import Table, is_period, literal, name_terms
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
+from orchestrator_contracts.rendering import question_and_answer
 
 _NUMBER = r"[$€£¥]?(-?\d+(?:\.\d+)?)"
 _COMPARISON = "|".join(f"(?:{words})" for words in wording.COMPARISONS.values())
 _MONTHS = wording.MONTHS.split()
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
 _PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:(?:{_MONTH}|q[1-4]),? (?:of )?)?(?:19|20)\d\d|(?<=in )(?:{_MONTH}|q[1-4])"
+_TIME_UNIT = "minute|hour|day|night|week"
 _FLAGS = [("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0")]
 
 
 class Filters:
-    def __init__(self, fields: Fields, goal: str, facts: list[str]) -> None:
+    def __init__(self, fields: Fields, scope: Scope, facts: list[str]) -> None:
         self.required: list[list[str]] = []
         self.optional: list[str] = []
         self.used: list[Field] = []
         self.several: list[str] = []
         """Expressions that are given more than one value, and so may be wanted for each."""
+        self.units: set[str] = set()
         self.is_complete = True
         """False if the goal has a condition that no column was found for."""
-        self.text = fields.scope.text
+        self.text = scope.text
         """What is left of the goal once the conditions are taken out."""
-        self._fields = fields
+        self._fields, self._scope = fields, scope
         self._values()
-        self._unknown_names(goal)
+        self._unknown_names(scope.goal)
         self._thresholds(facts)
         self._periods()
         self._keys()
         self._flags()
+        self.earlier = [Filters(fields, each, []) for each in reversed(scope.earlier)]
+        """Of the goals that this one leans on, the latest first."""
+        for earlier in self.earlier:
+            self._inherit(earlier)
+
+    def _inherit(self, earlier: "Filters") -> None:
+        """The conditions of an earlier goal, except on columns that this one has its own word on."""
+        taken = {_column_of(ways[0]) for ways in self.required if ways}
+        self.required += [ways for ways in earlier.required if ways and _column_of(ways[0]) not in taken]
+        self.used += earlier.used
+        self.several += [each for each in earlier.several if "each" in self.text]
 
     def _require(self, conditions: dict[Field, str], found: re.Match[str] | None = None) -> None:
         self.is_complete &= bool(conditions)
@@ -46,7 +61,7 @@ class Filters:
 
     def _values(self) -> None:
         groups: dict[tuple[tuple[Field, ...], bool], list[Mention]] = {}
-        for mention in self._fields.scope.mentions:
+        for mention in (m for m in self._scope.mentions if m.cells[0].table in self._fields.tables):
             held = list(dict.fromkeys(self._fields.of(cell.column) for cell in mention.cells))
             if not mention.sure:
                 self.optional += [f"{self._fields.of(c.column).sql} = {literal(c.value)}" for c in mention.cells[:2]]
@@ -63,9 +78,9 @@ class Filters:
 
     def _unknown_names(self, goal: str) -> None:
         """'Customers in Atlantis' must find none, and not count them all."""
-        known = {*self._fields.scope.matched, *wording.GENERIC, *name_terms(self._fields.scope.root.file)}
+        known = {*self._scope.matched, *wording.GENERIC, *name_terms(self._scope.root.file)}
         for found in re.finditer(r"\b(?:in|from|to|by|for|at|of|does|did|named|called) ([A-Z]\w+(?: [A-Z]\w+)*)", goal):
-            is_spent = self._fields.scope.text[slice(*found.span(1))] != fold(found[1])
+            is_spent = fold(found[1]) not in self._scope.text
             is_month = re.match(_PERIOD, f"{found[1].lower()} 2000")
             if not (is_spent or is_month or name_terms(found[1]) <= known):
                 texts = [field for field in self._fields.all if field.column.type == "VARCHAR"]
@@ -73,20 +88,47 @@ class Filters:
 
     def _thresholds(self, facts: list[str]) -> None:
         self.text = _in_digits(self.text)
-        forms = rf"between {_NUMBER} and {_NUMBER}|({_COMPARISON}) {_NUMBER}|{_NUMBER}(?: \w+)? or (more|less|fewer)"
+        for words, side in (("later|after|onwards?", "since"), ("earlier|before", "until")):
+            self.text = re.sub(
+                rf"(?:in |from )?({_PERIOD}) (?:or |and )?(?:{words})\b(?! [\dt])", rf"{side} \1", self.text
+            )
+        forms = rf"between {_NUMBER} and {_NUMBER}|({_COMPARISON}) {_NUMBER}"
+        forms += rf"|{_NUMBER}(?: (\w+))? or (more|less|\w+er)"
         for found in re.finditer(rf"(?<!\w)(?:{forms})\b(?!-)(?=\W?(\w*))", self.text):
-            low, high, words, number, bound, side, unit = found.groups()
+            low, high, words, number, bound, own_unit, side, unit = found.groups()
+            unit = own_unit or unit
             if re.fullmatch(_PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
                 continue
-            operator = "BETWEEN" if low else _operator(words) if words else ">=" if side == "more" else "<="
+            operator = (
+                "BETWEEN"
+                if low
+                else _operator(words)
+                if words
+                else ">="
+                if side in ("more", "longer", "over", "higher", "older")
+                else "<="
+            )
             numbers = [low, high] if low else [number or bound]
             candidates = self._compared(found, unit)
             self._require({f: f"{f.sql} {operator} {_converted(numbers, unit, f)}" for f in candidates}, found)
-        if earlier := re.search(rf"\b({_COMPARISON}) (that|this|it|the)\b", self.text):
-            known = [figure.value for fact in facts for figure in figures(fact)][-4:]
-            compared = self._compared(earlier, "") if known else []
-            self.is_complete &= bool(compared)
-            self.required.append([f"{f.sql} {_operator(earlier[1])} {value}" for f in compared for value in known])
+            self.units.update(terms(unit))
+        if other := re.search(rf"\b({_COMPARISON}) (?:that|this|it|the|its|their)\b(?: [a-z]+){{0,2}}", self.text):
+            self._against(other, facts)
+
+    def _against(self, found: re.Match[str], facts: list[str]) -> None:
+        """'Below its reorder level' is against a column, and 'above that' against an earlier result."""
+        measures, operator = self._fields.measures, _operator(found[1])
+        columns = [f for f in measures if f.terms and f.terms <= name_terms(found[0])]
+        known = [figure.value for fact in facts for figure in figures(question_and_answer(fact)[1])]
+        known = [literal(value) if isinstance(value, str) else value for value in known]
+        if columns and not (known and found[0].split()[1] == "the"):
+            rest = [f for f in measures if f is not columns[0]]
+            stocks = [f for f in rest if f.terms & wording.QUANTITY and not f.terms & wording.PRICE]
+            compared = self._fields.named(self.text[: found.start()], rest) or stocks or rest
+            self._require({f: f"{f.sql} {operator} {columns[0].sql}" for f in compared}, found)
+            return
+        compared = self._compared(found, "") if known else []
+        self._require({f: f"{f.sql} {operator} {known[-1]}" for f in compared}, found)
 
     def _compared(self, found: re.Match[str], unit: str) -> list[Field]:
         fields, measures = self._fields, self._fields.measures
@@ -94,9 +136,12 @@ class Filters:
             return []
         timed = [f for f in measures if f.terms & wording.SECONDS.keys() and name_terms(unit) & wording.SECONDS.keys()]
         close = " ".join([*found.string[: found.start()].split()[-3:], found[0]])
-        priced = [f for f in measures if f.terms & (wording.PRICE | wording.AMOUNT) and re.search("[$€£¥]", found[0])]
-        named = fields.named(unit, measures) or timed or fields.named(close, measures)
-        return named or priced or fields.named(self.text, measures) or measures
+        is_money = re.search("[$€£¥]|euro|dollar|pound", found[0] + unit)
+        priced = [f for f in measures if name_terms(f.column.name) & (wording.PRICE | wording.AMOUNT) and is_money]
+        measures = priced or measures
+        own = [f for f in timed if f.table is fields.scope.root]
+        named = own or fields.named(unit, measures) or timed or fields.named(close, measures)
+        return named or fields.named(self.text, measures) or measures
 
     def _periods(self) -> None:
         found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({_PERIOD})\b", self.text))
@@ -123,15 +168,19 @@ class Filters:
 
     def _keys(self) -> None:
         """'Order 1042', or 'a rating of 5'."""
+        keys: dict[Field, list[str]] = {}
         for found in re.finditer(r"\b([^\W\d]+) (?:(?:id|number|no\.?|of|is|=) )?#?(\d+(?:\.\d+)?)\b", self.text):
             subject = self._fields.subject(found[1])
             if isinstance(subject, Table):
                 own = [f for f in self._fields.all if f.table is subject and f.column.unique and f.column.is_number]
                 subject = own[0] if own else None
-            keys = [f for f in self._fields.all if f.column.is_id and name_terms(found[1]) & name_terms(f.column.name)]
-            if (field := subject or next(iter(keys), None)) and field.column.is_number:
-                self._require({field: f"{field.sql} = {found[2]}"})
+            ids = [f for f in self._fields.all if f.column.is_id and name_terms(found[1]) & name_terms(f.column.name)]
+            if (field := subject or next(iter(ids), None)) and field.column.is_number:
+                keys.setdefault(field, []).append(found[2])
                 self.text = self.text.replace(found[0], f"{found[1]} §", 1)
+        for field, values in keys.items():
+            self._require({field: _one_of(field.sql, values)})
+            self.several += [field.sql] * (len(values) > 1)
 
     def _flags(self) -> None:
         """'Active members', where `active` holds yes and no."""
@@ -145,8 +194,15 @@ class Filters:
                     self._require({field: f"{field.sql} = {literal(spelled[flag[negated]])}"}, word)
 
 
+def _column_of(condition: str) -> str:
+    return re.split(r" (?:[<>=]|IN|NOT|BETWEEN)", condition, maxsplit=1)[0]
+
+
 def _in_digits(text: str) -> str:
     """'ten' as 10, and '1.5 million' as 1500000."""
+    text = re.sub(
+        rf"\b(?:(?<=than )|(?<=over )|(?<=under )|(?<=least )|(?=an? \w+ or ))an? (?={_TIME_UNIT})", "1 ", text
+    )
     for figure in spelled_figures(text):
         if figure.text not in ("half", "double", "twice", "triple", "third", "quarter"):
             text = re.sub(rf"\b{figure.text}\b", str(figure.value), text)

@@ -4,6 +4,7 @@ import re
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.database import Database
+from orchestrator_capabilities.tables.doubts import doubt_about
 from orchestrator_capabilities.tables.fields import Fields
 from orchestrator_capabilities.tables.filters import Filters
 from orchestrator_capabilities.tables.matching import Scope, find_scopes
@@ -72,6 +73,9 @@ def _for_small_model(database: Database, scopes: list[Scope], focus: Focus) -> G
     free = Guide(
         notes=_short_notes(database, list(tables.values())[:4], best),
         matched=best.matched,
+        subject=best.root.name * best.names_rows,
+        measure=candidates[0].measure,
+        doubt="a small model wrote the query unaided",
         demonstrations=[_DEMONSTRATION],
         conclusive=True,
     )
@@ -80,7 +84,8 @@ def _for_small_model(database: Database, scopes: list[Scope], focus: Focus) -> G
     query = {"type": "string", "pattern": f"^SELECT ({'|'.join(queries.pattern() for queries in understood)})$"}
     schema = {"type": "object", "properties": {"query": query}, "required": ["query"], "additionalProperties": False}
     only = understood[0].only() if len(understood) == 1 else None
-    return free.model_copy(update={"parameters": schema, "opening": {"query": only} if only else None})
+    doubt = doubt_about(database, candidates[0].fields, candidates[0].filters, candidates[0].shapes)
+    return free.model_copy(update={"parameters": schema, "opening": {"query": only} if only else None, "doubt": doubt})
 
 
 class _Queries:
@@ -88,9 +93,14 @@ class _Queries:
 
     def __init__(self, database: Database, scope: Scope, focus: Focus) -> None:
         self.fields = Fields(database, scope)
-        self.filters = Filters(self.fields, focus.goal, focus.facts)
+        self.filters = Filters(self.fields, scope, focus.facts)
         self.shapes = Shapes(self.fields, self.filters).all()
         self.are_sound = bool(self.shapes) and self.filters.is_complete and not wording.BEYOND.search(scope.text)
+
+    @property
+    def measure(self) -> str:
+        selected = set(re.findall(r"[\w.`]+", self.shapes[0].select)) if self.shapes else set()
+        return " ".join(f.column.name.replace("_", " ") for f in self.fields.measures if f.sql in selected)
 
     def only(self) -> str | None:
         """The query, if there is nothing to choose."""

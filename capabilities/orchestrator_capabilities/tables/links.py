@@ -44,6 +44,8 @@ def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
         return set()
     own, entity = tuple(terms(column.name)), tuple(terms(table.name))
     names = {own} if own == entity or (column.is_id and own != ("id",)) else set()
+    if column.type == "VARCHAR" and set(own) & set(entity):  # `block_name` in `orchard_blocks`
+        names.add(own)
     if column.is_id and (own == ("id",) or own[:-1] == entity):
         names |= {(*entity, "id"), entity}
     return (names | {entity} if own == ("name",) else names) - {()}

@@ -49,7 +49,25 @@ def find_mentions(database: Database, goal: str) -> tuple[list[Mention], str]:
         if is_new and (cells := categories_with(database, "suffix(phrase, phrase($text))", found[0])):
             mentions.append(Mention(found[0], cells, negated=is_negated(text[: found.start()])))
             text = _blank(text, *found.span())
+    # Another form of a value's word: 'cancellations' are 'Cancelled'.
+    for found in islice(re.finditer(r"\b[^\W\d]{3,}\b", text), 60):
+        is_new = not any(name_terms(found[0]) <= names for names in known)
+        if is_new and (cells := _same_stem(database, found[0])):
+            mentions.append(Mention(found[0], cells, negated=is_negated(text[: found.start()])))
+            text = _blank(text, *found.span())
     return mentions, text
+
+
+def _same_stem(database: Database, word: str) -> list[Cell]:
+    alike = [term for group in wording.ALIKE if name_terms(word) & set(group) for term in group]
+    columns = ((table, column) for table in database.tables.values() for column in table.columns)
+    return [
+        Cell(table, column, value, value)
+        for table, column in columns
+        if column.type == "VARCHAR" and column.distinct <= len(column.samples)
+        for value in column.samples
+        if any(name_terms(value) == {term} for term in (*terms(word), *alike))
+    ]
 
 
 def _judge(database: Database, cells: list[Cell], goal: str, start: int, end: int) -> Mention | None:

@@ -10,6 +10,11 @@ from pydantic import BaseModel
 
 from orchestrator_capabilities.terms import terms
 
+_LABELS = frozenset(("year", "month", "zip", "phone", "postal"))
+_CONTAINERS = frozenset(
+    terms("log list export data table tbl records register roster inventory sheet report master history file")
+)
+
 
 @dataclass
 class Sheet:
@@ -56,7 +61,9 @@ class Column(BaseModel):
 
     @property
     def is_id(self) -> bool:
-        return bool(self.references or re.search(r"(^|_)(?i:id|key|code|no|sku)$|[a-z](Id|ID)$", self.name))
+        return bool(
+            self.references or re.search(r"(^|_)(?i:id|key|code|no|ref|sku)$|[a-z](Id|ID|Code|No|Ref)$", self.name)
+        )
 
 
 class Table(BaseModel):
@@ -100,6 +107,11 @@ def name_terms(name: str) -> frozenset[str]:
     return frozenset(terms(name))
 
 
+def is_named(table: Table, asked: frozenset[str]) -> bool:
+    """`visit_log` and `Bookings export` are named by "visits" and "bookings"."""
+    return set() < (name_terms(table.name) - _CONTAINERS or name_terms(table.name)) <= asked
+
+
 def own_terms(table: Table, column: Column) -> frozenset[str]:
     """What tells a column from the others of its table."""
     return name_terms(column.name) - name_terms(table.name) - {"id"}
@@ -110,9 +122,10 @@ def table_terms(table: Table) -> frozenset[str]:
 
 
 def is_measure(column: Column) -> bool:
-    is_label = name_terms(column.name) & {"year", "month", "zip", "phone", "postal"}
+    # `monthly_rent` and `fee_per_year` are measures, and `birth_year` is not.
+    is_label = name_terms(re.sub(r"(?i)(month|year)ly|per.?(month|year)", "", column.name)) & _LABELS
     return column.is_number and not (column.is_id or column.primary or is_label)
 
 
 def is_period(column: Column) -> bool:
-    return column.is_date or (column.is_number and "year" in name_terms(column.name))
+    return column.is_date or (column.is_number and "year" in name_terms(column.name) and not is_measure(column))

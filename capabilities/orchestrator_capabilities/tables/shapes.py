@@ -31,6 +31,7 @@ class Shapes:
         if not figures:
             return [] if extreme else self._cells()
         if group := self._group():
+            group += " AS period" * ("(" in group or "::" in group)
             return [Shape(f"{group}, {figure}", " GROUP BY ALL ORDER BY 1") for figure in figures]
         return [Shape(figure) for figure in figures]
 
@@ -47,7 +48,7 @@ class Shapes:
         is_lookup = self._is_one_row() and not re.search("total|sum|worth|value", self.text)
         if re.search(r"\b(does|is) (an?|one|each) [\s§]+(cost|\?|$)", self.text):
             return []
-        is_money = wording.MONEY.search(self.text) and not self._after(wording.WHICH)
+        is_money = wording.MONEY.search(self.text) and self._after(wording.WHICH) in (None, *self.fields.measures)
         if (wording.SUM.search(self.text) or is_money or self._is_breakdown()) and not is_lookup:
             return [f"SUM({measure})" for measure in self._measures(adding=True)]
         return []
@@ -61,22 +62,38 @@ class Shapes:
 
     def _counts(self, counted: str) -> list[str]:
         """'How many' asks for rows, for distinct values, or for the sum of a quantity."""
-        subject = self.fields.subject(
-            counted.lstrip(" §") if re.match(r"\s*§\s+(?!are|were|is|in)", counted) else counted
-        )
+        after_a_value = re.match(r"\s*§[\s§]+(\w+(?: \w+)?)", counted)
+        subject = self.fields.subject(after_a_value[1] if after_a_value else counted)
+        # In "loyalty points", the last word is what is counted.
+        nouns = re.split(r" (?:are|were|is|was|do|does|did|ha[sv]e?|of|in|on|at|for|we|\w+ed)\b", counted)[0].split()
+        head = self.fields.subject(nouns[-1]) if len(nouns) == 2 else None
+        subject = head if head in self.fields.measures else subject
         quantities = [f for f in self.fields.measures if f.table is self.root and f.terms & wording.QUANTITY]
-        quantities = [f for f in quantities if not f.terms & (wording.PRICE | wording.DURATION)]
+        quantities = [f for f in quantities if not f.terms & (wording.PRICE | wording.DURATION | wording.TIME_USED)]
+        # "How many items have under 5 in stock" counts the items.
+        quantities = [] if set(quantities) & set(self.filters.used) else quantities
         sums = [f"SUM({field.sql})" for field in self.fields.named(self.text, quantities) or quantities]
         if isinstance(subject, Field):
+            if subject in self.fields.measures and subject in self.filters.used:
+                return ["COUNT(*)"]
             if subject in self.fields.measures:
-                return sums if subject.terms & wording.PRICE and sums else [f"SUM({subject.sql})"]
-            if not re.search("different|distinct|unique", self.text) and subject in self.filters.used:
+                alike = self.fields.named(self.text, [f for f in self.fields.measures if f.terms & subject.terms])
+                return sums if subject.terms & wording.PRICE and sums else [f"SUM({f.sql})" for f in alike or [subject]]
+            is_distinct = re.search("different|distinct|unique", self.text)
+            if not is_distinct and subject in self.filters.used:
                 return sums or ["COUNT(*)"]
+            if not is_distinct and subject.table is self.root and subject.column.distinct > 0.9 * self.root.rows:
+                return ["COUNT(*)"]
             return [f"COUNT(DISTINCT {subject.sql})"]
-        is_stock = sums and re.search(r"\b(sold|sell|in stock|ordered|bought|items|pieces|units)\b", self.text)
+        is_stock = sums and re.search(
+            r"\b(sold|sell|in stock|ordered|bought|(?<!\d )(?<!§ )(items|pieces|units))\b", self.text
+        )
         names_a_value = counted.lstrip().startswith("§")
         if is_stock or (subject is None and names_a_value):
             return sums or ["COUNT(*)"]
+        if subject is None and self.filters.earlier:  # "how many of those", which are counted as they were before
+            before = Shapes(self.fields, self.filters.earlier[0])
+            return (wording.COUNT.search(before.text) and before._aggregates()) or ["COUNT(*)"]
         if subject is None:
             return ["COUNT(*)", *(f"SUM({f.sql})" for f in self.fields.measures if f.table is self.root)]
         if subject is self.root:
@@ -89,7 +106,7 @@ class Shapes:
         own = [field for field in measures if field.table is self.root]
         prices = [field for field in measures if field.terms & wording.PRICE]
         quantities = [field for field in own if field.terms & wording.QUANTITY and field not in prices]
-        amounts = [field for field in own if field.terms & wording.AMOUNT and field not in quantities]
+        amounts = [field for field in own if field.terms & wording.AMOUNT and field not in quantities + prices]
         free = [field for field in measures if field not in self.filters.used]
         named = self.fields.named(self.text, free) or self.fields.named(self.text, measures)
         named = [field for field in named if field in own] or named
@@ -97,6 +114,7 @@ class Shapes:
         is_outright = any(field.terms and field.terms <= name_terms(self.text) - wording.GENERIC for field in named)
         if products and wording.MONEY.search(self.text) and not amounts:
             is_other = is_outright and not set(named) <= {*prices, *quantities}
+            is_other &= not any(field.terms & wording.TIME_USED for field in named)
             if not is_other and (adding or not set(named) & set(prices)):
                 return products
         return [field.sql for field in named or amounts or own or measures] + ([] if named or amounts else products)
@@ -119,7 +137,7 @@ class Shapes:
         subject = self._ranked_subject(extreme)
         if subject is None:
             return []
-        label = subject if isinstance(subject, str) else self.fields.label(subject)
+        label = f"{subject} AS period" if isinstance(subject, str) else self.fields.label(subject)
         count = re.search(r"\b(\d{1,3})\b", self.text)
         limit = f" LIMIT {count[1] if count else 1}"
         compared = self.fields.subject(self.text[extreme.end() :])
@@ -127,7 +145,7 @@ class Shapes:
             isinstance(subject, Field) and subject.column.unique and subject.table is self.root
         )
         is_single = wording.RECENT.search(self.text) or re.search(
-            r"expensive|cheapest|longest|shortest|single", self.text
+            r"expensive|cheapest|dearest|priciest|longest|shortest|single", self.text
         )
         is_summed = re.search(r"total|average|overall", self.text) and not is_row
         if (is_row or is_single) and not is_summed:
@@ -143,13 +161,15 @@ class Shapes:
         else:
             figures = [f"SUM({measure})" for measure in self._measures(adding=True)]
             figures += [] if self.fields.named(self.text, self.fields.measures) or not is_counted else ["COUNT(*)"]
-        order = f" GROUP BY ALL ORDER BY {label.count(', ') + 2 - label.count('strftime')}"
+        order = " GROUP BY ALL ORDER BY 2"
         return [Shape(f"{label}, {f}", order + " DESC" * (extreme.re is wording.HIGH) + limit) for f in figures]
 
     def _ranked_subject(self, extreme: re.Match[str]) -> Table | Field | str | None:
         """What is ranked; or None, if the goal wants only the highest figure."""
         if period := self._period(r"(?:which|what) (year|month|day)\b"):
             return period
+        if self.text.startswith("where") and (places := [f for f in self.fields.all if f.terms & wording.PLACE]):
+            return places[0]
         if self.text.startswith("who") and (people := self._people()):
             return people[0]
         leading = self.fields.subject(self.text[: extreme.start()])
@@ -207,5 +227,9 @@ class Shapes:
             both = " and " in self.text and len(spelled) > 1
             return [Shape(", ".join(f.sql for f in spelled))] if both else [Shape(field.sql) for field in named]
         if all(field in self.fields.measures for field in named):
+            if not wording.WHICH.search(self.text) and all(
+                f.terms & (wording.QUANTITY | wording.AMOUNT) for f in named
+            ):
+                return [Shape(f"SUM({field.sql})") for field in named]
             return [Shape(f"DISTINCT {self.fields.label(self.root)}, {field.sql}") for field in named]
         return [Shape(f"DISTINCT {field.sql}") for field in named]

@@ -1,0 +1,59 @@
+"""Whether a goal says something that its queries take no account of, so that they may answer another question.
+
+Most words that match no table say nothing new ("how many have we *logged*?"). One that matters stands before the rows'
+noun ("*overseas* students"), or names what is ranked, or is all that could have narrowed or chosen the query.
+"""
+
+import re
+
+from orchestrator_capabilities.tables import wording
+from orchestrator_capabilities.tables.database import Database
+from orchestrator_capabilities.tables.fields import Fields
+from orchestrator_capabilities.tables.filters import Filters
+from orchestrator_capabilities.tables.schema import name_terms, table_terms
+from orchestrator_capabilities.tables.shapes import Shape
+
+
+def doubt_about(database: Database, fields: Fields, filters: Filters, shapes: list[Shape]) -> str:
+    if fields.scope.is_adrift:
+        return "the query is not about the rows of the earlier question"
+    selected = [field for field in fields.all if re.search(rf"\b{re.escape(field.sql)}\b", shapes[0].select)]
+    if (
+        all(field.column.is_id for field in selected)
+        and shapes[0].select.startswith("DISTINCT")
+        and not wording.WHICH.search(filters.text)
+    ):
+        return "the query only lists the rows' ids"
+    unread = fields.scope.left_out + _unread(database, fields, filters, shapes)
+    return f"the query takes no account of “{', '.join(unread)}”" if unread else ""
+
+
+def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[Shape]) -> list[str]:
+    nouns = frozenset().union(*(name_terms(table.name) for table in fields.tables))
+    read = wording.GENERIC.union(wording.IDLE, fields.scope.matched, filters.units, *map(table_terms, fields.tables))
+    elsewhere = frozenset().union(*map(table_terms, database.tables.values()))
+    text = filters.text
+    for understood in wording.UNDERSTOOD:
+        text = understood.sub("§", text)
+    is_ranking = "LIMIT" in shapes[0].ending
+    is_of_all_rows = not (filters.required or is_ranking)
+
+    def matters(word: re.Match[str]) -> bool:
+        before, after = text[: word.start()], text[word.end() :]
+        following = re.match(r"[ -](\w+)", after)
+        if following and name_terms(following[1]) & nouns and not re.search(r"\bwe(?:'ve| have)? $", before):
+            return not is_ranking or not word[0].endswith(("ed", "s"))
+        if re.search(r"\bwe(?:'ve| have)? $", before) or len(word[0]) < 3:
+            return False
+        if before.endswith("  § ") and word[0].endswith("s"):  # the noun of a value, as in "Gold members"
+            return False
+        if shapes[0].select.startswith("DISTINCT") and not wording.WHICH.search(text):
+            return True
+        is_ranked = is_ranking and re.search(r"\b(?:which|what) $", before)
+        return bool(
+            is_ranked or is_of_all_rows or name_terms(word[0]) <= elsewhere or len({s.select for s in shapes}) > 1
+        )
+
+    words = (word for word in re.finditer(r"[^\W\d_]+", text) if name_terms(word[0]) - read)
+    limits = re.findall(rf"\b(?:{'|'.join(wording.COMPARISONS.values())}) (?:an? |[$€£¥])?\d+", text)
+    return list(dict.fromkeys([*(word[0] for word in words if matters(word)), *limits]))
