@@ -63,7 +63,9 @@ class Driver:
             raise
         finally:
             owner.unlock()
-        return result_of(journal.messages)
+        run = result_of(journal.messages)
+        journal.close()
+        return run
 
     async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
         request, last = journal.messages[0].payload, journal.messages[-1].payload

@@ -60,6 +60,11 @@ class Journal:
     def find(self, key: str) -> Payload | None:
         return self._payloads.get(key)
 
+    def close(self) -> None:
+        """Let go of the messages. The engine's parts refer to each other, so they would wait for a full collection."""
+        self._payloads.clear()
+        self._messages.clear()
+
     def _append(self, address: Address, payload: P) -> P:
         body = self._codec.encode(payload)
         self._payloads[address.key] = stored = self._codec.payload(payload.KIND, body)
