@@ -174,6 +174,20 @@ def test_each_function_gets_its_own_stretch_of_the_request_and_no_param_from_now
     ]
 
 
+@pytest.mark.parametrize(("effect", "status"), [("read", "completed"), ("idempotent", "waiting")])
+def test_a_word_that_the_model_infers_is_marked_in_a_read_and_asked_for_otherwise(small, effect, status):
+    @capability(effect=effect)
+    def ferry_times(port: str, island: str) -> str:
+        return f"{port}, {island}: noon"
+
+    small(action="ferry_times", port="Tobermory", island="Mull")
+    run = orchestrator.run("Ferry times at Tobermory?", capabilities=[ferry_times])
+    assert (run.status, "[unsupported: the request does not give the island]" in run.answer) == (
+        status,
+        effect == "read",
+    )
+
+
 async def test_errands_that_differ_in_one_word_are_both_planned(small):
     small()
     async with Orchestrator(capabilities=[tide_table]) as desk:

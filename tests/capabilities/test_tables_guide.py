@@ -106,7 +106,11 @@ async def test_a_value_comes_from_an_earlier_result(sql):
 
 @pytest.mark.parametrize(
     ("goal", "value"),
-    [("How many of those were in 2024?", 2), ("What quantity is that in total?", 17), ("How many of them were lost?", 1)],
+    [
+        ("How many of those were in 2024?", 2),
+        ("What quantity is that in total?", 17),
+        ("How many of them were lost?", 1),
+    ],
 )
 async def test_an_earlier_goal_lends_its_conditions_unless_this_one_has_its_own(sql, goal, value):
     guide = sql.guide(Focus(goal=goal, facts=["How many orders were sent? 3"], guided=True))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.deciding import quote_from
+from orchestrator_agents.guided.inventions import inferred
 from orchestrator_agents.history import Work
 from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.selection import Selection
@@ -16,6 +17,8 @@ _FOR_EACH = wording.words("per|each|every|percent of|a month")
 def doubts(work: Work, selection: Selection) -> Iterator[str]:
     guides = (selection.guides.get(called.call.action) for called in work.successes())
     yield from (guide.doubt for guide in guides if guide and guide.doubt)
+    for called in work.successes():
+        yield from (f"the request does not give the {name}" for name in inferred(called, work, selection))
     for last in work.successes()[-1:]:
         if selection.specialists[0].quotes and (quote := quote_from(work, last.observation)):
             if quote.share < _SURE_SHARE:

@@ -12,7 +12,9 @@ from orchestrator_agents.guided.scenes import in_their_scenes
 
 _OPENS = wording.words("help|follow(?:ing)?")
 _DETAIL = wording.words("^(?:include|consider|assume|use|make sure|note)")
-_LEANS = wording.words(r"(?:the|that) same|these|those|that (?:city|place|date|day|one|amount|result)|the result")
+_LEANS = wording.words(
+    r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
+)
 
 
 @dataclass

@@ -1,10 +1,17 @@
-"""Which of the user's functions a goal is about, by the words that tell each from the others."""
+"""Which of the user's functions a goal is about, and which of their params, by the words that they share."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
+from orchestrator_agents import schemas
+from orchestrator_capabilities.normalisers import RELATIVE_DAYS
+from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.figures import figures
 
 _ROOT = 5
 """Letters of a term that are compared, so that "capacitor" finds `capacitance`."""
@@ -14,6 +21,7 @@ _ANY_FUNCTION = (
     "one two first last also help object type string integer description title default optional new"
 )
 _VAGUE = {f"{term}?" for term in terms(_ANY_FUNCTION)}
+_OPTIONS = r'"enum":\[(.*?)\]'
 _ENOUGH = 0.5
 _CLOSE = 0.7
 
@@ -47,6 +55,31 @@ def is_named(goal: str, manual: Manual) -> bool:
     """Whether the goal has most of the telling words of its name."""
     name = _roots(manual.name) - _VAGUE
     return len(name & _roots(goal)) * 2 > len(name)
+
+
+def params_for(manual: Manual, goal: str, known: str) -> JsonObject:
+    """A small model stops at the required params, so an optional one that the goal speaks of is required too."""
+    schema: Any = manual.parameters
+    properties, required = dict(schema.get("properties", {})), list(schema.get("required", ()))
+    # A day can only be one that was named, in the words that named it: code turns those into a date.
+    days = [day for day in RELATIVE_DAYS if day in known.lower()]
+    days += [figure.value for figure in figures(known) if isinstance(figure.value, str)]
+    for name, spec in properties.items():
+        if days and takes_date(schema, name) and "items" not in to_text(spec):
+            properties[name] = schemas.one_of(days)
+    own = _roots(" ".join([manual.name, *required]))
+    spare_figures = len(figures(goal)) - sum(_is_number(properties.get(name)) for name in required)
+    for name, spec in properties.items():
+        # A number is named by its unit or its description more often than by its name.
+        clues = spec.get("description", "") if _is_number(spec) else " ".join(re.findall(_OPTIONS, to_text(spec)))
+        is_spoken_of = (_roots(f"{name} {clues}") - own - _VAGUE) & _roots(goal)
+        if name not in required and is_spoken_of and (spare_figures > 0 or not _is_number(spec)):
+            required.append(name)
+    return manual.parameters | {"properties": properties, "required": required}
+
+
+def _is_number(spec: Any) -> bool:
+    return bool(re.search(r'"type":"(?:integer|number)"', to_text(spec))) and "items" not in to_text(spec)
 
 
 def _weights(manual: Manual, wanted: set[str]) -> dict[str, float]:

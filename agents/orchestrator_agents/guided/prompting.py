@@ -1,21 +1,19 @@
 """An executor's prompt for a small model: a few lines, worked turns, and a schema with few choices."""
 
 import re
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from orchestrator_agents import schemas
 from orchestrator_agents.facts import quoted_sentences
-from orchestrator_agents.guided.functions import is_named, likeliest
+from orchestrator_agents.guided.functions import is_named, likeliest, params_for
 from orchestrator_agents.guided.goals import ASSISTANT, CALCULATOR
 from orchestrator_agents.history import Step, Work, clip
-from orchestrator_capabilities.normalisers import RELATIVE_DAYS
-from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import JsonObject
-from orchestrator_contracts.calls import Guide, Manual
+from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.decision import ProposedCall
-from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.selection import Example, Selection
 
@@ -23,7 +21,7 @@ from orchestrator_contracts.selection import Example, Selection
 _ANSWER = {"type": "string", "pattern": '^[A-Za-z0-9][^{}"]{0,400}$'}
 _ANSWERED = Example(goal="Describe the ferry.", answer="The ferry leaves from the north pier, and it carries bicycles.")
 _ANSWERED_FROM = "The ferry leaves from the north pier. Parking is free. Bicycles may be taken on the ferry."
-_SEVERAL = re.compile(r"\b(?:and|each|both|compare|versus|vs)\b|[和与]", re.IGNORECASE)
+_SEVERAL = re.compile(r"\b(?:and|each|both|these|those|compare|versus|vs)\b|[和与]", re.IGNORECASE)
 _MAX_CALLS = 4
 _IN_FULL = 3
 _CALL_RULE = "Call an action for the goal, with the goal's own values."
@@ -59,61 +57,56 @@ def on_offer(work: Work, selection: Selection) -> list[Manual]:
 
 
 def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
-    """Finishing is on offer once a call has succeeded. What changes from goal to goal comes last."""
-    specialist = selection.specialists[0]
-    done = {called.call.action for called in work.successes()}
-    manuals = on_offer(work, selection)
-    guides = {manual.name: selection.guides.get(manual.name, Guide()) for manual in manuals}
-    functions = [manual for manual in manuals if manual.name not in selection.guides]
-    actions = {manual.name: guides[manual.name].parameters or _params(manual, work.known()) for manual in manuals}
-    definitions = schemas.Definitions()
-    if done or not manuals:
-        actions["finish"] = schemas.finish_params(specialist.output, _ANSWER, definitions)
-    # Only reads are offered several at a time, since a small model tends to fill a list.
-    several = bool(functions) and functions == manuals and not done and bool(_SEVERAL.search(work.goal))
-    several &= all(manual.effect == "read" for manual in manuals)
+    """What changes from goal to goal comes last, so that a cache holds the rest."""
+    specialist, manuals = selection.specialists[0], on_offer(work, selection)
+    guides = {manual.name: selection.guides[manual.name] for manual in manuals if manual.name in selection.guides}
+    functions = [manual for manual in manuals if manual.name not in guides]
+    # The user's functions with no specialist of their own have no instructions or examples, so these are ours.
     is_generic = bool(functions) and specialist.name in (ASSISTANT, CALCULATOR) and not specialist.examples
-    if is_generic and not done and not likeliest(work.goal, functions):
-        actions, several = {"give_up": schemas.closed(reason=schemas.one_of([_NONE_FITS])), **actions}, False
+    may_give_up = is_generic and not work.successes() and not likeliest(work.goal, functions)
+    # Only reads are offered several at a time, since a small model tends to fill a list.
+    only_reads = bool(functions) and not guides and all(manual.effect == "read" for manual in functions)
+    several = only_reads and not (work.successes() or may_give_up) and bool(_SEVERAL.search(work.goal))
 
-    lines = [_CALL_RULE] if is_generic else [specialist.description]
-    if not (is_generic or any(guide.parameters for guide in guides.values())):
-        lines.append(specialist.instructions)
-    turns = [Turn(role="system", parts=["\n".join([*filter(None, lines), "Reply in JSON."])])]
+    definitions = schemas.Definitions()
+    actions = {"give_up": schemas.closed(reason=schemas.one_of([_NONE_FITS]))} if may_give_up else {}
+    for manual in manuals:
+        narrowed = guides[manual.name].parameters if manual.name in guides else None
+        actions[manual.name] = narrowed or params_for(manual, work.goal, work.known())
+    if work.successes() or not manuals:
+        actions["finish"] = schemas.finish_params(specialist.output, _ANSWER, definitions)
+    schema = {"anyOf": schemas.action_branches(actions, definitions)}
+    whole = schemas.closed(calls=schemas.list_of(schema, minItems=1, maxItems=_MAX_CALLS)) if several else schema
+
+    is_narrowed = any(guide.parameters for guide in guides.values())
+    rules = [_CALL_RULE] if is_generic else [specialist.description, "" if is_narrowed else specialist.instructions]
+    turns = [Turn(role="system", parts=["\n".join([*filter(None, rules), "Reply in JSON."])])]
     for name, guide in guides.items():
         for shown in guide.demonstrations:
             turns += _worked(_work(shown.notes, shown.facts, shown.goal), {"action": name, "params": shown.params})
-    for example in _CALLED if is_generic else specialist.examples:
-        calls: Any = example.decided()
-        is_own = example in specialist.examples
-        if (calls[0]["action"] in actions or (not is_own and calls[0]["action"] != "give_up")) and (
-            several or len(calls) == 1
-        ):
-            turns += _worked(
-                _work("" if is_own else _CALLED_FROM, [], example.goal), {"calls": calls} if several else calls[0]
-            )
+    if is_generic:
+        turns += _examples(_CALLED, _CALLED_FROM, {"tide_height", *actions}, several)
+    turns += _examples(specialist.examples, "", actions, several)
     if not manuals and not specialist.output and len(turns) == 1:
-        turns += _worked(_work(_ANSWERED_FROM, [], _ANSWERED.goal), _ANSWERED.decided()[0])
+        turns += _examples([_ANSWERED], _ANSWERED_FROM, actions, several)
+
     notes = [*(guide.notes for guide in guides.values()), *(_manual(m, len(functions) <= _IN_FULL) for m in functions)]
+    facts = work.focus().facts
+    if is_generic:  # Beside the goal, an earlier errand's values would be taken for this one's.
+        notes, facts = [*(f"Earlier: {fact}" for fact in facts), *notes], []
     steps = [_step(step, card.prompt_chars // 4 >> squeeze) for step in work.steps[-3:]]
-    asked = _work("\n".join(filter(None, notes)), work.focus().facts, work.goal)
-    turns.append(Turn(role="user", parts=[*filter(None, steps), asked]))
-    schema = {"anyOf": schemas.action_branches(actions, definitions)}
-    whole = schemas.closed(calls=schemas.list_of(schema, minItems=1, maxItems=_MAX_CALLS)) if several else schema
+    turns.append(
+        Turn(role="user", parts=[*filter(None, steps), _work("\n".join(filter(None, notes)), facts, work.goal)])
+    )
     return Prompt(turns=turns, schema_name="decision", reply_schema=schemas.bounded(definitions.root(whole)))
 
 
-def _params(manual: Manual, known: str) -> JsonObject:
-    """A day can only be one that was named, in the words that named it: code turns those into a date."""
-    days = [day for day in RELATIVE_DAYS if day in known.lower()]
-    days += [figure.value for figure in figures(known) if isinstance(figure.value, str)]
-    properties: Any = manual.parameters.get("properties", {})
-    named = {
-        name: schemas.one_of(days)
-        for name in properties
-        if days and takes_date(manual.parameters, name) and "items" not in to_text(properties[name])
-    }
-    return manual.parameters | {"properties": properties | named}
+def _examples(examples: list[Example], notes: str, actions: Collection[str], several: bool) -> Iterator[Turn]:
+    """Those that the schema would admit, in the form that it asks for."""
+    for example in examples:
+        calls: Any = example.decided()
+        if calls[0]["action"] in actions and (several or len(calls) == 1):
+            yield from _worked(_work(notes, [], example.goal), {"calls": calls} if several else calls[0])
 
 
 def _manual(manual: Manual, in_full: bool) -> str:
