@@ -6,13 +6,8 @@ from orchestrator_agents.models.cache import CachedModel
 from orchestrator_agents.models.embedded import EmbeddedModel
 from orchestrator_agents.models.endpoint import EndpointModel
 from orchestrator_agents.models.model import Model
-from orchestrator_agents.models.profiles import card_for
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.model import ModelSettings
-
-__all__ = ["DEFAULT_MODEL", "card_for", "connect"]
-
-DEFAULT_MODEL = ModelSettings(name="HuggingFaceTB/SmolLM2-1.7B-Instruct", profile="embedded")
 
 
 def connect(settings: ModelSettings, *, cache_dir: Path, cache_replies: bool = False) -> Model:

@@ -12,10 +12,10 @@ import pytest
 
 from orchestrator_agents.models import endpoint as endpoint_module
 from orchestrator_agents.models import traffic
-from orchestrator_agents.models.connect import DEFAULT_MODEL, card_for, connect
+from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.endpoint import retry_delay
-from orchestrator_agents.models.profiles import address_for, profile_for
+from orchestrator_agents.models.profiles import address_for, card_for, profile_for
 from orchestrator_agents.models.reading import Unreadable
 from orchestrator_agents.models.response import Failure, interpret
 from orchestrator_contracts.errors import InputError
@@ -440,7 +440,7 @@ def test_the_address_selects_the_profile(base_url, profile):
 
 def test_a_profile_supplies_the_address_and_the_card():
     assert address_for(ModelSettings(name="m", profile="ollama")).url == "http://127.0.0.1:11434/v1"
-    assert (card_for(DEFAULT_MODEL).guided, card_for(ModelSettings(name="m")).guided) == (True, False)
+    assert [card_for(ModelSettings(name="m", profile=name)).guided for name in ("embedded", None)] == [True, False]
     card = card_for(ModelSettings(name="m", guided=True, prompt_chars=99))
     assert (card.guided, card.prompt_chars) == (True, 99)
 
@@ -464,9 +464,10 @@ def test_bad_settings_are_refused_at_once(settings, message, tmp_path):
 def test_connecting_imports_no_client():
     script = """
 import pathlib, sys
-from orchestrator_agents.models.connect import DEFAULT_MODEL, connect
-for settings in DEFAULT_MODEL, DEFAULT_MODEL.model_copy(update={"profile": "ollama"}):
-    connect(settings, cache_dir=pathlib.Path())
+from orchestrator_agents.models.connect import connect
+from orchestrator_contracts.model import ModelSettings
+for profile in "embedded", "ollama":
+    connect(ModelSettings(name="maker/model", profile=profile), cache_dir=pathlib.Path())
 print(sorted({"openai", "aiohttp", "mistralrs", "huggingface_hub"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
