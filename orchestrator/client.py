@@ -20,7 +20,7 @@ from orchestrator.journal.chain import Tampered
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json, explain
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
-from orchestrator_contracts.results import ENDED, Run, RunStatus
+from orchestrator_contracts.results import ACTIVE, ENDED, Run, RunStatus
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -80,7 +80,7 @@ class Client:
         while True:
             seconds = min(max(deadline - time.monotonic(), 0), _POLL_SECONDS)
             run = self._get(Run, f"/v1/runs/{_quoted(run_id)}", wait=seconds)
-            if run.status not in ("queued", "running") or time.monotonic() >= deadline:
+            if run.status not in ACTIVE or time.monotonic() >= deadline:
                 return run
 
     def runs(

@@ -14,7 +14,9 @@ from orchestrator.journal.exports import read_export, write_export
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import Filter
 from orchestrator.journal.ownership import Ownership
-from orchestrator.journal.store import Index, Record, Store
+from orchestrator.journal.record import Record
+from orchestrator.journal.rows import Index
+from orchestrator.journal.store import Store
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address, Message
 from orchestrator_contracts.people import Cancel, Erasure, Question

@@ -11,6 +11,7 @@ RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "fai
 TaskStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
 Cause = Literal["model", "unreadable", "gave_up", "stuck", "call", "reference", "need", "person", "budget", "cancelled"]
 
+ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
 ENDED: tuple[RunStatus, ...] = ("completed", "partial", "failed", "cancelled")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from orchestrator.journal.chain import Entry, Tampered
-from orchestrator.journal.store import Record
+from orchestrator.journal.record import Record
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.errors import InputError
 

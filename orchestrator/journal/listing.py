@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
-from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.journal.rows import Index
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
 from orchestrator_contracts.people import Cancel, Question
+from orchestrator_contracts.results import ACTIVE
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Double, Update, bindparam, case, delete, func
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
-from orchestrator.journal.store import Index, find_run, insert_entries
+from orchestrator.journal.rows import Index, find_run, insert_entries
 from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import OrchestratorError
 

@@ -1,42 +1,35 @@
 """Stored runs: creating, reading, posting to and deleting them. Async callers use `in_thread` for what blocks."""
 
 import hashlib
-import json
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 import anyio.to_thread
-from sqlalchemy import Connection, Row, Select, bindparam, case, delete, func, insert, literal, make_url, select, update
+from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, literal, make_url, select, update
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
-from orchestrator.journal import chain
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
 from orchestrator.journal.lookout import Lookout
 from orchestrator.journal.postgres import PostgreSQL
+from orchestrator.journal.record import Record
+from orchestrator.journal.rows import Index, find_run, insert_entries
 from orchestrator.journal.sqlite import SQLite
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.base import Payload
-from orchestrator_contracts.canonical import clean_text
-from orchestrator_contracts.errors import InputError, NotFound
+from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import ENDED
+from orchestrator_contracts.results import ACTIVE, ENDED
 
 T = TypeVar("T")
-ACTIVE = ("queued", "running")
-Index = Row[Any]
-"""A run's row in the list of runs."""
 # What every run asks is built once, since building a statement costs more than running it.
-_RUN = select(RUNS).where(RUNS.c.id == bindparam("run"))
 _POSTED = select(INBOX).where(INBOX.c.run_id == bindparam("run"))
 _ENTRIES = (
     select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body)
@@ -45,40 +38,7 @@ _ENTRIES = (
     .order_by(MESSAGES.c.seq)
 )
 _NEW_RUN = insert(RUNS)
-_INSERTS = [(table.name, table.c.keys(), attrgetter(*table.c.keys())) for table in (MESSAGES, PAYLOADS)]
-_ROWS_AT_ONCE = 50
-
-
-@dataclass(frozen=True)
-class Record:
-    """A run's whole chain, and where it is said to end."""
-
-    run_id: str
-    entries: list[Entry]
-    length: int
-    head: str
-    index: Index | None = None
-    """What the database lists it as. An export has none."""
-
-    def verified(self) -> list[Entry]:
-        chain.verify(self.run_id, self.entries, self.length, self.head)
-        if self.index and not self._agrees_with(self.index):
-            raise Tampered(f"Run {self.run_id}: its row in the list of runs was altered.")
-        return self.entries
-
-    def _agrees_with(self, index: Index) -> bool:
-        first, last = self.entries[0], self.entries[-1]
-        ended = json.loads(last.body or "{}").get("status") if last.kind in ("result", "erasure") else "waiting"
-        if index.created != first.time or index.status not in (ended, "running", "queued"):
-            return False
-        if not (request := json.loads(first.body or "null")):
-            return True
-        parent = request["fork"] and request["fork"]["run_id"]
-        return (index.conversation, index.forked_from, index.submitter) == (
-            request["conversation"],
-            parent,
-            request["by"],
-        )
+_FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.forked_from.is_not(None))
 
 
 class Store:
@@ -222,26 +182,3 @@ def _open(url: str) -> Database:
         "ORCHESTRATOR_DATABASE_URL must name a SQLite file or a PostgreSQL database, "
         "such as sqlite:///journal.db or postgresql://user@host/name."
     )
-
-
-_FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.forked_from.is_not(None))
-
-
-def find_run(connection: Connection, run_id: str) -> Index:
-    row = connection.execute(_RUN, {"run": clean_text(run_id)}).first()
-    if row is None:
-        if connection.scalar(select(MESSAGES.c.seq).where(MESSAGES.c.run_id == clean_text(run_id)).limit(1)):
-            raise Tampered(f"Run {run_id}: its row in the list of runs is missing.")
-        raise NotFound.run(run_id)
-    return row
-
-
-def insert_entries(connection: Connection, entries: Sequence[Entry]) -> None:
-    """Many rows to a statement: SQLite's driver gives up the interpreter at each, and waits for it behind the loop."""
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    for table, names, values_of in _INSERTS:
-        row = f"({','.join([mark] * len(names))})"
-        for start in range(0, len(entries), _ROWS_AT_ONCE):
-            some = entries[start : start + _ROWS_AT_ONCE]
-            statement = f"INSERT INTO {table} ({','.join(names)}) VALUES {','.join([row] * len(some))}"
-            connection.exec_driver_sql(statement, tuple(value for entry in some for value in values_of(entry)))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.journal.store import Index
+from orchestrator.journal.rows import Index
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.service import ROLES, KeySettings, Role

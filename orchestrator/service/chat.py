@@ -14,7 +14,7 @@ from fastapi.responses import StreamingResponse
 
 from orchestrator.cli import views
 from orchestrator.journal.listing import Filter
-from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.journal.rows import Index
 from orchestrator.service.access import Principal
 from orchestrator.service.problems import documented
 from orchestrator.service.routes import MAX_WAIT, IdempotencyKey, Serving, Who
@@ -24,7 +24,7 @@ from orchestrator_contracts.canonical import clean_text, digest, one_line, to_te
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.people import Answer
 from orchestrator_contracts.request import MAX_TEXT
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.results import ACTIVE, Run
 from orchestrator_contracts.service import Submission
 
 _PLANNER = "orchestrator"

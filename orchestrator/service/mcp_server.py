@@ -16,7 +16,6 @@ from pydantic import BaseModel, Field
 from orchestrator.api import Orchestrator
 from orchestrator.cli.terminal import stdout_kept_clean
 from orchestrator.hosting import dispatcher_for, get_ready, stop_signal
-from orchestrator.journal.store import ACTIVE
 from orchestrator.records import current_user
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator.service.service import Service
@@ -24,7 +23,7 @@ from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.request import MAX_TEXT
-from orchestrator_contracts.results import Run, RunStatus
+from orchestrator_contracts.results import ACTIVE, Run, RunStatus
 from orchestrator_contracts.service import Submission
 
 # Many clients give up on a tool after 60 seconds, and some after 30.

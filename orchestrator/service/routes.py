@@ -11,7 +11,6 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.exports import export_lines
 from orchestrator.journal.listing import Filter
-from orchestrator.journal.store import ACTIVE
 from orchestrator.service.access import Principal
 from orchestrator.service.events import Events
 from orchestrator.service.problems import documented
@@ -19,7 +18,7 @@ from orchestrator.service.service import Service
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import NotFound, OrchestratorError
-from orchestrator_contracts.results import Run, RunStatus
+from orchestrator_contracts.results import ACTIVE, Run, RunStatus
 
 MAX_WAIT = 3_600
 _MAX_SEQ = 2**31 - 1

@@ -15,7 +15,7 @@ from orchestrator.desk import run_id_of
 from orchestrator.dispatch import Dispatcher, Outbox
 from orchestrator.journal import listing
 from orchestrator.journal.listing import Filter
-from orchestrator.journal.store import ACTIVE, Index
+from orchestrator.journal.rows import Index
 from orchestrator.records import HELD_UP
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator.workspace import Workspace
@@ -23,7 +23,7 @@ from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import clean_text, one_line, to_text
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
 from orchestrator_contracts.people import Question
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.results import ACTIVE, Run
 from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Submission, Upload
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 import orchestrator
 from orchestrator import InputError, Orchestrator, OrchestratorError, Records, Tampered, capability
 from orchestrator.journal.journal import Journal
-from orchestrator.journal.store import Record
+from orchestrator.journal.record import Record
 from orchestrator.journal.tables import Row
 from orchestrator.redaction import mask
 from orchestrator_agents import deciding, prompts

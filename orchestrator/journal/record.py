@@ -1,0 +1,40 @@
+"""A run's chain as it was read, from a database or an export, and the check that it is whole."""
+
+import json
+from dataclasses import dataclass
+
+from orchestrator.journal import chain
+from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.rows import Index
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run's whole chain, and where it is said to end."""
+
+    run_id: str
+    entries: list[Entry]
+    length: int
+    head: str
+    index: Index | None = None
+    """What the database lists it as. An export has none."""
+
+    def verified(self) -> list[Entry]:
+        chain.verify(self.run_id, self.entries, self.length, self.head)
+        if self.index and not self._agrees_with(self.index):
+            raise Tampered(f"Run {self.run_id}: its row in the list of runs was altered.")
+        return self.entries
+
+    def _agrees_with(self, index: Index) -> bool:
+        first, last = self.entries[0], self.entries[-1]
+        ended = json.loads(last.body or "{}").get("status") if last.kind in ("result", "erasure") else "waiting"
+        if index.created != first.time or index.status not in (ended, "running", "queued"):
+            return False
+        if not (request := json.loads(first.body or "null")):
+            return True
+        parent = request["fork"] and request["fork"]["run_id"]
+        return (index.conversation, index.forked_from, index.submitter) == (
+            request["conversation"],
+            parent,
+            request["by"],
+        )
