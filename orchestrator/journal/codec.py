@@ -9,11 +9,13 @@ from pydantic_core import from_json, to_json
 
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator_contracts.base import Payload
-from orchestrator_contracts.canonical import clean_text, plain, to_text
+from orchestrator_contracts.canonical import MAX_DEPTH, clean_text, plain, to_text
 from orchestrator_contracts.messages import PAYLOADS, Message
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
+
+_READABLE_DIGITS = 4_000
 
 
 class Codec:
@@ -55,7 +57,9 @@ class Codec:
         """Its JSON, if that shows nothing to clean. Nearly all does, and one search costs far less than a walk."""
         try:
             text = to_json(value, inf_nan_mode="strings").decode()
-        except ValueError:  # a lone surrogate, for one
+            if len(text) > _READABLE_DIGITS or text.count("[") + text.count("{") > MAX_DEPTH:
+                from_json(text)  # a huge number or very deep nesting can be written, and not read back
+        except ValueError:  # that, or a lone surrogate
             return None
         return (
             None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text

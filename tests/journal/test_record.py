@@ -19,6 +19,7 @@ from orchestrator.redaction import mask
 from orchestrator_agents import deciding, prompts
 from orchestrator_contracts.calls import Observation
 from orchestrator_contracts.messages import Address
+from orchestrator_contracts.model import Prompt
 from tests import payroll
 from tests.script import Script, call, direct, finish, plan, task
 
@@ -290,6 +291,19 @@ def test_a_key_that_json_escapes_is_caught_in_values_and_in_schemas(model, monke
 def test_each_odd_value_alone_is_stored_as_plain_json(value, stored):
     seen = Journal("run").say(Address("seen", "a", "b"), Observation(status="ok", value=[value]))
     assert seen.value == [stored]
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [(10**5000, '"10000'), (json.loads("[" * 220 + "]" * 220), "[nested too deeply]")],
+    ids=["huge", "deep"],
+)
+def test_what_could_not_be_read_back_is_tamed(value, stored):
+    journal = Journal("run")
+    payloads = [Observation(status="ok", value=value), Prompt(turns=[], schema_name="plan", reply_schema={"a": value})]
+    live = [journal.say(Address(payload.KIND, "a", "b"), payload) for payload in payloads]
+    assert [message.payload for message in Journal("run", journal.unsaved).messages] == live
+    assert all(stored in payload.model_dump_json() for payload in live)
 
 
 def test_a_lone_task_has_stored_all_before_each_call(model):
