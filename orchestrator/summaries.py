@@ -63,6 +63,8 @@ def _outcome(message: Message) -> str:
     match message.payload:
         case results.TaskResult() as result:
             return f"{result.status}: {result.error or render(result.value)}"
+        case results.Grounding(doubts=doubts) if doubts:
+            return f"in doubt: {'; '.join(doubts)}"
         case results.Grounding(grounded=grounded, unsupported=unsupported):
             return f"no source for {', '.join(unsupported)}" if unsupported else "traced" if grounded else "no figures"
         case results.Validation(problem=problem):

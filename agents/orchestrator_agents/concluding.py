@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator_agents.grounding import Evidence
+from orchestrator_agents.grounding import Evidence, with_doubts
 from orchestrator_agents.history import Work
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_agents.validation import validate, without_ratings
@@ -83,8 +83,6 @@ class Concluder:
 
     def _traced(self, place: Place, answer: Json) -> Finished:
         grounding = self.evidence.trace(without_ratings(answer, self.specialist.output))
-        inherited = [f"it rests on {result.id}, which is in doubt" for result in self.work.inputs if result.doubts]
-        if doubts := list(dict.fromkeys(self.doubts + inherited)):
-            grounding = grounding.model_copy(update={"grounded": False, "doubts": doubts})
+        grounding = with_doubts(grounding, self.work.inputs, self.doubts)
         notes = (called.observation.note for called in self.work.successes() if called.observation.value == answer)
         return Finished(answer, self.runtime.journal.say(place.gets("grounding", "engine"), grounding), next(notes, ""))

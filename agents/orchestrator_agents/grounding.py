@@ -11,7 +11,7 @@ from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.figures import Figure, figures
 from orchestrator_contracts.people import Answer
-from orchestrator_contracts.results import Claim, Grounding
+from orchestrator_contracts.results import Claim, Grounding, TaskResult
 
 _MAX_CITED = 4
 _LIST_NUMBER = re.compile(r"^[ \t]*(\d{1,2})[.)](?=\s+[^\W\d])", re.MULTILINE)
@@ -28,6 +28,13 @@ _UNIT_FACTORS = {
     "kg": (1000,),
     "km": (1000,),
 }
+
+
+def with_doubts(grounding: Grounding, inputs: Iterable[TaskResult], own: Iterable[str] = ()) -> Grounding:
+    """A result that rests on one in doubt is in doubt too."""
+    inherited = (f"it rests on {result.id}, which is in doubt" for result in inputs if result.doubts)
+    doubts = list(dict.fromkeys([*own, *inherited]))
+    return grounding.model_copy(update={"grounded": False, "doubts": doubts}) if doubts else grounding
 
 
 class Evidence:

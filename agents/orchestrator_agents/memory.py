@@ -21,6 +21,6 @@ def recall(runs: Sequence[Run]) -> Memory:
 
 def _exchange(run: Run) -> Exchange:
     goals = [one_line(task.goal, 200) for task in run.tasks[:8] if not task.superseded]
-    supported = [claim.text for task in run.tasks for claim in task.figures if claim.evidence]
+    supported = [claim.text for task in run.tasks if not task.doubts for claim in task.figures if claim.evidence]
     answer = shorten(run.answer, 1_000)
     return Exchange(request=one_line(run.request, 600), goals=goals, answer=answer, figures=supported[:100])

@@ -53,7 +53,7 @@ class Exchange(Contract):
     goals: list[str] = []
     answer: str
     figures: list[str] = []
-    """Those of the answer that had a source."""
+    """Those of the answer that had a source, and were not in doubt."""
 
 
 class Memory(Contract):

@@ -10,7 +10,7 @@ from orchestrator.engine.session import Session
 from orchestrator_agents.concluding import Finished
 from orchestrator_agents.executor import Executor
 from orchestrator_agents.facts import Fact
-from orchestrator_agents.grounding import Evidence
+from orchestrator_agents.grounding import Evidence, with_doubts
 from orchestrator_agents.history import Work
 from orchestrator_agents.runtime import Called, Halt, Waiting
 from orchestrator_contracts.base import Json, JsonObject
@@ -79,7 +79,7 @@ class Performer:
             goal = self._journal.say(address, Assignment(goal=goal, needs=[r.id for r in inputs.values()])).goal
             evidence = self._evidence(task, goal, inputs)
             if isinstance(task, DirectCall):
-                return await self._call(task, values, evidence)
+                return await self._call(task, inputs, values, evidence)
             return await self._execute(task, Work(goal, list(inputs.values())), evidence)
 
     async def _execute(self, task: SpecialistTask, work: Work, evidence: Evidence) -> Finished | Halt:
@@ -90,7 +90,9 @@ class Performer:
             return Failure(cause="call", detail=f"The specialist '{task.agent}' is no longer loaded.")
         return await Executor(self._session, _place(task), specialist, work, evidence).run()
 
-    async def _call(self, task: DirectCall, values: dict[str, Json], evidence: Evidence) -> Finished | Halt:
+    async def _call(
+        self, task: DirectCall, inputs: dict[str, TaskResult], values: dict[str, Json], evidence: Evidence
+    ) -> Finished | Halt:
         capability = self._session.catalogue.capabilities.get(task.action)
         params = cast(JsonObject, resolve(task.params, values, capability.embed if capability else None))
         proposed = ProposedCall(action=task.action, params=params)
@@ -100,7 +102,9 @@ class Performer:
         observation = called.observation
         if observation.status != "ok":
             return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
-        return Finished(observation.value, evidence.trace_result(called), observation.note)
+        return Finished(
+            observation.value, with_doubts(evidence.trace_result(called), inputs.values()), observation.note
+        )
 
     async def _fan_out(self, task: Task, inputs: dict[str, TaskResult]) -> list[TaskResult] | Halt:
         items = resolve(task.for_each, {name: result.value for name, result in inputs.items()})

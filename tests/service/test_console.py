@@ -124,6 +124,14 @@ def test_a_request_is_watched_approved_and_read(page, serve, model, tmp_path):
     expect(dialog.get_by_text('"hash":')).to_be_visible()
 
 
+def test_a_doubt_is_shown_with_its_part(page, serve, model, write):
+    folder = write("data/fees.md", "Engraving costs 3 euros per letter.").parent
+    model()
+    server = serve("--files", folder, settings="[models.scripted]\nguided = true")
+    open_run(page, server, {"request": "Engraving altogether?"})
+    expect(region(page, "Answer")).to_contain_text("Unsupported: the sentence gives a rate, and not a total")
+
+
 def test_a_figure_shows_its_source_or_is_marked(page, serve, model, shop):
     goals = {
         "Count returns": [call("sql", query=COUNT), finish("4 were returned, 77 of them late.")],

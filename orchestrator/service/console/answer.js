@@ -90,6 +90,7 @@ function partView(live, part) {
   // The items of a fan-out may all have one goal.
   const title = h("h3", part.goal, part.id !== wholeTask(part.id) && [" ", h("code", part.id)]);
   return h("div.part", h("header", title, sources), value, missed.length > 0 && h("p", missed),
+    part.doubts.map((doubt) => h("p.note.caution", h("strong", "Unsupported: "), doubt)),
     part.note && h("p.muted", part.note), evidence);
 }
 

@@ -1,0 +1,38 @@
+"""A doubt follows its figure: into other tasks, the conversation and the audit."""
+
+import pytest
+
+import orchestrator
+from orchestrator import Records
+from tests.script import direct, plan, task
+
+DOUBT = "the sentence gives a rate, and not a total"
+
+
+@pytest.fixture
+def run(model, write):
+    write("orchestrator.toml", "[models.scripted]\nguided = true")
+    write("data/fees.md", "Engraving costs 3 euros per letter.")
+    model()
+    tasks = [
+        task("fee", "researcher", "Engraving altogether?"),
+        direct("twice", "calculate", "fee", expression="2 * 3"),
+    ]
+    return orchestrator.run("Go on, 2 times", "data", plan=plan(*tasks), conversation="c")
+
+
+def test_a_direct_call_inherits_it(run):
+    assert [(each.grounded, each.doubts) for each in run.tasks] == [
+        (False, [DOUBT]),
+        (False, ["it rests on fee, which is in doubt"]),
+    ]
+
+
+def test_the_next_turn_does_not_take_the_figure_for_a_source(run):
+    again = orchestrator.run("Again", plan=plan(direct("a", "calculate", expression="1")), conversation="c")
+    assert Records().messages(again.run_id)[0].payload.memory.recent[0].figures == []
+
+
+def test_why_and_the_audit_give_it(run, cli):
+    assert f"in doubt: {DOUBT}" in cli("why", run.run_id).out
+    assert f"in doubt: {DOUBT}" in cli("audit", run.run_id, "--kind", "grounding").out
