@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from orchestrator.cli import views
+from orchestrator import views
 from orchestrator.summaries import summary
 from orchestrator_contracts.calls import Call, Observation
 from orchestrator_contracts.canonical import one_line

@@ -9,8 +9,8 @@ from typing import Any
 import anyio
 from typer import Exit
 
+from orchestrator import views
 from orchestrator.api import Orchestrator
-from orchestrator.cli import views
 from orchestrator.cli.progress import Progress
 from orchestrator.cli.terminal import safe, say, say_json, stdout_kept_clean, warn
 from orchestrator.journal.database import JournalError

@@ -36,7 +36,7 @@ def runs(
 @commands.command()
 def show(run: RunOrFile, as_json: AsJson = False) -> None:
     """Show a run's answer and tasks."""
-    from orchestrator.cli import views
+    from orchestrator import views
     from orchestrator_contracts.canonical import one_line
 
     found = orchestrator.Records().get(run)
@@ -52,7 +52,7 @@ def show(run: RunOrFile, as_json: AsJson = False) -> None:
 @commands.command()
 def inbox(as_json: AsJson = False) -> None:
     """List all that waits for a person."""
-    from orchestrator.cli import views
+    from orchestrator import views
 
     questions = orchestrator.Records().inbox()
     if as_json:

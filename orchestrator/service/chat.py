@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import StreamingResponse
 
-from orchestrator.cli import views
+from orchestrator import views
 from orchestrator.journal.listing import Filter
 from orchestrator.journal.rows import Index
 from orchestrator.service.access import Principal
