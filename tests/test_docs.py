@@ -2,17 +2,27 @@
 
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
+import openai
 import pytest
 from typer.main import get_command
 
+import orchestrator
 from orchestrator.cli import app
+from orchestrator.config import read_config
+from tests.script import direct, plan
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
+COUNTING = plan(direct("a", "sql", query="SELECT country, count(*) FROM customers GROUP BY 1 ORDER BY 2 DESC LIMIT 1"))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture
@@ -38,6 +48,37 @@ def test_the_example_specialist_is_used(named_files, cli, model, tmp_path):
         config.write("[models.scripted]\nguided = true")
     (task,) = cli("run", "Where is the parcel of order 1031?", "--json").json()["tasks"]
     assert (task["agent"], task["value"]) == ("courier", "at the depot")
+
+
+def test_the_evaluation_commands_run(named_files, cli, model, tmp_path):
+    shutil.copy(ROOT / "examples/shop-cases.jsonl", tmp_path / "examples")
+    model(COUNTING)
+    (script,) = blocks("evaluation.md", "sh")
+    commands = filter(None, (shlex.split(line, comments=True) for line in script.splitlines()))
+    # One plan gets most cases wrong, and the same ones each time.
+    assert [cli(*command[1:]).status for command in commands] == [1, 0, 0]
+
+
+def test_the_example_case_is_scored(cli, model, write, shop):
+    model(COUNTING)
+    (case,) = blocks("evaluation.md", "json")
+    assert cli("eval", write("cases.jsonl", case), "--files", shop).status == 0
+
+
+@pytest.mark.parametrize("page", ["adapters.md", "models.md", "service.md"])
+def test_example_configuration_is_valid(write, page):
+    assert read_config(write("orchestrator.toml", "\n".join(blocks(page, "toml")))).model_fields_set
+
+
+def test_the_client_and_chat_examples_run(serve, model, write):
+    write("sales.csv", "total\n5\n7\n")
+    model(plan(direct("a", "sql", query="SELECT sum(total) FROM sales")))
+    url, names = serve().url, {"orchestrator": orchestrator, "openai": openai, "KEY": "unused"}
+    for code in blocks("integrations.md", "py"):
+        assert "http://127.0.0.1:8000" in code
+        exec(code.replace("http://127.0.0.1:8000", url), names)
+    assert (names["run"].tasks[0].status, "12" in names["run"].answer) == ("completed", True)
+    assert names["reply"].run_id in names["reply"].choices[0].message.content
 
 
 def test_every_command_is_documented():
