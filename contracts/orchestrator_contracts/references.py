@@ -22,6 +22,11 @@ def is_reference(text: str) -> bool:
     return bool(match and match[1])
 
 
+def escaped(text: str) -> str:
+    """So that nothing in it reads as a reference."""
+    return text.replace("${", "$${")
+
+
 def referenced(value: Json) -> list[str]:
     """The ids that a value refers to, at any depth."""
     if isinstance(value, str):

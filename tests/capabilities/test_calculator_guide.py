@@ -102,6 +102,9 @@ def test_the_nearest_demonstration_comes_last(goal, facts, nearest):
         ("What is the increase?", ["Sales in 2024? 30", "Sales in 2023? 40"], "30 - 40"),
         ("What is the gap?", ["Sales? town: Ayr 2, sum(total): 9; town: Oban, sum(total): 14"], "14 - 9"),
         ("What is 6 times 7?", [], "6 * 7"),
+        ("Subtract 6 from 70", [], "70 - 6"),
+        ("What percentage of the target is that?", ["What is the target? 80", "What are sales? 120"], "120 / 80 * 100"),
+        ("How many more cats than dogs?", ["How many cats? 3", "How many dogs? 10"], "3 - 10"),
     ],
 )
 def test_wording_that_names_the_operation_needs_no_model(goal, facts, expression):

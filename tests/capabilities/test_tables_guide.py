@@ -87,6 +87,9 @@ def test_many_tables_are_listed_by_name(tmp_path):
         ("How many songs do The Larks have?", [2]),
         ("How long is Greatest Day?", [200]),
         ("How many orders were placed in 2024 or later?", [3]),
+        ("How many orders have a quantity of 5 or greater?", [2]),
+        ("How many orders have a quantity not over 5?", [3]),
+        ("How many orders were neither sent nor lost?", [0]),
         ("What is the average price, to two decimals, of shrubs?", [9.25]),
         ("How many orders have a quantity below their price?", [2]),
     ],
@@ -139,7 +142,14 @@ def test_an_open_choice_goes_to_the_model_with_its_filter_required(sql):
     assert not re.search(r"\\[a-zA-Z ]|\(\?", pattern_of(guide))
 
 
-@pytest.mark.parametrize("goal", ["What percentage of orders were lost?", "Count members with more than 2 orders"])
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "What percentage of orders were lost?",
+        "Count members with more than 2 orders",
+        "Count orders that are lost or over 5 in quantity",
+    ],
+)
 def test_a_goal_beyond_the_shapes_is_not_forced_into_one(sql, goal):
     guide = sql.guide(Focus(goal=goal, guided=True))
     assert (guide.parameters, guide.opening) == (None, None)

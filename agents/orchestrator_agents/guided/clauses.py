@@ -24,7 +24,8 @@ _COURTESY = re.compile(
 _STOP = re.compile(rf"(?<=[?!;；])\s+|\s+(?=\(?[2-9]\) )|(?<=[a-z0-9]{{3}}\.)\s+(?={_ASK}|also|and|then)")
 _TOPIC = re.compile(
     rf"(?P<topic>[^:?]{{1,100}}?)(?::\s+|\s[-–—]+\s|\.\.\.\s)"
-    rf"|(?P<opening>(?:{PREPOSITION}|if|given|assuming|among|across|[a-z]+ing)\b(?! wh| how).{{1,300}}?),\s+(?={_ASK})",
+    rf"|(?P<opening>(?:{PREPOSITION}|if|were we|suppose|given|assuming|among|across|[a-z]+ing)\b"
+    rf"(?! wh| how).{{1,300}}?),\s+(?={_ASK})",
     re.IGNORECASE,
 )
 _PREAMBLE = re.compile(
@@ -38,7 +39,8 @@ _JOINT = re.compile(
 )
 _VERB_AND_OBJECT = re.compile(rf"(?!{PREPOSITION} |all |each |both |half )[a-z]+ (?:the|an?|it|them|him|her|me|us)\b")
 _GAPPED = re.compile(
-    rf"(?:how many |how much |the same |what about )?(?:are |were |is |was )?({PREPOSITION}) (.+)", re.I
+    rf"(?:how many |how much |the same |the number (?!of )|what about )?(?:are |were |is |was )?({PREPOSITION}) (.+)",
+    re.I,
 )
 _EACH_AND_TOGETHER = re.compile(
     r",? (?:(?:each|separately|individually|both),? and|and) "
@@ -89,10 +91,13 @@ def _in_sentence(text: str, start: int, end: int) -> list[Clause]:
     condition, is_list = "", False
     if opening := _TOPIC.match(text, at, end):
         words, is_list = opening["topic"] or opening["opening"], bool(opening["topic"])
-        if not is_list or re.match(rf"{PREPOSITION} ", words, re.IGNORECASE):
+        is_aside = re.fullmatch(r"(?i:for|on) (?:my|our|the|another)(?: [a-z]+){1,3}", words)
+        if not is_aside and (not is_list or re.match(rf"{PREPOSITION} ", words, re.IGNORECASE)):
             condition = words[0].lower() + words[1:]
         else:
-            is_first_of_two = re.match(r"and |also ", text[opening.end() : end])
+            is_first_of_two = re.match(r"and |also ", text[opening.end() : end]) or (
+                wording.COUNTS.search(words) and re.search(r"\b(?:both|each) ", text[opening.end() : end])
+            )
             asks = is_first_of_two or (
                 _ASKS.match(_COURTESY.sub("", words)) and not re.search("follow|things|help", words)
             )
@@ -152,7 +157,7 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
         return bool(_CHINESE_QUESTION.search(before) and _CHINESE_QUESTION.search(after))
     if _ASKS.match(after) or _LINKED.search(joint) or re.search(r"\+|along|well", joint):
         return not (before[-1:].isdigit() and after[:1].isdigit())
-    if re.search(r"\b(?:between|both|(?:sum|average|ratio) of)\b(?!.* and )", before, re.IGNORECASE):
+    if re.search(r"\b(?:between|both(?! \w+s$)|(?:sum|average|ratio) of)\b(?!.* and )", before, re.IGNORECASE):
         return False
     if re.match(rf"(?:{NOUN_PHRASE})\b", after):
         return not (before.split()[-1][0].isupper() and re.match(r"the [A-Z]\w*(?: [A-Z]\w*)*(?:\W*$|,| and)", after))
@@ -171,7 +176,7 @@ def _shared(first: str, second: str) -> tuple[str, str]:
     """Fill in a shared start, as in "rent for May and for June", or end, as in "the price and the weight of Tea"."""
     if gapped := _GAPPED.fullmatch(second):
         places = list(re.finditer(rf"\b{gapped[1]} ", first, re.IGNORECASE))
-        places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if second.startswith("the same") else ())
+        places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if not second.startswith(gapped[1]) else ())
         if places and not re.match(r"how|wh|them|those|these|all|total", gapped[2]):
             aside = _ASIDE.search(second)
             return first + (aside[0] if aside else ""), first[: places[-1].end()] + gapped[2]

@@ -11,6 +11,8 @@ from orchestrator_agents.guided.goals import ASSISTANT, Goal, words_of
 from orchestrator_agents.guided.scenes import in_their_scenes
 
 _OPENS = wording.words("help|follow(?:ing)?")
+_WANTS = wording.words("(?:need|want|like) to (?:know|find)")
+_ANOTHER = wording.words("this|that|another|again|also|other|then")
 _DETAIL = wording.words("^(?:include|consider|assume|use|make sure|note)")
 _LEANS = wording.words(
     r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
@@ -46,22 +48,24 @@ def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> l
 
 def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretch]:
     found: list[_Stretch] = []
+    loose: Clause | None = None  # the last clause, if it gave values and named no function
     for clause, part in zip(clauses, parts, strict=True):
-        last = found[-1] if found else None
-        is_firm = bool(part.function) and (part.says(wording.NAMES_A_VALUE) or (clause.asks and not part.says(_OPENS)))
-        adds_detail = last and part.function == last.goal.function and part.says(_DETAIL)
+        last, has_values = found[-1] if found else None, part.says(wording.NAMES_A_VALUE)
+        asks = (clause.asks and not part.says(_OPENS)) or part.says(_WANTS)
+        is_firm = bool(part.function) and (has_values or asks)
         is_other = not part.function and clause.asks and _is_for_another(part)
+        is_same = last and last.goal.function and part.function in ("", last.goal.function)
         if last and not is_other and not last.is_firm:
             last.goal, last.end, last.is_firm = part if part.function else last.goal, clause.end, is_firm
-        elif (
-            last
-            and last.goal.function
-            and not (is_other or (clause.linked and not adds_detail))
-            and part.function in ("", last.goal.function)
-        ):
+        elif last and is_same and not is_other and (not clause.linked or (part.function and part.says(_DETAIL))):
             last.end = clause.end
+        elif last and loose and part.function and not (has_values or clause.linked):
+            last.end = loose.start  # "I have 90 euros. What is the exchange rate?"
+            found.append(_Stretch(part, loose.start, clause.end, True))
         else:
             found.append(_Stretch(part, clause.start, clause.end, is_firm or is_other))
+        is_inside = found[-1].start < clause.start and found[-1].goal.function
+        loose = clause if has_values and is_inside and not part.function and not clause.asks else None
     # What trails without naming a function still belongs to the errand before it.
     if len(found) > 1 and not (found[-1].is_firm or found[-1].goal.function) and found[-2].goal.function:
         trailing = found.pop()
@@ -78,5 +82,6 @@ def _is_for_another(part: Goal) -> bool:
 def _only_repeats(goal: Goal, others: list[Goal]) -> bool:
     """As "Can you work out both areas?" does, after the sentences that gave each shape."""
     has_values = any(other.function == goal.function and other.says(wording.NAMES_A_VALUE) for other in others)
-    says_nothing_new = goal.words <= words_of(others) | {"calcul", "comput"}
-    return bool(goal.function) and has_values and says_nothing_new and not goal.says(wording.NAMES_A_VALUE)
+    says_nothing_new = goal.words <= words_of(others) | goal.held_by(goal.agent)
+    may_be_another = goal.says(wording.NAMES_A_VALUE, _ANOTHER)
+    return bool(goal.function) and has_values and says_nothing_new and not may_be_another

@@ -11,14 +11,15 @@ from orchestrator_contracts.figures import figures
 ANALYST, RESEARCHER, CALCULATOR = BUILT_IN = ("analyst", "researcher", "calculator")
 WRITER, ASSISTANT = "writer", "assistant"
 
-Evidence = dict[str, Guide]
+Holdings = dict[str, Guide]
 """By specialist."""
+_NEW_CLAUSE = wording.words("needs?|gets?|receives?|wants?")
 
 
 @dataclass(eq=False)
 class Goal:
     text: str
-    evidence: Evidence = field(default_factory=dict)
+    evidence: Holdings = field(default_factory=dict)
     agent: str = ""
     needs: list["Goal"] = field(default_factory=list)
 
@@ -51,6 +52,10 @@ class Goal:
         after_every *= after_every <= held[-1]
         first = after_every or held[0]
         # A word just before may narrow the rows, and a figure after may too.
+        held = [n for n in held if n >= first]
+        held = held[
+            : next((k for k in range(1, len(held)) if _NEW_CLAUSE.search(" ".join(words[held[k - 1] : held[k]]))), None)
+        ]
         first -= bool(first and not after_every and terms(words[first - 1]) and not words[first - 1].endswith("ing"))
         last = max(held[-1], *(n for n, word in enumerate(words) if n == first or (n > first and figures(word))))
         while first < last and words[first].lower() in STOP_WORDS:
@@ -81,8 +86,9 @@ class Goal:
     def is_count(self) -> bool:
         """Of rows or of units such as hours, as opposed to money."""
         measure = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.guide(ANALYST).measure)
-        is_money = wording.MONEY.search(measure) or (not measure and self.says(wording.HOW_MUCH))
-        return self.agent == ANALYST and (self.says(wording.COUNTS) or not is_money)
+        is_units = wording.UNITS.search(measure) and not re.search("(?i)price|cost|value|rate|pay", measure)
+        is_rows = not measure and not self.says(wording.HOW_MUCH)
+        return self.agent == ANALYST and bool(self.says(wording.COUNTS) or is_units or is_rows)
 
     @property
     def gives_figure(self) -> bool:

@@ -39,7 +39,7 @@ def _is_for_rows(goal: Goal) -> bool:
     if counting := wording.COUNTS.search(goal.text):
         counted = set(terms(" ".join(goal.text[counting.end() :].split()[:2])))
         return not any(counted.intersection(terms(unit)) for unit in re.findall(r"\d ((?:\w+ ?){1,2})", goal.passage))
-    if re.search(r"\b(?:did|have) we\b", goal.text) and goal.guide(ANALYST).subject:
+    if re.search(r"\b(?:did|have) we\b|(?i:how much) (?:was|has been)\b", goal.text) and goal.guide(ANALYST).subject:
         return True
     ranking = wording.RANKS.search(goal.text)
     return bool(ranking and ranking[0].lower() not in goal.passage.lower())

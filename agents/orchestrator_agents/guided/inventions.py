@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from orchestrator_agents.facts import leaves
 from orchestrator_agents.history import Work
 from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.runtime import Called
@@ -96,7 +97,8 @@ def _invented(value: Json, name: str, manual: Manual, known: str) -> bool:
         stated = figures(known) + spelled_figures(known)
         return not any(claim.stands_for(figure) for claim in figures(str(value)) for figure in stated)
     if isinstance(value, list):
-        return is_optional and len(set(terms(to_text(value))) - words) * 2 >= len(set(terms(to_text(value))))
+        listed = set(terms(" ".join(leaves(value))))
+        return len(listed - words) * 2 >= len(listed) if is_optional else bool(listed) and not listed & words
     if (
         not isinstance(value, str)
         or (value.casefold() in known.casefold() and value)

@@ -9,12 +9,13 @@ from orchestrator_agents.classifier import guides
 from orchestrator_agents.guided import routing
 from orchestrator_agents.guided.clauses import clauses
 from orchestrator_agents.guided.functions import relevance
-from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, Evidence
+from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, Holdings
 from orchestrator_agents.runtime import Runtime
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
+from orchestrator_contracts.references import escaped
 from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Routing, Selection, SpecialistCard
@@ -47,18 +48,20 @@ async def reroute(
     tasks: list[Task] = []
     for result, found in zip(failed, evidence, strict=True):
         if agent := routing.second_choice(result.goal, found, result.agent):
-            tasks.append(SpecialistTask(id=result.id, agent=agent, goal=result.goal, needs=result.needs))
+            tasks.append(SpecialistTask(id=result.id, agent=agent, goal=escaped(result.goal), needs=result.needs))
     runnable = {task.id for task in tasks} | {result.id for result in results if result.status == "completed"}
     for result in results:
         if result.status == "skipped" and runnable.issuperset(result.needs):
-            tasks.append(SpecialistTask(id=result.id, agent=result.agent, goal=result.goal, needs=result.needs))
+            tasks.append(
+                SpecialistTask(id=result.id, agent=result.agent, goal=escaped(result.goal), needs=result.needs)
+            )
             runnable.add(result.id)
     if not tasks:
         return Failure(cause="gave_up", detail="No other specialist's data holds what is missing.")
     return Plan(tasks=tasks, replaces=[task.id for task in tasks])
 
 
-async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals: list[Focus]) -> list[Evidence]:
+async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals: list[Focus]) -> list[Holdings]:
     def gather() -> Routing:
         return Routing(evidence=[_held(runtime.catalogue, selection.specialists, goal) for goal in goals])
 
@@ -68,7 +71,7 @@ async def _evidence(runtime: Runtime, place: Place, selection: Selection, goals:
     return (await runtime.journal.once(place.gets("routing", "classifier"), look)).evidence
 
 
-def _held(catalogue: Catalogue, specialists: list[SpecialistCard], focus: Focus) -> Evidence:
+def _held(catalogue: Catalogue, specialists: list[SpecialistCard], focus: Focus) -> Holdings:
     """What each specialist's data holds of a goal. For one with no data, what its descriptions hold."""
     closest = {each.name: catalogue.rank_capabilities(focus.goal, each)[:_CLOSEST] for each in specialists}
     own = dict.fromkeys(name for names in closest.values() for name in names if name not in catalogue.built_in)

@@ -76,7 +76,9 @@ def amount(goal: Goal, rate: Goal, known: list[Goal], later: list[Goal]) -> list
         goal, known
     )
     if amounts and (refers_back or not names_other_rows):
-        fitting = [other for other in amounts if other.is_count != is_percentage and not other.says(wording.SHARE)]
+        fitting = [
+            other for other in amounts if _is_count(other, rate) != is_percentage and not other.says(wording.SHARE)
+        ]
         fitting = [other for other in fitting if other.agent != CALCULATOR] or (fitting if is_percentage else [])
         if fitting or amounts[-1].agent != ANALYST:
             # One that was asked for, and so has evidence, before one that was added.
@@ -90,6 +92,12 @@ def amount(goal: Goal, rate: Goal, known: list[Goal], later: list[Goal]) -> list
     rows = goal.rows_named() or (each[1] if each else "those")
     asked_later = [other for other in later if other.is_count and not is_percentage and set(terms(rows)) == other.words]
     return asked_later[:1] or [Goal(_asking_for(goal, rate, rows, is_percentage), agent=ANALYST)]
+
+
+def _is_count(amount: Goal, rate: Goal) -> bool:
+    """A sum of `checked_bags` is one too, for a fee on each checked bag."""
+    each = _FOR_EACH.search(rate.passage)
+    return amount.is_count or bool(each and set(terms(each[0])) & set(terms(amount.guide(ANALYST).measure)))
 
 
 def _asking_for(goal: Goal, rate: Goal, rows: str, is_percentage: bool) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from orchestrator_agents.guided import supplying, wording
 from orchestrator_agents.guided.clauses import Clause
 from orchestrator_agents.guided.errands import errands
-from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Evidence, Goal
+from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Goal, Holdings
 from orchestrator_agents.guided.holders import best_holder
 from orchestrator_agents.guided.working import is_word_problem
-from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.plan import SpecialistTask
+from orchestrator_contracts.references import escaped
 
 _ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before and after")
 _ASKS_A_DETAIL = wording.words(rf"^{wording.NAMES_SOMETHING.pattern}|how (?:many|long|often|soon)")
@@ -18,7 +18,7 @@ _HOW_MANY = wording.words("^how (?:many|much)")
 _MORE_THAN_ITS_FIGURE = wording.words(r"^(?:who|which|where|when)|average|combined|would|of (?:them|those)")
 
 
-def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Evidence]) -> list[SpecialistTask]:
+def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Holdings]) -> list[SpecialistTask]:
     parts = [Goal(clause.text, found) for clause, found in zip(clauses, evidence, strict=True)]
     for part in parts:
         part.agent = best_holder(part)
@@ -27,13 +27,13 @@ def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Evidence])
     asked = errands(request, clauses, parts)
     goals: list[Goal] = []
     for index, goal in enumerate(asked):
-        if goals and _is_answered_by(goals[-1], goal):
+        if goals and (_is_answered_by(goals[-1], goal) or _was_added(goal, goals)):
             continue
         if supplying.is_calculation(goal, goals):
             goal.agent = CALCULATOR
             goals += supplying.supply(goal, goals, asked[index + 1 :])
         else:
-            if goals:
+            if goals and not any(goal in other.needs for other in goals):
                 _lean(goal, goals)
             goals += supplying.threshold(goal)
         goals.append(goal)
@@ -41,7 +41,7 @@ def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Evidence])
     return _tasks([goal for goal in goals if goal.agent in evidence[0]])
 
 
-def second_choice(text: str, evidence: Evidence, tried: str) -> str | None:
+def second_choice(text: str, evidence: Holdings, tried: str) -> str | None:
     """The other kind of data, if it holds at least half of a goal that failed."""
     goal, other = Goal(text, evidence), {ANALYST: RESEARCHER, RESEARCHER: ANALYST}.get(tried, "")
     return other if len(goal.held_by(other)) * 2 >= len(goal.words) > 0 else None
@@ -58,7 +58,7 @@ def _tasks(goals: list[Goal]) -> list[SpecialistTask]:
 
 
 def _as_goal(text: str) -> str:
-    return one_line(text[:1].upper() + text[1:], 2_000).replace("${", "$${")
+    return escaped(" ".join(f"{text[:1].upper()}{text[1:]}".split()))
 
 
 def _is_self_contained(request: str, parts: list[Goal]) -> bool:
@@ -86,6 +86,16 @@ def _is_answered_by(before: Goal, goal: Goal) -> bool:
     return before.is_ranking and is_its_figure and not goal.says(_MORE_THAN_ITS_FIGURE)
 
 
+def _was_added(goal: Goal, earlier: list[Goal]) -> bool:
+    """Whether it asks for the count that a calculation before it has needed already."""
+    added = [other for other in earlier[-3:] if not other.evidence and other.agent == ANALYST and not other.needs]
+    counts = [other.words for other in added if other.says(wording.COUNTS)]
+    if not goal.says(wording.COUNTS) or figures(goal.text):
+        return False
+    is_vague = goal.says(wording.REFERS_BACK) or not goal.words
+    return any(goal.words == words or (is_vague and goal.words <= words) for words in counts)
+
+
 def _lean(goal: Goal, earlier: list[Goal]) -> None:
     """Give a look-up or an errand the earlier goals that it can't be understood without."""
     refers_back, last = goal.says(wording.REFERS_BACK), earlier[-1]
@@ -101,7 +111,14 @@ def _lean(goal: Goal, earlier: list[Goal]) -> None:
         goal.agent = ANALYST
     follows_a_ranking = rows is last and any(each.is_ranking for each in (last, *last.needs))
     is_of_that_row = follows_a_ranking and not goal.says(wording.AGGREGATES, wording.NAMES_A_VALUE)
-    if goal.agent == ANALYST and rows and (refers_back or is_of_that_row or not goal.guide(ANALYST).subject):
+    is_fragment = (
+        not goal.says(wording.AGGREGATES, wording.ASKS_OUTRIGHT) and not goal.guide(ANALYST).measure and rows is last
+    )
+    if (
+        goal.agent == ANALYST
+        and rows
+        and (refers_back or is_of_that_row or is_fragment or not goal.guide(ANALYST).subject)
+    ):
         goal.needs = [*(need for need in rows.needs if need.agent == ANALYST), rows]
     elif refers_back:
         goal.needs = [next((other for other in reversed(earlier) if other.agent != CALCULATOR), last)]

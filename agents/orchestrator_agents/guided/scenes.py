@@ -8,22 +8,31 @@ from collections.abc import Sequence
 
 from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.clauses import Clause
-from orchestrator_agents.guided.goals import ANALYST, RESEARCHER, Goal
+from orchestrator_agents.guided.goals import ANALYST, RESEARCHER, WRITER, Goal
 from orchestrator_contracts.figures import figures
+
+_COUNTS_THEM = wording.words(r"^how many (?:\w+ )?(?:is that|are there\W*$)")
 
 
 def in_their_scenes(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[Goal]:
     """The clauses that ask something."""
     goals: list[Goal] = []
     scene, is_first, is_priced = Goal(""), False, False
-    for clause, part in zip(clauses, parts, strict=True):
-        if not clause.asks:
+    for clause, part, following in zip(clauses, parts, [*parts[1:], Goal("")], strict=True):
+        is_a_wish = (
+            following.says(_COUNTS_THEM)
+            and not part.says(wording.AGGREGATES, wording.ASKS_OUTRIGHT)
+            and part.is_built_in
+        )
+        if not clause.asks or (is_a_wish and part.agent != WRITER):
             if part.held_by(ANALYST) or part.held_by(RESEARCHER):
                 scene, is_first, is_priced = part, True, False
             continue
         is_vague = not (part.held_by(ANALYST) or part.held_by(RESEARCHER))
         has_rate = figures(scene.passage) and scene.held_by(RESEARCHER) - scene.held_by(ANALYST)
-        if is_first and scene.held_by(ANALYST) and _wants_rows(part, scene):
+        if is_first and is_vague and has_rate and scene.held_by(ANALYST) and part.says(wording.PRICES):
+            part = Goal(f"{part.text.rstrip('?')} if {scene.text.rstrip('.')}?", scene.evidence, RESEARCHER)
+        elif is_first and scene.held_by(ANALYST) and _wants_rows(part, scene):
             part = _lent(part, scene, ANALYST, scene.rows_named())
         elif has_rate and not is_priced and part.says(wording.PRICES) and len(part.held_by(RESEARCHER)) < 2:
             part = _lent(part, scene, RESEARCHER, scene.own_words(scene.held_by(RESEARCHER)))

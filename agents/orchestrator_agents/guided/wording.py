@@ -50,7 +50,7 @@ REFERS_BACK = words(
 )
 COMPARES = words(
     r"difference|gap|apart|increase|decrease|growth|gr[eo]w|change|go(?:ne)? (?:up|down)|rise|fall|drop|ratio|exceeds?"
-    r"|shortfall|outnumbers?|subtract(?! \d)"
+    r"|differs?|lead|shortfall|outnumbers?|subtract(?! \d)"
     r"|(?:many|much) (?:more|less|fewer|\w+er)"
 )
 SHARE = re.compile(
@@ -67,12 +67,12 @@ APPLIES = words(
     r"|on top|including|^(?:add|apply|deduct|take off|price up)"
     r"|(?:every|all|each|whole)(?: of)?(?: the| our)? \w+"
 )
-MONEY = words(
-    r"price|cost|rate|fees?|fare|charge|total|amount|revenue|sales|value|paid|spend|salary|pay|wage|balance|budget|rent"
-    r"|income|billed|premium|tuition|limit|eur|usd|gbp"
+UNITS = words(
+    r"units?|qty|quantity|count|stock|hours|hrs|days|nights|min(?:ute)?s|kg|weight|litres|km|miles|distance|area|seats"
 )
 ROUNDING = re.compile(r"\W*(?:round\w* )?(?:it |that )?(?:to )?(?:\d|one|two) decimals?(?: places?)?\W*", re.IGNORECASE)
 NAMES_A_VALUE = re.compile(r"\d|(?<=[\w,] )['\"‘“]?(?!I\b)[A-Z]| ['\"‘“]\w")
+ASKS_OUTRIGHT = words(f"{QUESTION}|list|name")
 YEAR = r"(?:19|20)\d\d"
 HOW_MUCH = words("how much|total|sum")
 COUNTS = words(r"how many|number of|counts?|headcounts?")
@@ -88,7 +88,7 @@ GENERIC = frozenset(
     terms(
         "cost total amount value number count look find tell come pay worth euros dollars pounds give show work out "
         "need want know like let just make got one all every much many overall altogether combined together figure "
-        "before after resulting over out across per add sum average mean size re ve d m ll two three "
+        "say include before after resulting over out across per add sum average mean size re ve d m ll two three "
         "thing result answer lot"
     )
 )

@@ -3,13 +3,15 @@
 import re
 
 from orchestrator_capabilities.calculator.operands import conversions, is_sentence, literals
+from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus
 from orchestrator_contracts.rendering import question_and_answer
 
 _IN_PERCENT = re.compile(r"percent|per cent|(?<!\d)(?<!\d )%|share|proportion|fraction")
 _CHANGES = re.compile(r"chang|gr[eo]w|increas|decreas|\brise|\brose|\bf[ae]ll|drop|go(ne)? (up|down)|went (up|down)")
 _DIFFERS = re.compile(
-    r"\b(difference|gap|apart|exceeds?|shortfall|outnumbers?|subtract the|(many|much) (more|less|fewer|\w+er))\b"
+    r"\b(difference|differs?|lead|gap|apart|exceeds?|shortfall|outnumbers?|subtract the"
+    r"|(many|much) (more|less|fewer|\w+er))\b"
 )
 _ADDS = re.compile(r"\b(together|combined|altogether|in all|sum|add|total|both)\b")
 _REDUCES = re.compile(
@@ -19,7 +21,7 @@ _WHAT_IS_LEFT = re.compile(
     r"\b(after|once|left|remains?|net|discounted|reduced|with|appl(y|ied)|new price|final"
     r"|(drop|fall) to|pa(y|id)\b.* for)\b|(pay|paid|cost)\W*$"
 )
-_WITH_IT = re.compile(r"\b(including|with|after|total .*on top|plus|add(ed)?|gross|new|final)\b")
+_WITH_IT = re.compile(r"\b(including|with|after|once|total .*on top|plus|add(ed)?|gross|new|final)\b")
 _THE_PART = re.compile(r"\b(sav(e|ed|ings?)|knock(ed)?|give up|take(n|s)? off|comes? off|lose)\b")
 
 
@@ -65,7 +67,7 @@ def _with_percentage(goal: str, facts: list[str], amount: str, rate: str) -> lis
     """The part itself, unless the goal asks what is left without it, or what the whole is with it."""
     reduces = _REDUCES.search(" ".join([goal, *facts]).lower())
     asks_for_part = _THE_PART.search(goal) or not (_CHANGES.search(goal) or re.search("left|remain|net|price", goal))
-    if reduces and _WHAT_IS_LEFT.search(goal) and not _THE_PART.search(goal):
+    if reduces and _WHAT_IS_LEFT.search(goal) and not _THE_PART.search(re.split(r"\b(?:with|after|once)\b", goal)[0]):
         return [f"{amount} * (1 - {rate})"]
     if not reduces and _WITH_IT.search(goal) and not re.search("left|remain|net", goal):
         return [f"{amount} * (1 + {rate})"]
@@ -79,11 +81,31 @@ def _of_two(goal: str, facts: list[str], a: str, b: str) -> list[str]:
     if _IN_PERCENT.search(goal):
         if _CHANGES.search(goal) or _DIFFERS.search(goal):
             return [f"({new} - {old}) / {old} * 100" for old, new in in_order]
-        return [f"{low} / {high} * 100"]
+        part, whole = _by_what_follows(r"(?:percent(?:age)?|%) of", goal, facts, a, b) or (low, high)
+        return [f"{part} / {whole} * 100"]
     if re.search(r"increas|gr[eo]w|chang|\brise", goal) and len(in_order) == 1:
         return [f"{new} - {old}" for old, new in in_order]
     if _DIFFERS.search(goal) or _CHANGES.search(goal):
+        first, second = _by_what_follows(r"\bthan", goal, facts, a, b) or (None, None)
+        if first and second:  # so that "how many more" of what is really fewer comes out below zero
+            return [
+                f"{second} - {first}"
+                if re.search(r"less|fewer|lower|smaller|cheaper|shorter", goal)
+                else f"{first} - {second}"
+            ]
         return [f"{high} - {low}"]
     if re.search(r"^(what is|what's|find|give|calculate|compute) the(ir)? (average|mean)\b", goal):
         return [f"avg({a}, {b})", f"{a} / {b}", f"{b} / {a}"]
     return []
+
+
+def _by_what_follows(lead: str, goal: str, facts: list[str], a: str, b: str) -> tuple[str, str] | None:
+    """The two figures, with the one last that the words after `lead` name. None if they don't tell them apart."""
+    after = re.search(rf"{lead} (.*?)(?: (?:is|are|was|were|do|does|did)\b|$)", goal)
+    if not after or len(facts) != 2:
+        return None
+    one, other = (set(terms(question_and_answer(fact)[0])) for fact in facts)
+    words = set(terms(after[1]))
+    if bool(words & one - other) == bool(words & other - one):
+        return None
+    return (b, a) if words & one - other else (a, b)

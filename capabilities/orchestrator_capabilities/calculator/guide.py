@@ -26,6 +26,12 @@ _OPERATORS = {
     "minus": "-",
     "percent of": "% *",
 }
+_ORDERS = {
+    "multiply {} by {}": r"\1 * \2",
+    "divide {} by {}": r"\1 / \2",
+    "add {} (?:and|to) {}": r"\1 + \2",
+    "subtract {} from {}": r"\2 - \1",
+}
 _ROUNDING = re.compile(r"to (\d|one|two) decimals?(?: places?)?|to the nearest (?:whole|integer)", re.IGNORECASE)
 _FROM_TODAY = re.compile(r"\b(?:today|now|ago|since|until)\b", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -70,6 +76,8 @@ def guide(focus: Focus) -> Guide:
 def _spelled_out(goal: str) -> str:
     """The goal's own expression, where it is nothing else: "What is 17 * 23?"."""
     expression = _LEAD_IN.sub("", goal).strip(" ?.=")
+    for order, written in _ORDERS.items():
+        expression = re.sub(rf"(?i)^{order.format(*['([^ ]+)'] * 2)}$", written, expression)
     for words, sign in _OPERATORS.items():
         expression = expression.replace(f" {words} ", f" {sign} ")
     expression = expression.replace("% of ", "% * ")

@@ -17,13 +17,15 @@ from orchestrator_capabilities.tables.shapes import Shape
 def doubt_about(database: Database, fields: Fields, filters: Filters, shapes: list[Shape]) -> str:
     if fields.scope.is_adrift:
         return "the query is not about the rows of the earlier question"
-    selected = [field for field in fields.all if re.search(rf"\b{re.escape(field.sql)}\b", shapes[0].select)]
-    if (
-        all(field.column.is_id for field in selected)
-        and shapes[0].select.startswith("DISTINCT")
-        and not wording.WHICH.search(filters.text)
-    ):
+    text, select = filters.text, shapes[0].select
+    selected = [field for field in fields.all if re.search(rf"\b{re.escape(field.sql)}\b", select)]
+    if select.startswith("DISTINCT") and all(f.column.is_id for f in selected) and not wording.WHICH.search(text):
         return "the query only lists the rows' ids"
+    measures = [field for field in selected if field in fields.measures]
+    is_usual = any(field.is_price or field.terms & (wording.AMOUNT | wording.QUANTITY) for field in measures)
+    is_meant = is_usual or fields.named(text, measures) or wording.COUNT.search(text)
+    if 0 < len(measures) < len(fields.measures) and not is_meant:
+        return f"the question does not name {measures[0].column.name}"
     unread = fields.scope.left_out + _unread(database, fields, filters, shapes)
     return f"the query takes no account of “{', '.join(unread)}”" if unread else ""
 

@@ -21,6 +21,10 @@ class Field:
     def terms(self) -> frozenset[str]:
         return own_terms(self.table, self.column)
 
+    @property
+    def is_price(self) -> bool:
+        return bool(self.terms & wording.PRICE or ("unit" in self.terms and self.terms & {"valu", "worth"}))
+
 
 class Fields:
     def __init__(self, database: Database, scope: Scope) -> None:

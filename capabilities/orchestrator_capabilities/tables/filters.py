@@ -18,6 +18,7 @@ _MONTHS = wording.MONTHS.split()
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
 _PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:(?:{_MONTH}|q[1-4]),? (?:of )?)?(?:19|20)\d\d|(?<=in )(?:{_MONTH}|q[1-4])"
 _TIME_UNIT = "minute|hour|day|night|week"
+_OPPOSITES = {">": "<=", "<": ">=", ">=": "<", "<=": ">", "BETWEEN": "NOT BETWEEN"}
 _FLAGS = [("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0")]
 
 
@@ -29,6 +30,8 @@ class Filters:
         self.several: list[str] = []
         """Expressions that are given more than one value, and so may be wanted for each."""
         self.units: set[str] = set()
+        self.is_instead = False
+        """Whether a condition takes the place of an earlier goal's."""
         self.is_complete = True
         """False if the goal has a condition that no column was found for."""
         self.text = scope.text
@@ -40,6 +43,8 @@ class Filters:
         self._periods()
         self._keys()
         self._flags()
+        # Conditions are joined by AND, which would be the wrong reading here.
+        self.is_complete &= not (len(self.required) > 1 and not self.several and re.search(r"\bor\b", self.text))
         self.earlier = [Filters(fields, each, []) for each in reversed(scope.earlier)]
         """Of the goals that this one leans on, the latest first."""
         for earlier in self.earlier:
@@ -49,6 +54,7 @@ class Filters:
         """The conditions of an earlier goal, except on columns that this one has its own word on."""
         taken = {_column_of(ways[0]) for ways in self.required if ways}
         self.required += [ways for ways in earlier.required if ways and _column_of(ways[0]) not in taken]
+        self.is_instead |= any(ways and _column_of(ways[0]) in taken for ways in earlier.required)
         self.used += earlier.used
         self.several += [each for each in earlier.several if "each" in self.text]
 
@@ -99,15 +105,10 @@ class Filters:
             unit = own_unit or unit
             if re.fullmatch(_PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
                 continue
-            operator = (
-                "BETWEEN"
-                if low
-                else _operator(words)
-                if words
-                else ">="
-                if side in ("more", "longer", "over", "higher", "older")
-                else "<="
-            )
+            is_lower = re.match("less|fewer|under|lower|shorter|smaller|cheaper|younger|lighter|earlier", side or "")
+            operator = "BETWEEN" if low else _operator(words) if words else "<=" if is_lower else ">="
+            if re.search(r"(?:\bnot|n't|\bno) (?:\w+ )?$", self.text[: found.start()]):
+                operator = _OPPOSITES[operator]
             numbers = [low, high] if low else [number or bound]
             candidates = self._compared(found, unit)
             self._require({f: f"{f.sql} {operator} {_converted(numbers, unit, f)}" for f in candidates}, found)

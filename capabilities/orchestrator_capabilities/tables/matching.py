@@ -70,9 +70,11 @@ def _in_the_tables_words(database: Database, text: str) -> tuple[str, dict[str, 
     names = " ".join(name for t in database.tables.values() for name in (t.name, *(c.name for c in t.columns)))
     known = {term: word for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", names) for term in terms(word)}
     changes: dict[str, str] = {}
+    if {"employe", "staff", "worker"} & known.keys():
+        text = re.sub(r"\bheadcounts?\b", "count of employees", text)
 
     def reword(word: re.Match[str]) -> str:
-        for term in name_terms(word[0]) - known.keys() - wording.GENERIC - wording.IDLE:
+        for term in name_terms(word[0]) - known.keys() - wording.GENERIC - (wording.IDLE - {"peopl"}):
             alike = [other for group in wording.ALIKE if term in group for other in group]
             alike += [word[0][:length] for length in range(len(word[0]) - 4, 3, -1)]
             if meant := next((other for other in alike if other in known), None):
@@ -148,7 +150,7 @@ def _scope(database: Database, root: Table, goal: str, text: str, mentions: list
     )
     scope.score = sum(weight for weight, _ in best.values())
     if scope.score:
-        scope.score += _measure_bonus(root, text)
+        scope.score += _measure_bonus(root, text) + _counting_bonus(root, text, mentions)
     scope.matched = [key for key in best if not key.startswith("=")]
     for mention in mentions:
         if place := best.get(f"={mention.words}"):
@@ -157,6 +159,16 @@ def _scope(database: Database, root: Table, goal: str, text: str, mentions: list
         elif mention.sure and mention.words in goal:
             scope.left_out.append(mention.words)
     return scope
+
+
+def _counting_bonus(root: Table, text: str, mentions: list[Mention]) -> float:
+    """What is counted is the rows: "most vehicles" is about vehicles, and "how many SUVs" not about their classes."""
+    counted = re.search(r"\b(?:most|fewest|count of) (\w+)|how many \w+[^s\W] (\w+s)\b", text)
+    if counted and is_named(root, name_terms(counted[1] or counted[2])):
+        return 0.8
+    is_one_row = any(cell.table is root and cell.column.unique for m in mentions if m.sure for cell in m.cells)
+    has_quantity = any(is_measure(column) and name_terms(column.name) & wording.QUANTITY for column in root.columns)
+    return -0.4 if is_one_row and not has_quantity and re.search(r"(?:how many|number of|count)\s+§", text) else 0
 
 
 def _measure_bonus(root: Table, text: str) -> float:

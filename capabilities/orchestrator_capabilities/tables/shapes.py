@@ -24,6 +24,9 @@ class Shapes:
 
     def all(self) -> list[Shape]:
         """Each way that the goal could be meant."""
+        asks = any(words.search(self.text) for words in (*wording.FIGURES, wording.MONEY, wording.WHICH))
+        if self.filters.is_instead and not asks:  # "and those sent to Peru" asks what the goal before it did
+            return Shapes(self.fields, self.filters.earlier[0]).all()
         extreme = wording.LOW.search(self.text) or wording.HIGH.search(self.text)
         if extreme and (ranked := self._ranked(extreme)):
             return ranked
@@ -62,14 +65,14 @@ class Shapes:
 
     def _counts(self, counted: str) -> list[str]:
         """'How many' asks for rows, for distinct values, or for the sum of a quantity."""
-        after_a_value = re.match(r"\s*§[\s§]+(\w+(?: \w+)?)", counted)
+        after_a_value = re.match(r"\s*§[\s§]+((?!the\b)\w+(?: \w+)?)", counted)
         subject = self.fields.subject(after_a_value[1] if after_a_value else counted)
         # In "loyalty points", the last word is what is counted.
         nouns = re.split(r" (?:are|were|is|was|do|does|did|ha[sv]e?|of|in|on|at|for|we|\w+ed)\b", counted)[0].split()
         head = self.fields.subject(nouns[-1]) if len(nouns) == 2 else None
-        subject = head if head in self.fields.measures else subject
+        subject = head if head in self.fields.measures or isinstance(head, Table) else subject
         quantities = [f for f in self.fields.measures if f.table is self.root and f.terms & wording.QUANTITY]
-        quantities = [f for f in quantities if not f.terms & (wording.PRICE | wording.DURATION | wording.TIME_USED)]
+        quantities = [f for f in quantities if not (f.is_price or f.terms & (wording.DURATION | wording.TIME_USED))]
         # "How many items have under 5 in stock" counts the items.
         quantities = [] if set(quantities) & set(self.filters.used) else quantities
         sums = [f"SUM({field.sql})" for field in self.fields.named(self.text, quantities) or quantities]
@@ -89,6 +92,8 @@ class Shapes:
             r"\b(sold|sell|in stock|ordered|bought|(?<!\d )(?<!§ )(items|pieces|units))\b", self.text
         )
         names_a_value = counted.lstrip().startswith("§")
+        if subject is self.root and sums and re.match(r"\s*\w+[^s\W]  +§", counted):  # "spare laptops", in `spares`
+            return sums
         if is_stock or (subject is None and names_a_value):
             return sums or ["COUNT(*)"]
         if subject is None and self.filters.earlier:  # "how many of those", which are counted as they were before
@@ -104,7 +109,7 @@ class Shapes:
         """The columns, or the quantity times the price, that the goal could be measuring."""
         measures = self.fields.measures
         own = [field for field in measures if field.table is self.root]
-        prices = [field for field in measures if field.terms & wording.PRICE]
+        prices = [field for field in measures if field.is_price]
         quantities = [field for field in own if field.terms & wording.QUANTITY and field not in prices]
         amounts = [field for field in own if field.terms & wording.AMOUNT and field not in quantities + prices]
         free = [field for field in measures if field not in self.filters.used]
@@ -196,7 +201,7 @@ class Shapes:
         return {"year": f"year({date})", "month": f"strftime({date}, '%Y-%m')", "day": f"{date}::DATE"}[found[1]]
 
     def _group(self) -> str:
-        if self.filters.several and ("each" in self.text or not wording.TOGETHER.search(self.text)):
+        if self.filters.several and (wording.APART.search(self.text) or not wording.TOGETHER.search(self.text)):
             return self.filters.several[0]
         for found in wording.EACH.finditer(self.text):
             subject = self.fields.subject(" ".join(self.text[found.end() :].split()[:2]))

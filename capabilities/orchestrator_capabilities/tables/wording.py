@@ -38,7 +38,7 @@ IMPLIED_COLUMNS = [
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
     (_any(r"sold|sell\w*|in stock|ordered|bought"), QUANTITY - TIME_USED),
-    (_any("payroll|wages?|salary|salaries"), _terms("salary wage pay")),
+    (_any("payroll|earns?|wages?|salary|salaries"), _terms("salary wage pay")),
     (MONEY, AMOUNT),
 ]
 COUNT = _any("how many|(?<!phone )number of|counts?(?: of)?|headcounts?")
@@ -51,9 +51,10 @@ HIGH = _any(
 LOW = _any(r"(?<!at )least|min|minimum|bottom|worst|(low|small|few|short|cheap|light|young|earli)est")
 RECENT = _any("latest|newest|earliest|most recent(ly)?|oldest|youngest")
 WHICH = _any(r"which|who|whose|top|bottom|names? of|list|name the|what(?! (?:is|was|are|were|ha[sv]e?|did|do|does)\b)")
+APART = _any("each|respectively|separately|individually")
 EACH = _any("per|each|(?<!counting )every|by")
 TOGETHER = _any("together|combined|or|altogether|in total")
-NEGATION = re.compile(r"(\bnot|n't|\bnon|\boutside|\bexcept|\bexcluding|\bother than)\W+(\w+\W+){0,2}$")
+NEGATION = re.compile(r"(\bnot|n't|\bnon|\bneither|\bnor|\boutside|\bexcept|\bexcluding|\bother than)\W+(\w+\W+){0,2}$")
 REFERS_BACK = _any(
     "that|those|this|these|there|it|them|(?<!below )(?<!above )(?<!than )(?<!under )(?:its|their)"
     "|same|they|he|she|his|her"
@@ -92,15 +93,15 @@ IDLE = _terms(
     "hold held offer carry handle own employ use work stay cover place receive bring brought collect raise charge "
     "belong know need want like please compare versus separately respectively both either counting including whole "
     "entire euros dollars pounds money people person thing size figure file system business company shop store "
-    "valuable whatever regardless mention state out everyone everything common frequent often popular left minutes "
-    "hours only arrive outstanding purchase"
+    "valuable whatever regardless mention state say include out everyone everything common frequent often popular "
+    "left minutes hours only arrive outstanding purchase"
 )
 # Words that people use for one another, where the tables hold only one of them.
 ALIKE = [
     terms(words)
     for words in (
         "customer client buyer",
-        "employee staff worker",
+        "employee staff worker people",
         "product item article goods",
         "supplier vendor",
         "category type kind",
