@@ -1,6 +1,7 @@
 """What code does for a small model. The scripted model only completes follow-ups, and picks calls."""
 
 import csv
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -177,15 +178,89 @@ def test_each_function_gets_its_own_stretch_of_the_request_and_no_param_from_now
 @pytest.mark.parametrize(("effect", "status"), [("read", "completed"), ("idempotent", "waiting")])
 def test_a_word_that_the_model_infers_is_marked_in_a_read_and_asked_for_otherwise(small, effect, status):
     @capability(effect=effect)
-    def ferry_times(port: str, island: str) -> str:
-        return f"{port}, {island}: noon"
+    def ferry_times(port: str, country: str) -> str:
+        return f"{port}, {country}: noon"
 
-    small(action="ferry_times", port="Tobermory", island="Mull")
+    small(action="ferry_times", port="Tobermory", country="Scotland")
     run = orchestrator.run("Ferry times at Tobermory?", capabilities=[ferry_times])
-    assert (run.status, "[unsupported: the request does not give the island]" in run.answer) == (
+    assert (run.status, "[unsupported: the request does not give the country]" in run.answer) == (
         status,
         effect == "read",
     )
+
+
+@pytest.fixture
+def till(model, write, shop):
+    """Runs a request with a function that pays at once, for a model that calls whatever it is offered."""
+    write("orchestrator.toml", "[models.scripted]\nguided = true")
+    model(handler=lambda body: call("pay_invoice", number=int(re.findall(r"Goal: \D*(\d+)", text_of(body))[-1])))
+    paid = []
+
+    @capability(effect="write", approval=False)
+    def pay_invoice(number: int) -> str:
+        paid.append(number)
+        return "paid"
+
+    return lambda asked: (orchestrator.run(asked, shop, capabilities=[pay_invoice]), sorted(paid))
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ("Could you pay invoice 77?", [77]),
+        ("Pay invoice 77. Pay invoice 78.", [77, 78]),
+        ("Pay invoice 77 and pay invoice 78", [77, 78]),
+        ("Do not pay invoice 77.", []),
+        ("Did we pay invoice 77?", []),
+        ("If the goods came, pay invoice 77.", []),
+        ("Pay invoice 77. Actually, no, cancel that.", []),
+    ],
+)
+def test_a_side_effect_takes_a_plain_order(till, asked, expected):
+    run, paid = till(asked)
+    assert (paid, run.status == "completed") == (expected, bool(expected))
+
+
+def test_one_call_for_two_invoices_says_so(till):
+    run, paid = till("Pay invoices 77 and 78")
+    assert (paid, "[unsupported: the call takes no account of “78”]" in run.answer) == ([77], True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ("How many orders are open? The result should be saved in open.md.", [("analyst",), ("writer", "t1")]),
+        ("Count the open orders and put the result in open.md", [("analyst",), ("writer", "t1")]),
+        ("Save the number of open orders in a report called open.md", [("analyst",), ("writer", "t1")]),
+        ("Count the open orders. Do not save a report.", [("analyst",)]),
+        ("Report the number of open orders.", [("analyst",)]),
+    ],
+)
+async def test_a_report_is_planned_when_it_is_asked_for_and_has_its_figure(small, shop, asked, expected):
+    small()
+    async with Orchestrator(shop) as desk:
+        assert graph(await desk.plan(asked)) == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "value"),
+    [
+        ("Count the open orders.", 5),
+        ("How many mugs did we sell?", 14),
+        ("How many orders were placed between January and March 2026?", 12),
+        ("What is the value of our stock?", 6204.8),
+        ("What is 50 as a percentage of 40?", 125),
+        ("What is 80 minus 25%?", 60),
+    ],
+)
+def test_everyday_questions_about_the_shop(small, shop, asked, value):
+    small()
+    assert [(task.value, task.grounded) for task in orchestrator.run(asked, shop).tasks] == [(value, True)]
+
+
+def test_a_sentence_about_another_place_is_marked(small, shop):
+    small()
+    assert orchestrator.run("Who carries parcels to Poland?", shop).tasks[0].grounded is False
 
 
 async def test_errands_that_differ_in_one_word_are_both_planned(small):

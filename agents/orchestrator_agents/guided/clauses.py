@@ -37,7 +37,9 @@ _JOINT = re.compile(
     rf"(?:,\s+|\s+(?=(?:and|plus|\+|as well as|along with|then),?\s)|，)"
     rf"(?:(?:and|so|plus|\+|as well as|along with|{LINK}),?\s+)*"
 )
-_VERB_AND_OBJECT = re.compile(rf"(?!{PREPOSITION} |all |each |both |half )[a-z]+ (?:the|an?|it|them|him|her|me|us)\b")
+_VERB_AND_OBJECT = re.compile(
+    rf"(?!{PREPOSITION} |all |each |both |half )[a-z]+ (?:(?:the|an?|it|them|him|her|me|us)\b|[A-Z])"
+)
 _GAPPED = re.compile(
     rf"(?:how many |how much |the same |the number (?!of )|what about )?(?:are |were |is |was )?({PREPOSITION}) (.+)",
     re.I,
@@ -163,6 +165,8 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
         return not (before.split()[-1][0].isupper() and re.match(r"the [A-Z]\w*(?: [A-Z]\w*)*(?:\W*$|,| and)", after))
     if gapped := _GAPPED.match(after):
         return bool(re.search(rf"\b{gapped[1]} ", before, re.IGNORECASE))
+    if "and" in joint and after.split()[:1] == before.lower().split()[:1]:  # "pay 7 and pay 8"
+        return True
     is_name = after[:1].isupper() or after[:1].isdigit()
     # "Deposit on a tent, charge for a late return, and pegs in stock": phrases in a list, unlike "tea, rice and oil".
     item = re.match(rf"(?!{PREPOSITION} |\w+(?:ing|ed) |each |all |both )[a-z][^,]*", after)

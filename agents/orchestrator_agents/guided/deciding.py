@@ -1,6 +1,7 @@
 """The decisions that code makes for a small model."""
 
 from orchestrator_agents.facts import quoted_sentences
+from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.prompting import on_offer
 from orchestrator_agents.guided.working import is_word_problem
 from orchestrator_agents.history import Work
@@ -10,11 +11,18 @@ from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
 from orchestrator_contracts.selection import Selection
 
+_NO_PLAIN_ORDER = wording.words(
+    r"^(?:was|were|did|has|have|is|are|how|what|who|when|why|which)|(?:^|(?<=\. ))(?:if|unless)(?! you| possible)"
+    r"|only if|^(?:i|we)(?:'ve| have)? already|cancel that|never mind"
+)
+
 
 def decide(work: Work, selection: Selection) -> Decision | None:
     """The next decision, where code can make it."""
     specialist = selection.specialists[0]
     if not work.steps:
+        if reason := _why_not_to_act(work.goal, on_offer(work, selection)):
+            return Decision(act=GiveUp(reason=reason))
         return None if is_worked(work, selection) else _open(on_offer(work, selection), selection)
     if not work.steps[-1].calls:
         return None
@@ -38,6 +46,15 @@ def decide(work: Work, selection: Selection) -> Decision | None:
         if not quoted_sentences(observation):
             return Decision(act=Respond(answer="Done." if observation.value is None else sole(observation.value)))
     return None
+
+
+def _why_not_to_act(goal: str, offered: list[Manual]) -> str:
+    """The schema makes a small model call what it is offered, so a side effect is offered only for a plain order."""
+    if not offered or any(manual.effect == "read" for manual in offered):
+        return ""
+    if wording.FORBIDS.search(goal) or _NO_PLAIN_ORDER.search(goal):
+        return f"this is no plain order to {offered[0].name}, so nothing was done. To have it done, say just that."
+    return ""
 
 
 def is_worked(work: Work, selection: Selection) -> bool:

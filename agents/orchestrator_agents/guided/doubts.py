@@ -3,38 +3,63 @@
 import re
 from collections.abc import Iterator
 
+from orchestrator_agents.facts import leaves
 from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.deciding import quote_from
 from orchestrator_agents.guided.inventions import inferred
 from orchestrator_agents.history import Work
+from orchestrator_capabilities.documents.quoting import Quote
+from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.selection import Selection
 
 _SURE_SHARE = 0.33
+_NAME = re.compile(r"(?:to|in|for|from|at) (?:the )?([A-Z]\w+)")
 _TOTAL = wording.words(r"would .*(?:cost|owe|pay)|total|altogether|together|payable|overall")
 _HOW_MUCH = wording.words(r"how (?:many|much)|the (?:size|number|amount)|what (?:does|would) .* cost")
 _FOR_EACH = wording.words("per|each|every|percent of|a month")
 
 
 def doubts(work: Work, selection: Selection) -> Iterator[str]:
-    guides = (selection.guides.get(called.call.action) for called in work.successes())
-    yield from (guide.doubt for guide in guides if guide and guide.doubt)
     for called in work.successes():
+        if (guide := selection.guides.get(called.call.action)) and guide.doubt:
+            yield guide.doubt
         yield from (f"the request does not give the {name}" for name in inferred(called, work, selection))
+    yield from _about_side_effects(work)
     for last in work.successes()[-1:]:
         if selection.specialists[0].quotes and (quote := quote_from(work, last.observation)):
-            if quote.share < _SURE_SHARE:
-                yield "the sentence holds few of the question's words"
-            if _HOW_MUCH.match(work.goal) and not (figures(quote.text) or spelled_figures(quote.text)):
-                yield "the sentence has no figure"
-            total = None if work.goal.startswith("Look up:") else _TOTAL.search(work.goal)
-            if total and _FOR_EACH.search(quote.text) and total[0].lower() not in quote.text.lower():
-                yield "the sentence gives a rate, and not a total"
-        if last.call.action == "calculate" and re.fullmatch(r"-?[\d.]+", str(last.call.params["expression"])):
+            yield from _about_a_quote(quote, work.goal)
+        elif last.call.action == "sql":
+            yield from _about_a_query(sole(last.observation.value), work)
+        elif last.call.action == "calculate" and re.fullmatch(r"-?[\d.]+", str(last.call.params["expression"])):
             yield "no calculation led to it"
-        value = sole(last.observation.value)
-        if last.call.action == "sql" and value == 0:
-            yield "no row matches, which may be a misreading"
-        if last.call.action == "sql" and wording.REFERS_BACK.search(work.goal) and not isinstance(value, list):
-            yield from (f"the query only gives {each.id}'s figure again" for each in work.inputs if each.value == value)
+
+
+def _about_side_effects(work: Work) -> Iterator[str]:
+    """One call for "pay invoices 7 and 8" must not read as if both were paid."""
+    calls = [called.call for called in work.successes()]
+    if any(call.effect != "read" and call.action != "write_report" for call in calls):
+        used = figures(" ".join(text for call in calls for text in leaves(call.params)), yearless=True)
+        left = [f.text for f in figures(work.goal, yearless=True) if not any(f.stands_for(other) for other in used)]
+        yield from (f"the call takes no account of “{text}”" for text in left[:1])
+
+
+def _about_a_quote(quote: Quote, goal: str) -> Iterator[str]:
+    if quote.share < _SURE_SHARE:
+        yield "the sentence holds few of the question's words"
+    if missing := [name for name in _NAME.findall(goal) if set(terms(name)) - set(quote.matched)]:
+        yield f"the sentence does not mention {missing[0]}"
+    if _HOW_MUCH.match(goal) and not (figures(quote.text) or spelled_figures(quote.text)):
+        yield "the sentence has no figure"
+    total = None if goal.startswith("Look up:") else _TOTAL.search(goal)
+    if total and _FOR_EACH.search(quote.text) and total[0].lower() not in quote.text.lower():
+        yield "the sentence gives a rate, and not a total"
+
+
+def _about_a_query(value: Json, work: Work) -> Iterator[str]:
+    if value == 0:
+        yield "no row matches, which may be a misreading"
+    if not isinstance(value, list):
+        yield from (f"the query only gives {each.id}'s figure again" for each in work.inputs if each.value == value)

@@ -55,6 +55,8 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
         is_firm = bool(part.function) and (has_values or asks)
         is_other = not part.function and clause.asks and _is_for_another(part)
         is_same = last and last.goal.function and part.function in ("", last.goal.function)
+        # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
+        is_same = is_same and last and not (has_values and _first_word(part) == _first_word(last.goal) and clause.asks)
         if last and not is_other and not last.is_firm:
             last.goal, last.end, last.is_firm = part if part.function else last.goal, clause.end, is_firm
         elif last and is_same and not is_other and (not clause.linked or (part.function and part.says(_DETAIL))):
@@ -71,6 +73,10 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
         trailing = found.pop()
         found[-1].end = trailing.end
     return [stretch for stretch in found if stretch.is_firm or stretch.goal.function]
+
+
+def _first_word(goal: Goal) -> list[str]:
+    return goal.text.lower().split()[:1]
 
 
 def _is_for_another(part: Goal) -> bool:

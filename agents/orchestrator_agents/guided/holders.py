@@ -13,7 +13,9 @@ def best_holder(goal: Goal) -> str:
     passed_over = {CALCULATOR, *([ASSISTANT] if with_function else [])} - set(with_function)
     holders = [agent for agent in goal.evidence if agent not in passed_over] or list(goal.evidence)
     # "Save the total of ..." is for whoever saves, whatever its other words match.
-    verb = set(terms(" ".join(goal.text.split()[:1]))) - wording.GENERIC
+    if WRITER in holders and goal.says(wording.SAVES) and not goal.says(wording.COUNTS) and not with_function:
+        return WRITER
+    verb = set(terms(" ".join(goal.text.split()[:1]))) - wording.GENERIC - {"report"}
     doers = [agent for agent in holders if agent not in BUILT_IN and verb & goal.held_by(agent)]
     if doer := next((agent for agent in doers if agent in (*with_function, WRITER) or not with_function), None):
         return doer

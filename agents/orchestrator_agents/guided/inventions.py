@@ -16,6 +16,7 @@ from orchestrator_contracts.decision import Decision, MakeCalls, ProposedCall
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.selection import Selection
 
+_FOLLOWS_FROM_A_PLACE = frozenset(terms("state country region county province continent currency language timezone"))
 _SWITCHES = frozenset(terms("include is has use with show return"))
 
 
@@ -66,7 +67,7 @@ def _may_be_inferred(call: ProposedCall, unknown: list[str], selection: Selectio
     needed = [name for name in unknown if _is_required(name, call.action, selection)]
     if not manual or manual.effect != "read" or len(needed) != 1 or len(call.params) == len(unknown):
         return False
-    return _is_words(call.params[needed[0]])
+    return _is_words(call.params[needed[0]]) and bool(_FOLLOWS_FROM_A_PLACE.intersection(terms(needed[0])))
 
 
 def _is_words(value: Json) -> bool:

@@ -1,5 +1,6 @@
 """Planning under a small model: code cuts the request into clauses, and builds the graph from evidence."""
 
+import re
 from collections.abc import Sequence
 
 import anyio.to_thread
@@ -26,6 +27,7 @@ _CLOSEST = 5
 
 
 async def route(runtime: Runtime, place: Place, selection: Selection, request: str) -> Plan | Failure:
+    request = re.sub(r"\s{3,}", lambda gap: "\n\n" if "\n" in gap[0] else " ", request)
     parts = clauses(request) if len(request) <= MAX_CHARS else []
     if not 0 < len(parts) <= MAX_CLAUSES:
         advice = "Ask for less at once, put long material in a file, or name a larger model."

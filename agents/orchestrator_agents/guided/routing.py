@@ -25,6 +25,7 @@ def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Holdings])
     if _is_self_contained(request, parts):
         return _tasks([Goal(request, agent=CALCULATOR)])
     asked = errands(request, clauses, parts)
+    asked = [goal for goal in asked if not wording.FORBIDS.match(goal.text)] or asked
     goals: list[Goal] = []
     for index, goal in enumerate(asked):
         if goals and (_is_answered_by(goals[-1], goal) or _was_added(goal, goals)):
@@ -35,16 +36,16 @@ def build(request: str, clauses: Sequence[Clause], evidence: Sequence[Holdings])
         else:
             if goals and not any(goal in other.needs for other in goals):
                 _lean(goal, goals)
-            goals += supplying.threshold(goal)
+            goals += supplying.threshold(goal) + supplying.contents(goal)
         goals.append(goal)
     # Without tables or documents, a look-up in them is left out, and its calculation says what it lacks.
     return _tasks([goal for goal in goals if goal.agent in evidence[0]])
 
 
 def second_choice(text: str, evidence: Holdings, tried: str) -> str | None:
-    """The other kind of data, if it holds at least half of a goal that failed."""
+    """The other kind of data, if it holds most of a goal that failed."""
     goal, other = Goal(text, evidence), {ANALYST: RESEARCHER, RESEARCHER: ANALYST}.get(tried, "")
-    return other if len(goal.held_by(other)) * 2 >= len(goal.words) > 0 else None
+    return other if len(goal.held_by(other)) * 2 > max(len(goal.words), 2) else None
 
 
 def _tasks(goals: list[Goal]) -> list[SpecialistTask]:

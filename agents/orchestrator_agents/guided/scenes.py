@@ -24,7 +24,7 @@ def in_their_scenes(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[Go
             and not part.says(wording.AGGREGATES, wording.ASKS_OUTRIGHT)
             and part.is_built_in
         )
-        if not clause.asks or (is_a_wish and part.agent != WRITER):
+        if (not clause.asks or is_a_wish) and not (part.agent == WRITER and part.says(wording.SAVES)):
             if part.held_by(ANALYST) or part.held_by(RESEARCHER):
                 scene, is_first, is_priced = part, True, False
             continue

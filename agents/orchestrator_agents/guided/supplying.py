@@ -3,7 +3,7 @@
 import re
 
 from orchestrator_agents.guided import comparisons, rates, wording
-from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, Goal, words_of
+from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Goal, words_of
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures
 
@@ -59,6 +59,18 @@ def threshold(goal: Goal) -> list[Goal]:
         return []
     goal.needs.append(Goal(f"Look up: {goal.own_words(words)}", goal.evidence, RESEARCHER))
     return goal.needs[-1:]
+
+
+def contents(goal: Goal) -> list[Goal]:
+    """What "Save the number of open orders in a report" must look up first, if nothing before it did."""
+    asked = re.match(
+        r"\w+(?: down)? (.+?)(?: (?:in|into|to|as) (?:an? |the )?(?:report|file|\w+\.\w+)\b.*)?$", goal.text
+    )
+    holder = max((ANALYST, RESEARCHER), key=lambda agent: len(goal.held_by(agent)))
+    if goal.agent != WRITER or goal.needs or not asked or not goal.held_by(holder).intersection(terms(asked[1])):
+        return []
+    goal.needs = [Goal(asked[1], agent=holder)]
+    return goal.needs
 
 
 def _own_figures(goal: Goal, earlier: list[Goal]) -> list[str]:

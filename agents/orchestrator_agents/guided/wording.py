@@ -15,7 +15,7 @@ QUESTION = rf"(?:{PREPOSITION} )?(?:how|what|which|who|whom|whose|where|when|why
 ORDER = (
     r"tell|give|show|list|name|count|find|get|look up|work out|figure out|calculate|compute|add up|add|sum|compare"
     r"|check|convert|turn|say|save|write|provide|retrieve|fetch|determine|estimate|identify|report|multiply|divide"
-    r"|subtract|apply|mention|state|rank|remind|let me know"
+    r"|export|email|put|subtract|apply|mention|state|rank|remind|let me know"
 )
 WISH = (
     r"(?:can|could|would|will) you|please"
@@ -33,7 +33,7 @@ STATEMENT = re.compile(
     r"|(?:the|each|every|one)(?: \S+){1,4} (?:is|are|was|were|has|have|had|costs|should|must|wants|asks))\b"
     r"|(?:(?!(?:if|that|which|who|whose|when|where) )\S+ ){1,6}"
     r"(?:is|are|was|were|has|have|had|will|wants?|needs?|buys|bought)\b"
-    r"|(?:\S+ ){1,4}(?:me|us)\.$"
+    r"|(?:(?!(?:it|them|that|to) )\S+ ){1,4}(?:me|us)\.$"
 )
 PLEASANTRY = r"oh|ok|okay|but|so|hi|hello|hey|well,|right,|thanks,|sorry to (?:bother|trouble) you|sorry,"
 
@@ -73,6 +73,8 @@ UNITS = words(
 ROUNDING = re.compile(r"\W*(?:round\w* )?(?:it |that )?(?:to )?(?:\d|one|two) decimals?(?: places?)?\W*", re.IGNORECASE)
 NAMES_A_VALUE = re.compile(r"\d|(?<=[\w,] )['\"‘“]?(?!I\b)[A-Z]| ['\"‘“]\w")
 ASKS_OUTRIGHT = words(f"{QUESTION}|list|name")
+SAVES = words(r"(?:saved?|export(?:ed)?|writ(?:e|ten)|put|stored?)\b.*\b(?:report|file|\w+\.(?:md|txt|csv|html))")
+FORBIDS = re.compile(r"(?:^|[.,!] )(?:please |but )?(?:do not|don['’]?t|never|no need to)\b", re.IGNORECASE)
 YEAR = r"(?:19|20)\d\d"
 HOW_MUCH = words("how much|total|sum")
 COUNTS = words(r"how many|number of|counts?|headcounts?")

@@ -28,7 +28,7 @@ _THE_PART = re.compile(r"\b(sav(e|ed|ings?)|knock(ed)?|give up|take(n|s)? off|co
 def named(focus: Focus, numbers: list[str]) -> list[str]:
     goal = focus.goal.lower()
     amounts = [number for number in numbers if not number.endswith("%")]
-    if numbers and "square root" in goal:
+    if len(numbers) == 1 and "square root" in goal:
         return [f"sqrt({number})" for number in numbers]
     if len(numbers) == 2 and len(amounts) == 1:
         return _with_percentage(goal, focus.facts, amounts[0], next(n for n in numbers if n not in amounts))
@@ -67,6 +67,10 @@ def _with_percentage(goal: str, facts: list[str], amount: str, rate: str) -> lis
     """The part itself, unless the goal asks what is left without it, or what the whole is with it."""
     reduces = _REDUCES.search(" ".join([goal, *facts]).lower())
     asks_for_part = _THE_PART.search(goal) or not (_CHANGES.search(goal) or re.search("left|remain|net|price", goal))
+    if re.search(r"\bminus\b|\bless\b", goal):
+        return [f"{amount} * (1 - {rate})"]
+    if re.search(r"(%|percent) more\b", goal):
+        return [f"{amount} * (1 + {rate})"]
     if reduces and _WHAT_IS_LEFT.search(goal) and not _THE_PART.search(re.split(r"\b(?:with|after|once)\b", goal)[0]):
         return [f"{amount} * (1 - {rate})"]
     if not reduces and _WITH_IT.search(goal) and not re.search("left|remain|net", goal):
@@ -85,7 +89,7 @@ def _of_two(goal: str, facts: list[str], a: str, b: str) -> list[str]:
         return [f"{part} / {whole} * 100"]
     if re.search(r"increas|gr[eo]w|chang|\brise", goal) and len(in_order) == 1:
         return [f"{new} - {old}" for old, new in in_order]
-    if _DIFFERS.search(goal) or _CHANGES.search(goal):
+    if _DIFFERS.search(goal) or _CHANGES.search(goal) or re.search(r"\b(left|remains?) (of|from)\b", goal):
         first, second = _by_what_follows(r"\bthan", goal, facts, a, b) or (None, None)
         if first and second:  # so that "how many more" of what is really fewer comes out below zero
             return [
@@ -102,6 +106,8 @@ def _of_two(goal: str, facts: list[str], a: str, b: str) -> list[str]:
 def _by_what_follows(lead: str, goal: str, facts: list[str], a: str, b: str) -> tuple[str, str] | None:
     """The two figures, with the one last that the words after `lead` name. None if they don't tell them apart."""
     after = re.search(rf"{lead} (.*?)(?: (?:is|are|was|were|do|does|did)\b|$)", goal)
+    if after and (stated := literals(after[1])[:1]) in ([a], [b]):
+        return (b, a) if stated == [a] else (a, b)
     if not after or len(facts) != 2:
         return None
     one, other = (set(terms(question_and_answer(fact)[0])) for fact in facts)

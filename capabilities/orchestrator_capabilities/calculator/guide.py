@@ -80,7 +80,7 @@ def _spelled_out(goal: str) -> str:
         expression = re.sub(rf"(?i)^{order.format(*['([^ ]+)'] * 2)}$", written, expression)
     for words, sign in _OPERATORS.items():
         expression = expression.replace(f" {words} ", f" {sign} ")
-    expression = expression.replace("% of ", "% * ")
+    expression = re.sub(r" ([-+]) ([\d.]+%)$", r" * (1 \1 \2)", expression.replace("% of ", "% * "))
     with suppress(CapabilityError):
         if len(evaluate(expression, date(2000, 1, 1))[1]) > 1:  # Any day will do, since the value is dropped.
             return expression

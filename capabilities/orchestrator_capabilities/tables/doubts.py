@@ -26,8 +26,17 @@ def doubt_about(database: Database, fields: Fields, filters: Filters, shapes: li
     is_meant = is_usual or fields.named(text, measures) or wording.COUNT.search(text)
     if 0 < len(measures) < len(fields.measures) and not is_meant:
         return f"the question does not name {measures[0].column.name}"
-    unread = fields.scope.left_out + _unread(database, fields, filters, shapes)
+    unread = fields.scope.left_out + _unused(fields, filters, shapes) + _unread(database, fields, filters, shapes)
     return f"the query takes no account of “{', '.join(unread)}”" if unread else ""
+
+
+def _unused(fields: Fields, filters: Filters, shapes: list[Shape]) -> list[str]:
+    """Columns that a count of all the rows names, and then does nothing with: "loans that went overdue"."""
+    if filters.required or shapes != [Shape("COUNT(*)")]:
+        return []
+    nouns = wording.GENERIC.union(wording.IDLE, *(name_terms(table.name) for table in fields.tables))
+    columns = frozenset().union(*(f.terms for f in fields.measures)) - nouns
+    return [word for word in re.findall(r"\w+", filters.text) if name_terms(word) & columns]
 
 
 def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[Shape]) -> list[str]:
@@ -49,7 +58,7 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
             return False
         if before.endswith("  § ") and word[0].endswith("s"):  # the noun of a value, as in "Gold members"
             return False
-        if shapes[0].select.startswith("DISTINCT") and not wording.WHICH.search(text):
+        if shapes[0].select.startswith("DISTINCT") and not re.search("which|list|name", text):
             return True
         is_ranked = is_ranking and re.search(r"\b(?:which|what) $", before)
         return bool(

@@ -98,6 +98,8 @@ class Filters:
             self.text = re.sub(
                 rf"(?:in |from )?({_PERIOD}) (?:or |and )?(?:{words})\b(?! [\dt])", rf"{side} \1", self.text
             )
+        months = rf"\b(between|from) ({_MONTH}) (and|to) ({_MONTH}) (\d{{4}})"
+        self.text = re.sub(months, r"\1 \2 \5 \3 \4 \5", self.text)
         forms = rf"between {_NUMBER} and {_NUMBER}|({_COMPARISON}) {_NUMBER}"
         forms += rf"|{_NUMBER}(?: (\w+))? or (more|less|\w+er)"
         for found in re.finditer(rf"(?<!\w)(?:{forms})\b(?!-)(?=\W?(\w*))", self.text):

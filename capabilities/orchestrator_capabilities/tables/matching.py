@@ -178,7 +178,7 @@ def _measure_bonus(root: Table, text: str) -> float:
     held = frozenset().union(*(name - wording.QUANTITY if name & wording.PRICE else name for name in names))
     is_priced_quantity = held & wording.QUANTITY and any(column.references for column in root.columns)
     if held & name_terms(text) - wording.GENERIC - name_terms(root.name):
-        return 0.7
+        return 1
     if any(words.search(text) and held & kind for words, kind in wording.IMPLIED_COLUMNS):
         # `amount` is what was paid, and `target_amount` only what was hoped for.
         return 0.65 + 0.3 * any(name <= wording.AMOUNT for name in names if wording.MONEY.search(text))

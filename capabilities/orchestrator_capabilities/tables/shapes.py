@@ -65,7 +65,7 @@ class Shapes:
 
     def _counts(self, counted: str) -> list[str]:
         """'How many' asks for rows, for distinct values, or for the sum of a quantity."""
-        after_a_value = re.match(r"\s*§[\s§]+((?!the\b)\w+(?: \w+)?)", counted)
+        after_a_value = re.match(r"(?:\s*(?:the|our|all|of)\b)*\s*§[\s§]+((?!the\b)\w+(?: \w+)?)", counted)
         subject = self.fields.subject(after_a_value[1] if after_a_value else counted)
         # In "loyalty points", the last word is what is counted.
         nouns = re.split(r" (?:are|were|is|was|do|does|did|ha[sv]e?|of|in|on|at|for|we|\w+ed)\b", counted)[0].split()
@@ -91,9 +91,7 @@ class Shapes:
         is_stock = sums and re.search(
             r"\b(sold|sell|in stock|ordered|bought|(?<!\d )(?<!§ )(items|pieces|units))\b", self.text
         )
-        names_a_value = counted.lstrip().startswith("§")
-        if subject is self.root and sums and re.match(r"\s*\w+[^s\W]  +§", counted):  # "spare laptops", in `spares`
-            return sums
+        names_a_value = re.match(r"\s*(?:(?!(?:are|were|is|was|the|our|all|of|my)\b)\w+[^s\W] )?\s*§", counted)
         if is_stock or (subject is None and names_a_value):
             return sums or ["COUNT(*)"]
         if subject is None and self.filters.earlier:  # "how many of those", which are counted as they were before

@@ -37,7 +37,8 @@ IMPLIED_COLUMNS = [
     (_any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|far(thest)?"), DURATION),
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
-    (_any(r"sold|sell\w*|in stock|ordered|bought"), QUANTITY - TIME_USED),
+    (_any(r"sold|sell\w*|ordered|bought"), QUANTITY - TIME_USED - _terms("stock hand inventory")),
+    (_any("in stock"), QUANTITY - TIME_USED),
     (_any("payroll|earns?|wages?|salary|salaries"), _terms("salary wage pay")),
     (MONEY, AMOUNT),
 ]
