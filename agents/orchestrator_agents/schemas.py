@@ -9,6 +9,7 @@ from orchestrator_contracts.canonical import to_text
 Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 _MAX_STRING = 400
+_MAX_ITEMS = 40
 
 
 def closed(**properties: Schema) -> Schema:
@@ -51,7 +52,7 @@ def finish_params(output: Mapping[str, Any] | None, default: Schema, definitions
 
 
 def bounded(schema: Any) -> Any:
-    """Left unbounded, a small model can repeat itself inside a string until the token limit."""
+    """Left unbounded, a small model can repeat itself inside a string or a list until the token limit."""
     if isinstance(schema, list):
         return [bounded(item) for item in schema]
     if not isinstance(schema, dict):
@@ -59,4 +60,6 @@ def bounded(schema: Any) -> Any:
     copy = {key: bounded(value) for key, value in schema.items()}
     if schema.get("type") == "string" and not {"enum", "const", "pattern", "format"} & schema.keys():
         copy["maxLength"] = min(schema.get("maxLength", _MAX_STRING), _MAX_STRING + schema.get("minLength", 0))
+    if schema.get("type") == "array":
+        copy["maxItems"] = min(schema.get("maxItems", _MAX_ITEMS), _MAX_ITEMS + schema.get("minItems", 0))
     return copy

@@ -22,6 +22,7 @@ _ANY_FUNCTION = (
 )
 _VAGUE = {f"{term}?" for term in terms(_ANY_FUNCTION)}
 _OPTIONS = r'"enum":\[(.*?)\]'
+_NAME = re.compile(r"(?<=[a-z] )(?:'[^']+'|\"[^\"]+\"|(?!I\b)[A-Z][\w.&]*(?:,? [A-Z][\w.&]*)*)")
 _ENOUGH = 0.5
 _CLOSE = 0.7
 
@@ -67,13 +68,17 @@ def params_for(manual: Manual, goal: str, known: str) -> JsonObject:
     for name, spec in properties.items():
         if days and takes_date(schema, name) and "items" not in to_text(spec):
             properties[name] = schemas.one_of(days)
-    own = _roots(" ".join([manual.name, *required]))
-    spare_figures = len(figures(goal)) - sum(_is_number(properties.get(name)) for name in required)
+    about_required = (f"{name} {properties.get(name, {}).get('description', '')}" for name in required)
+    of_name = _roots(" ".join([manual.name, *required])) | _VAGUE
+    of_rest = of_name | _roots(" ".join([manual.description, *about_required]))
+    numbers = sum(_is_number(properties.get(name)) for name in required)
+    has_spare_figure = len(figures(goal)) > numbers
+    has_spare_name = len(_NAME.findall(goal)) > len(required) - numbers
     for name, spec in properties.items():
-        # A number is named by its unit or its description more often than by its name.
-        clues = spec.get("description", "") if _is_number(spec) else " ".join(re.findall(_OPTIONS, to_text(spec)))
-        is_spoken_of = (_roots(f"{name} {clues}") - own - _VAGUE) & _roots(goal)
-        if name not in required and is_spoken_of and (spare_figures > 0 or not _is_number(spec)):
+        options, about = " ".join(re.findall(_OPTIONS, to_text(spec))), _roots(spec.get("description", ""))
+        clues = _roots(f"{name} {options}") - of_name | about - (of_name if _is_number(spec) else of_rest)
+        is_spoken_of = clues & _roots(goal) or (has_spare_name and '"type":"string"' in to_text(spec) and not options)
+        if name not in required and is_spoken_of and (has_spare_figure or not _is_number(spec)):
             required.append(name)
     return manual.parameters | {"properties": properties, "required": required}
 

@@ -1,5 +1,6 @@
 """An executor's prompt for a small model: a few lines, worked turns, and a schema with few choices."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -22,6 +23,8 @@ _ANSWER = {"type": "string", "pattern": '^[A-Za-z0-9][^{}"]{0,400}$'}
 _ANSWERED = Example(goal="Describe the ferry.", answer="The ferry leaves from the north pier, and it carries bicycles.")
 _ANSWERED_FROM = "The ferry leaves from the north pier. Parking is free. Bicycles may be taken on the ferry."
 _SEVERAL = re.compile(r"\b(?:and|each|both|these|those|compare|versus|vs)\b|[和与]", re.IGNORECASE)
+# Without the space that it expects after a comma, a small model takes `","` for the start of a list's next text.
+_SPACED = {"x-guidance": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}}
 _MAX_CALLS = 4
 _IN_FULL = 3
 _CALL_RULE = "Call an action for the goal, with the goal's own values."
@@ -98,7 +101,8 @@ def prompt(work: Work, selection: Selection, card: ModelCard, squeeze: int) -> P
     turns.append(
         Turn(role="user", parts=[*filter(None, steps), _work("\n".join(filter(None, notes)), facts, work.goal)])
     )
-    return Prompt(turns=turns, schema_name="decision", reply_schema=schemas.bounded(definitions.root(whole)))
+    whole = schemas.bounded(definitions.root(whole)) | (_SPACED if functions else {})
+    return Prompt(turns=turns, schema_name="decision", reply_schema=whole)
 
 
 def _examples(examples: list[Example], notes: str, actions: Collection[str], several: bool) -> Iterator[Turn]:
@@ -106,7 +110,7 @@ def _examples(examples: list[Example], notes: str, actions: Collection[str], sev
     for example in examples:
         calls: Any = example.decided()
         if calls[0]["action"] in actions and (several or len(calls) == 1):
-            yield from _worked(_work(notes, [], example.goal), {"calls": calls} if several else calls[0])
+            yield from _worked(_work(notes, [], example.goal), {"calls": calls} if several else calls[0], spaced=calls[0]["action"] != "finish")
 
 
 def _manual(manual: Manual, in_full: bool) -> str:
@@ -132,8 +136,9 @@ def _step(step: Step, limit: int) -> str:
     return "\n".join([*lines, step.remark]).strip()
 
 
-def _worked(asked: str, reply: JsonObject) -> list[Turn]:
-    return [Turn(role="user", parts=[asked]), Turn(role="assistant", parts=[to_text(reply)])]
+def _worked(asked: str, reply: JsonObject, spaced: bool = False) -> list[Turn]:
+    written = json.dumps(reply, ensure_ascii=False) if spaced else to_text(reply)
+    return [Turn(role="user", parts=[asked]), Turn(role="assistant", parts=[written])]
 
 
 def _work(notes: str, facts: list[str], goal: str) -> str:
