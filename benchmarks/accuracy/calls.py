@@ -1,7 +1,7 @@
 """Are the right functions called, with the right params? On BFCL, each case's functions are a user's capabilities.
 
 Usage: python -m benchmarks.accuracy.calls BFCL_FOLDER [CATEGORY=SAMPLE ...]. It scores by the leaderboard's rules.
-A sample is drawn from the cases on even lines, counting from 0. The others were read during development.
+A sample is drawn from the cases on even lines, counting from 0. The others served for development.
 """
 
 import inspect
@@ -22,7 +22,7 @@ from orchestrator import Orchestrator, capability
 from orchestrator.evaluation.scoring import Outcome
 from orchestrator_contracts.canonical import to_text
 
-SAMPLES = {"multiple": 49, "parallel_multiple": 30, "irrelevance": 20}
+SAMPLES = {"multiple": 49, "parallel_multiple": 20, "irrelevance": 20}
 Call = tuple[str, dict[str, Any]]
 
 

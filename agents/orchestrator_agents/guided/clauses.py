@@ -178,6 +178,8 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
 
 def _shared(first: str, second: str) -> tuple[str, str]:
     """Fill in a shared start, as in "rent for May and for June", or end, as in "the price and the weight of Tea"."""
+    if re.fullmatch(rf"{PREPOSITION} (?:both|the two|all three)\b.{{0,30}}", second) and wording.ADDS.search(second):
+        return first, "What are they together"
     if gapped := _GAPPED.fullmatch(second):
         places = list(re.finditer(rf"\b{gapped[1]} ", first, re.IGNORECASE))
         places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if not second.startswith(gapped[1]) else ())

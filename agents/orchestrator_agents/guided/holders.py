@@ -6,6 +6,8 @@ from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.goals import ANALYST, ASSISTANT, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Goal
 from orchestrator_capabilities.terms import terms
 
+_TAKINGS = wording.words("billings|takings|revenue|sales|turnover|spending")
+
 
 def best_holder(goal: Goal) -> str:
     with_function = [agent for agent in goal.evidence if agent != ANALYST and goal.guide(agent).subject]
@@ -42,6 +44,12 @@ def _is_for_rows(goal: Goal) -> bool:
         counted = set(terms(" ".join(goal.text[counting.end() :].split()[:2])))
         return not any(counted.intersection(terms(unit)) for unit in re.findall(r"\d ((?:\w+ ?){1,2})", goal.passage))
     if re.search(r"\b(?:did|have) we\b|(?i:how much) (?:was|has been)\b", goal.text) and goal.guide(ANALYST).subject:
+        return True
+    limit = re.search(r"\b(?:over|under|above|below|than) \D?([\d,.]*\d)", goal.text)
+    is_of_rows = goal.says(_TAKINGS) or (
+        limit and limit[1] not in goal.passage and not goal.says(wording.ASKS_OUTRIGHT)
+    )
+    if is_of_rows and goal.guide(ANALYST).subject:
         return True
     ranking = wording.RANKS.search(goal.text)
     return bool(ranking and ranking[0].lower() not in goal.passage.lower())

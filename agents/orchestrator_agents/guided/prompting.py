@@ -110,7 +110,11 @@ def _examples(examples: list[Example], notes: str, actions: Collection[str], sev
     for example in examples:
         calls: Any = example.decided()
         if calls[0]["action"] in actions and (several or len(calls) == 1):
-            yield from _worked(_work(notes, [], example.goal), {"calls": calls} if several else calls[0], spaced=calls[0]["action"] != "finish")
+            yield from _worked(
+                _work(notes, [], example.goal),
+                {"calls": calls} if several else calls[0],
+                spaced=calls[0]["action"] != "finish",
+            )
 
 
 def _manual(manual: Manual, in_full: bool) -> str:

@@ -13,10 +13,11 @@ from orchestrator_contracts.figures import figures, spelled_figures
 # In a goal.
 _ASKS_NO_PRICE = wording.words(r"how (?:many|long|often|soon)|^count|number of|average")
 _ASKS_A_COST = wording.words("costs?|bill|pay")
+_EACH = wording.words("every|all")
 _ALL = wording.words("all|whole")
 _EVERY = wording.words(r"every|all|each|whole|entire|our|the \w+s")
 _QUANTITY = re.compile(
-    r"\b(?:for|on|of|do|would|will|to|[a-z]+ing) [$€£¥]?"
+    r"\b(?:for|on|of|do|would|will|to|[a-z]+ing|an?(?= [\d,.]+ (?:pound|euro|dollar))) [$€£¥]?"
     r"(\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"
 )
 _PERIODS = frozenset(terms("year month week day"))
@@ -75,6 +76,7 @@ def amount(goal: Goal, rate: Goal, known: list[Goal], later: list[Goal]) -> list
     names_other_rows = goal.guide(ANALYST).subject and goal.held_by(ANALYST) - words_of(known) - _rate_words(
         goal, known
     )
+    names_other_rows = names_other_rows or (goal.says(_EACH) and goal.held_by(ANALYST) - words_of(known))
     if amounts and (refers_back or not names_other_rows):
         fitting = [
             other for other in amounts if _is_count(other, rate) != is_percentage and not other.says(wording.SHARE)

@@ -108,7 +108,17 @@ def _lean(goal: Goal, earlier: list[Goal]) -> None:
     rows = next((other for other in reversed(earlier) if other.agent == ANALYST), None)
     table, document = goal.held_by(ANALYST), goal.held_by(RESEARCHER)
     # "Which depot is it at?" is about the row that was just found, whatever the documents say of depots.
-    if rows and last.agent != RESEARCHER and (len(table) >= len(document) if refers_back else not (table or document)):
+    is_for_a_role = (
+        bool(document)
+        and goal.text.lower().startswith("who ")
+        and not goal.guide(ANALYST).measure
+        and document >= table
+    )
+    if is_for_a_role:
+        goal.agent = RESEARCHER
+    elif (
+        rows and last.agent != RESEARCHER and (len(table) >= len(document) if refers_back else not (table or document))
+    ):
         goal.agent = ANALYST
     follows_a_ranking = rows is last and any(each.is_ranking for each in (last, *last.needs))
     is_of_that_row = follows_a_ranking and not goal.says(wording.AGGREGATES, wording.NAMES_A_VALUE)

@@ -45,7 +45,8 @@ NAMES_SOMETHING = words(rf"(?:{PREPOSITION} )?(?:who|whom|where|when|why|which)|
 REFERS_BACK = words(
     r"it(?! (?:would )?(?:costs?|takes?) \w)|they|them"
     r"|(?<!below )(?<!above )(?<!than )(?<!under )(?:its|their)|those|these|both|the (?:two|three|lot|same)"
-    r"|(?<!is )(?<!are )(?<!were )(?<!was )there(?! are| is| were)|each one|(?:does|would) one|he|she|his|her"
+    r"|(?<!is )(?<!are )(?<!were )(?<!was )there(?! are| is| were)|each one|that (?:year|month|day|team)"
+    r"|(?:does|would) one|he|she|his|her"
     r"|(?:is|was|does|did|would|will|of|on|off|for|to|in|from|turn|and|what's|much|what) (?:that|this)|that is"
 )
 COMPARES = words(
@@ -54,13 +55,16 @@ COMPARES = words(
     r"|(?:many|much) (?:more|less|fewer|\w+er)"
 )
 SHARE = re.compile(
-    r"(?:\b(?:percentage|per ?cent|share|fraction|proportion)|(?<![\d ]) %|^%) (?:of|is|was|does|do)\b", re.I
+    r"(?:\b(?:percentage|per ?cent|share|fraction|proportion)|(?<![\d ]) %|^%) (?:of|(?:is|was|does|do)(?= th| it))\b",
+    re.I,
 )
 ADDS = words(
-    r"together|combined|altogether|in all|(?:their|the) sum|add (?:them|those|these|the two|both)|sum of (?:th|bo)\w+"
+    r"together|combined|altogether|in all|added up|one sum"
+    r"|(?:their|the) sum|add (?:them|those|these|the two|both)|sum of (?:th|bo)\w+"
 )
 OPERATES = words(
     r"(?<!many )times|plus|minus|divided?|multipl(?:y|ied)|subtract|(?:over|for|per|in) a (?:whole |full )?year"
+    r"|that (?:over|for) \d+ \w+s"
 )
 APPLIES = words(
     r"would|will|if|(?<!days )after|once|co?[ao]mes? to|adds? up to|total|altogether|in all|owed?|due|left|bill"
@@ -77,7 +81,7 @@ SAVES = words(r"(?:saved?|export(?:ed)?|writ(?:e|ten)|put|stored?)\b.*\b(?:repor
 FORBIDS = re.compile(r"(?:^|[.,!] )(?:please |but )?(?:do not|don['’]?t|never|no need to)\b", re.IGNORECASE)
 YEAR = r"(?:19|20)\d\d"
 HOW_MUCH = words("how much|total|sum")
-COUNTS = words(r"how many|number of|counts?|headcounts?")
+COUNTS = words(r"how many|number of|no\. of|counts?|headcounts?")
 RANKS = words(
     r"most|least|top|best|worst|(?:high|low|larg|bigg|small|great|few|long|short|heavi|light|old|young|new|lat|earli"
     r"|busi|cheap|prici|dear|costli|tall|fast|slow|wid)est"

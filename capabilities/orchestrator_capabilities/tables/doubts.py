@@ -49,6 +49,9 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
     is_ranking = "LIMIT" in shapes[0].ending
     is_of_all_rows = not (filters.required or is_ranking)
 
+    added = [field for field in fields.measures if field.sql in shapes[0].select]
+    is_guessed = bool(added) and not any(field.terms & name_terms(filters.text) - wording.GENERIC for field in added)
+
     def matters(word: re.Match[str]) -> bool:
         before, after = text[: word.start()], text[word.end() :]
         following = re.match(r"[ -](\w+)", after)
@@ -59,6 +62,8 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
         if before.endswith("  § ") and word[0].endswith("s"):  # the noun of a value, as in "Gold members"
             return False
         if shapes[0].select.startswith("DISTINCT") and not re.search("which|list|name", text):
+            return True
+        if is_guessed and following and name_terms(following[1]) - read:  # "costume allowance" is some other measure
             return True
         is_ranked = is_ranking and re.search(r"\b(?:which|what) $", before)
         return bool(

@@ -86,6 +86,7 @@ class Fields:
                 after = [f for f in self.all if f.table is table and f.terms == phrase - {word} - wording.GENERIC]
                 return next((f for f in after if f.terms and f.column.type == "VARCHAR"), table)
             if whole or fields:
+                fields.sort(key=lambda field: field.column.is_id)
                 return (whole or self.named(" ".join(phrase), fields) or fields)[0]
         return None
 

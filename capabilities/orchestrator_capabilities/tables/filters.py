@@ -172,6 +172,7 @@ class Filters:
     def _keys(self) -> None:
         """'Order 1042', or 'a rating of 5'."""
         keys: dict[Field, list[str]] = {}
+        self.text = re.sub(r"\b(\d+)-([a-z]+)\b", r"\2 \1", self.text)  # "3-bedroom"
         for found in re.finditer(r"\b([^\W\d]+) (?:(?:id|number|no\.?|of|is|=) )?#?(\d+(?:\.\d+)?)\b", self.text):
             subject = self._fields.subject(found[1])
             if isinstance(subject, Table):

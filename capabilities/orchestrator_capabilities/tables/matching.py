@@ -44,7 +44,8 @@ class Scope:
         """Whether the goal says which rows it is about, and not only which of their columns."""
         asked = name_terms(self.text)
         counted = re.search(r"how many (\w+)", self.text)
-        has_own_noun = counted and name_terms(counted[1]) & set(self.matched)
+        measures = (name_terms(column.name) for column in self.root.columns if is_measure(column))
+        has_own_noun = counted and (name_terms(counted[1]) & set(self.matched)).difference(*measures)
         return bool(has_own_noun) or any(m.sure for m in self.mentions) or any(is_named(t, asked) for t in self.tables)
 
 

@@ -24,7 +24,10 @@ class Shapes:
 
     def all(self) -> list[Shape]:
         """Each way that the goal could be meant."""
-        asks = any(words.search(self.text) for words in (*wording.FIGURES, wording.MONEY, wording.WHICH))
+        asks = any(
+            words.search(self.text.removeprefix("what about"))
+            for words in (*wording.FIGURES, wording.MONEY, wording.WHICH)
+        )
         if self.filters.is_instead and not asks:  # "and those sent to Peru" asks what the goal before it did
             return Shapes(self.fields, self.filters.earlier[0]).all()
         extreme = wording.LOW.search(self.text) or wording.HIGH.search(self.text)
@@ -112,7 +115,8 @@ class Shapes:
         amounts = [field for field in own if field.terms & wording.AMOUNT and field not in quantities + prices]
         free = [field for field in measures if field not in self.filters.used]
         named = self.fields.named(self.text, free) or self.fields.named(self.text, measures)
-        named = [field for field in named if field in own] or named
+        # A joined table's column is counted once for each row here, so it must be asked for by name.
+        named = [f for f in named if f in own] or [f for f in named if not own or f.terms & name_terms(self.text)]
         products = [f"{quantity.sql} * {price.sql}" for quantity in quantities for price in prices[:2]]
         is_outright = any(field.terms and field.terms <= name_terms(self.text) - wording.GENERIC for field in named)
         if products and wording.MONEY.search(self.text) and not amounts:

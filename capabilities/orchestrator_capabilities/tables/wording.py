@@ -18,7 +18,7 @@ QUANTITY = _terms("quantity qty units count stock hand inventory sold pieces cop
 TIME_USED = _terms("hours hrs nights")
 """It is multiplied by a price, as a quantity is, but "how many" does not add it up."""
 QUANTITY |= TIME_USED
-PRICE = _terms("price cost rate fee fare hourly")
+PRICE = _terms("price cost rate fee fare hourly rent")
 AMOUNT = _terms("total amount revenue sales value subtotal paid spend salary pay wage balance budget")
 DURATION = _terms("duration length milliseconds ms seconds minutes hours days time runtime distance km miles pages")
 NAME = _terms("name title label subject")
@@ -42,9 +42,9 @@ IMPLIED_COLUMNS = [
     (_any("payroll|earns?|wages?|salary|salaries"), _terms("salary wage pay")),
     (MONEY, AMOUNT),
 ]
-COUNT = _any("how many|(?<!phone )number of|counts?(?: of)?|headcounts?")
+COUNT = _any("how many|(?<!phone )number of|no\\. of|counts?(?: of)?|headcounts?")
 AVERAGE = _any("average|mean|avg")
-SUM = _any("totals?|sum|c[ao]mes? to|add up|across all|how much|combined|altogether|overall|worth|revenue")
+SUM = _any("totals?|sum|c[ao]mes? to|add up|in all|across all|how much|combined|altogether|overall|worth|revenue")
 HIGH = _any(
     r"(?<!at )most|max|maximum|top|best"
     r"|(high|larg|bigg|great|long|heavi|old|lat|new|busi|prici|dear|costli|tall|fast|wid)est"
@@ -94,8 +94,8 @@ IDLE = _terms(
     "hold held offer carry handle own employ use work stay cover place receive bring brought collect raise charge "
     "belong know need want like please compare versus separately respectively both either counting including whole "
     "entire euros dollars pounds money people person thing size figure file system business company shop store "
-    "valuable whatever regardless mention state say include out everyone everything common frequent often popular "
-    "left minutes hours only arrive outstanding purchase"
+    "valuable whatever regardless mention state times say include out everyone everything common frequent often "
+    "popular left minutes hours only arrive outstanding purchase"
 )
 # Words that people use for one another, where the tables hold only one of them.
 ALIKE = [
