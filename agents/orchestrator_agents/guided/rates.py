@@ -73,10 +73,10 @@ def amount(goal: Goal, rate: Goal, known: list[Goal], later: list[Goal]) -> list
         return []
     is_percentage = any(figure.percent for figure in figures(rate.passage))
     amounts = [other for other in known if other.agent != RESEARCHER or (is_percentage and other is not rate)]
-    names_other_rows = goal.guide(ANALYST).subject and goal.held_by(ANALYST) - words_of(known) - _rate_words(
-        goal, known
+    unheard = goal.held_by(ANALYST) - words_of(known)
+    names_other_rows = (goal.guide(ANALYST).subject and unheard - _rate_words(goal, known)) or (
+        goal.says(_EACH) and unheard
     )
-    names_other_rows = names_other_rows or (goal.says(_EACH) and goal.held_by(ANALYST) - words_of(known))
     if amounts and (refers_back or not names_other_rows):
         fitting = [
             other for other in amounts if _is_count(other, rate) != is_percentage and not other.says(wording.SHARE)
