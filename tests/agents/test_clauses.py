@@ -19,6 +19,13 @@ from orchestrator_agents.guided.clauses import clauses
         ("A guest has left. Could you tell me who keeps the key?", "~A guest has left.|who keeps the key?"),
         ("late boats - how many, total owed", "~late boats|how many?|total owed"),
         ("For the board I need the rent and the tax.", "~For the board|the rent|the tax"),
+        ("A guest wants to know who signs. When?", "~A guest wants to know|who signs?|When?"),
+        (
+            "Which boat, by name, has the most berths, and who signs?",
+            "Which boat, by name, has the most berths?|who signs?",
+        ),
+        ("Count the red boats and the blue boats", "Count the red boats|Count the blue boats"),
+        ("How many boats in Oban, and how much to paint them?", "How many boats in Oban?|how much to paint them"),
         ("The rent is due.", "The rent is due."),
         ("在2013年，谁没有来？有多少船，谁签字？", "在2013年，谁没有来？|有多少船|谁签字？"),
     ],

@@ -51,6 +51,12 @@ def graph(run):
             ["Which country has the most customers?", "Who carries parcels there?"],
             [("analyst",), ("researcher", "t1")],
         ),
+        (["Which country has the most customers?", "Which firm ships there?"], [("analyst",), ("researcher", "t1")]),
+        (
+            ["Total the open orders.", "What is the trade discount?", "How many euros would it take off that sum?"],
+            [("analyst",), ("researcher",), ("calculator", "t1", "t2")],
+        ),
+        (["What caused the growth of sample boxes?"], [("researcher",)]),
         (["How many products are there?", "What is 19 times 42?"], [("analyst",), ("calculator",)]),
         (["Which product has the lowest stock?", "How many are left?"], [("analyst",)]),
         (["Count the open orders.", "Save the count of open orders in a report."], [("analyst",), ("writer", "t1")]),

@@ -14,7 +14,8 @@ from orchestrator_contracts.calls import Focus
 
 FILES = {
     "members.csv": "id,name,town,active\n1,Ada Lind,York,yes\n2,Bo O'Hara,New York,no\n3,Cy Roy,York,yes\n",
-    "plants.csv": "plant_id,name,group,price\n1,Red Rose,Shrub,10.5\n2,White Rose,Shrub,8\n3,Mint,Herb,2\n",
+    "plants.csv": "plant_id,name,group,price,height_cm\n"
+    "1,Red Rose,Shrub,10.5,120\n2,White Rose,Shrub,8,90\n3,Mint,Herb,2,30\n",
     "orders.csv": "order_id,member_id,plant_id,placed,quantity,status\n"
     "11,1,1,2023-03-01,2,sent\n12,1,3,2024-03-09,10,sent\n13,2,2,2024-05-02,1,lost\n14,1,3,2024-06-30,5,sent\n",
 }
@@ -92,6 +93,9 @@ def test_many_tables_are_listed_by_name(tmp_path):
         ("How many orders were neither sent nor lost?", [0]),
         ("What is the average price, to two decimals, of shrubs?", [9.25]),
         ("How many orders have a quantity below their price?", [2]),
+        ("Which member placed more orders than any other?", ["Ada Lind", 3]),
+        ("What is the name of the cheapest one of the plants?", ["Mint", 2]),
+        ("How many plants are taller than one metre?", [1]),
     ],
 )
 async def test_a_plain_goal_leaves_one_query(sql, goal, values):
@@ -100,6 +104,12 @@ async def test_a_plain_goal_leaves_one_query(sql, goal, values):
     output = await sql.invoke(guide.opening, None)
     assert [value for row in output.value for value in row.values()] == values
     assert re.fullmatch(pattern_of(guide), guide.opening["query"])
+
+
+async def test_a_sentence_defines_a_term(sql):
+    facts = ["Look up: bulk? An order with a quantity of 5 or more is a bulk order."]
+    guide = sql.guide(Focus(goal="How many orders count as bulk?", facts=facts, guided=True))
+    assert (await sql.invoke(guide.opening, None)).value == [{"count": 2}]
 
 
 async def test_a_value_comes_from_an_earlier_result(sql):

@@ -15,7 +15,7 @@ _LEAD_IN = re.compile(rf"(?:[\s\"“,]+|(?:and|plus|{wording.PLEASANTRY}|{LINK}|
 _LINKED = re.compile(rf"\b(?:{LINK})(?![\w-])", re.IGNORECASE)
 _COURTESY = re.compile(
     r"^(?:(?:can|could|would|will) you |please |possibly |kindly |also |first |then "
-    r"|(?:tell|give|show|get) (?:me|us) |let me know |remind me (?=wh|how)"
+    r"|(?:tell|give|show|get) (?:me|us) |let me know |(?:remind me|say|mention) (?=wh|how)"
     r"|(?:work|find|figure) out |look up "
     r"|(?:i|we)(?:'d| would)? (?:just |also )?(?:need|want|like)(?: to know)? (?!to )|i'm after )+"
     r"|,? ?\b(?:please|pls|for me|too|as well|thanks)\W*$",
@@ -30,7 +30,8 @@ _TOPIC = re.compile(
 )
 _PREAMBLE = re.compile(
     r".{1,300}?\s(?=(?:let me know|tell me|(?:can|could) you"
-    r"|(?:i|we) (?:need|would like|want) (?:the|to know|a count)|(?:(?<=[,-] )|(?<=wondering ))how m(?:any|uch))\b)",
+    r"|(?:i|we) (?:need|would like|want) (?:the|to know|a count)|(?<=[,-] )how m(?:any|uch)"
+    rf"|(?:(?<=wondering )|(?<=to know )|(?<=asks )|(?<=asked )|(?<=asking )){QUESTION})\b)",
     re.IGNORECASE,
 )
 _JOINT = re.compile(
@@ -153,7 +154,8 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
     """Whether a comma or an "and" stands between two clauses, and not within one."""
     if before.count("(") > before.count(")") or before.count('"') % 2:
         return False
-    if joint.strip() == "," and re.match(r"where|when", after):
+    ends_an_aside = re.search(rf", {PREPOSITION} \w+$", before) and not _ASKS.match(after)
+    if joint.strip() == "," and (ends_an_aside or re.match(r"where|when", after)):
         return False
     if joint == "，":
         return bool(_CHINESE_QUESTION.search(before) and _CHINESE_QUESTION.search(after))
@@ -182,10 +184,15 @@ def _shared(first: str, second: str) -> tuple[str, str]:
         return first, "What are they together"
     if gapped := _GAPPED.fullmatch(second):
         places = list(re.finditer(rf"\b{gapped[1]} ", first, re.IGNORECASE))
-        places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if not second.startswith(gapped[1]) else ())
+        # Another preposition may do, but "how much to post them" is a question of its own.
+        may_differ = not (second.startswith(gapped[1]) or re.match("how much to [a-z]", second))
+        places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if may_differ else ())
         if places and not re.match(r"how|wh|them|those|these|all|total", gapped[2]):
             aside = _ASIDE.search(second)
             return first + (aside[0] if aside else ""), first[: places[-1].end()] + gapped[2]
+    counted = re.fullmatch(r"(?i)(count|total|sum|add up) the .+( \w+)", first)
+    if counted and re.fullmatch(rf"the .+{counted[2]}", second):
+        return first, f"{counted[1]} {second}"
     tail = re.fullmatch(rf"the(?: \w+){{1,2}}( {PREPOSITION} (?:the )?[A-Z\d].*)", second)
     if tail and re.search(r"\bthe(?: [a-z]+){1,2}$", first) and not re.search(rf" {PREPOSITION} ", first):
         return first + tail[1], second

@@ -11,10 +11,10 @@ from orchestrator_capabilities.terms import terms
 
 _PREDICATE = re.compile(r" (?=(?:is|are|was|were|do|does|did|ha[sv]e?|had|that|comes?|came|went|\w+ed)\b)")
 _POSSESSIVE = wording.words("its|their")
-_NAMES_BOTH_SIDES = wording.words("than|between|from|versus|vs|exceeds?|outnumbers?")
+NAMES_BOTH_SIDES = wording.words("than|between|from|versus|vs|exceeds?|outnumbers?|beats?")
 _AS_A_LOOK_UP = [
     (r"(?i)^by |\b(?:what )?per ?cent(?:age)? ", ""),
-    (r"\b(?:exceeds?|outnumbers?)\b", "and"),
+    (r"\b(?:exceeds?|outnumbers?|beats?)\b", "and"),
     (r"\b(many|much) (?:more|less|fewer|\w+er)\b", r"\1"),
     (wording.COMPARES.pattern, "total"),
     (r"\bfrom (\S+) to\b", r"for \1 and"),
@@ -42,7 +42,7 @@ def part_and_whole(goal: Goal, known: list[Goal]) -> list[Goal]:
 def sides(goal: Goal, known: list[Goal]) -> list[Goal]:
     """The last two figures of one kind; or, if the goal names its own sides, what looks them up."""
     table, document = goal.held_by(ANALYST), goal.held_by(RESEARCHER)
-    if not goal.says(_NAMES_BOTH_SIDES) or len((table | document) - words_of(known)) < 2:
+    if not goal.says(NAMES_BOTH_SIDES) or len((table | document) - words_of(known)) < 2:
         return alike(known)[-2:]
     question = goal.text
     for pattern, replacement in _AS_A_LOOK_UP:

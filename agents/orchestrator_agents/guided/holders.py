@@ -43,7 +43,10 @@ def _is_for_rows(goal: Goal) -> bool:
     if counting := wording.COUNTS.search(goal.text):
         counted = set(terms(" ".join(goal.text[counting.end() :].split()[:2])))
         return not any(counted.intersection(terms(unit)) for unit in re.findall(r"\d ((?:\w+ ?){1,2})", goal.passage))
-    if re.search(r"\b(?:did|have) we\b|(?i:how much) (?:was|has been)\b", goal.text) and goal.guide(ANALYST).subject:
+    if (
+        re.search(r"\b(?:did|have) we\b|(?i:how much) (?:was|has been|did)\b", goal.text)
+        and goal.guide(ANALYST).subject
+    ):
         return True
     limit = re.search(r"\b(?:over|under|above|below|than) \D?([\d,.]*\d)", goal.text)
     is_of_rows = goal.says(_TAKINGS) or (

@@ -97,5 +97,6 @@ def _held(catalogue: Catalogue, specialists: list[SpecialistCard], focus: Focus)
             opening=best.opening if specialist.name != CALCULATOR or not best.parameters else None,
             subject=function if function in names else best.subject * (specialist.name == ANALYST),
             measure=best.measure,
+            doubt=best.doubt,
         )
     return evidence

@@ -11,11 +11,13 @@ from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
 
 # In a goal.
-_ASKS_NO_PRICE = wording.words(r"how (?:many|long|often|soon)|^count|number of|average")
+_ASKS_NO_PRICE = wording.words(r"how (?:many(?! pounds| dollars| euros)|long|often|soon)|^count|number of|average")
 _ASKS_A_COST = wording.words("costs?|bill|pay")
+_ASKS_WHAT_IS_PAID = wording.words("^(?:what|how much) do(?:es)? .* pay for")
+_SAVES = wording.words("save|take off")
 _EACH = wording.words("every|all")
 _ALL = wording.words("all|whole")
-_EVERY = wording.words(r"every|all|each|whole|entire|our|the \w+s")
+_EVERY = wording.words(r"every|all|each|whole|entire|our|the \w+s|\w+s (?:add up|come) to")
 _QUANTITY = re.compile(
     r"\b(?:for|on|of|do|would|will|to|[a-z]+ing|an?(?= [\d,.]+ (?:pound|euro|dollar))) [$€£¥]?"
     r"(\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty)\b"
@@ -40,15 +42,17 @@ def applies(goal: Goal, known: list[Goal]) -> bool:
         return True
     if not known:
         return goal.says(_EVERY) and goal.says(wording.APPLIES) and bool(goal.held_by(ANALYST) or goal.says(_ALL))
-    return goal.says(wording.REFERS_BACK, wording.APPLIES) or bool(of_tables_only & words_of(known))
+    # A percentage is no answer to "what does a member pay?".
+    wants_money = goal.says(_ASKS_WHAT_IS_PAID) and all(figure.percent for figure in figures(goal.passage))
+    return wants_money or goal.says(wording.REFERS_BACK, wording.APPLIES) or bool(of_tables_only & words_of(known))
 
 
 def follows_its_rate(goal: Goal, known: list[Goal]) -> bool:
     """As in "How many are there, what is the fee, and what does that come to?"."""
     if len(known) < 2 or known[-1].agent != RESEARCHER or not any(other.agent == ANALYST for other in known):
         return False
-    says_nothing_new = goal.words <= words_of(known) | {*terms(known[-1].passage), "bill"}
-    is_same_rate = not goal.held_by(RESEARCHER) or goal.passage == known[-1].passage
+    says_nothing_new = goal.words <= words_of(known) | {*terms(f"{known[-1].passage} bill save take off")}
+    is_same_rate = not goal.held_by(RESEARCHER) or goal.passage == known[-1].passage or goal.says(_SAVES)
     asks_a_price = goal.says(wording.PRICES) and not goal.says(wording.COMPARES, wording.COUNTS)
     return says_nothing_new and is_same_rate and asks_a_price
 

@@ -14,6 +14,7 @@ from orchestrator_contracts.references import escaped
 
 _ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before and after")
 _ASKS_A_DETAIL = wording.words(rf"^{wording.NAMES_SOMETHING.pattern}|how (?:many|long|often|soon)")
+_WANTS_A_NAME = wording.words(r"^(?:who|which(?! of| one)|what (?!is|was|are|were|d[oi]|would|will)\w+)")
 _HOW_MANY = wording.words("^how (?:many|much)")
 _MORE_THAN_ITS_FIGURE = wording.words(r"^(?:who|which|where|when)|average|combined|would|of (?:them|those)")
 
@@ -114,7 +115,9 @@ def _lean(goal: Goal, earlier: list[Goal]) -> None:
         and not goal.guide(ANALYST).measure
         and document >= table
     )
-    if is_for_a_role:
+    # "Which firm services that type?", where the tables have no firms.
+    is_beyond_tables = refers_back and last.is_ranking and goal.says(_WANTS_A_NAME) and goal.guide(ANALYST).doubt
+    if is_for_a_role or (is_beyond_tables and RESEARCHER in goal.evidence):
         goal.agent = RESEARCHER
     elif (
         rows and last.agent != RESEARCHER and (len(table) >= len(document) if refers_back else not (table or document))

@@ -17,14 +17,15 @@ def is_calculation(goal: Goal, earlier: list[Goal]) -> bool:
         return False
     held, known = goal.held_by(goal.agent), [other for other in earlier if other.gives_figure]
     is_mostly_held = bool(held) and len(held) * 2 >= len(goal.words)
-    if goal.guide(CALCULATOR).opening:
+    if _states_its_sum(goal):
         return True
     if goal.agent not in BUILT_IN and held and (is_mostly_held or not goal.says(wording.COMPARES)):
         return False
     if (len(_own_figures(goal, earlier)) > 1 and not is_mostly_held) or rates.follows_its_rate(goal, known):
         return True
     if goal.says(wording.COMPARES, wording.SHARE):
-        return bool(known or held) and not _is_stated(goal)
+        has_sides = known or goal.held_by(ANALYST) or (held and goal.says(comparisons.NAMES_BOTH_SIDES))
+        return bool(has_sides) and not _is_stated(goal)
     return rates.applies(goal, known) or _only_combines(goal, earlier, known)
 
 
@@ -32,7 +33,7 @@ def supply(goal: Goal, earlier: list[Goal], later: list[Goal]) -> list[Goal]:
     """Give a calculation its needs. Returns the look-ups that must be added for it."""
     known, own = [other for other in earlier if other.gives_figure], _own_figures(goal, earlier)
     is_complete = len(own) > 1 and not goal.says(wording.REFERS_BACK) and not goal.held_by(ANALYST)
-    if is_complete or goal.guide(CALCULATOR).opening:
+    if is_complete or _states_its_sum(goal):
         return []
     applies_a_rate = rates.applies(goal, known)
     if rates.follows_its_rate(goal, known):
@@ -71,6 +72,11 @@ def contents(goal: Goal) -> list[Goal]:
         return []
     goal.needs = [Goal(asked[1], agent=holder)]
     return goal.needs
+
+
+def _states_its_sum(goal: Goal) -> bool:
+    """The years in "How much did 2023's sales exceed 2022's?" are not what to subtract."""
+    return bool(goal.guide(CALCULATOR).opening and (_own_figures(goal, []) or not goal.guide(ANALYST).subject))
 
 
 def _own_figures(goal: Goal, earlier: list[Goal]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from orchestrator_capabilities.tables.wording import DEFINED_AS
 from orchestrator_capabilities.terms import terms
 
 
@@ -15,7 +16,7 @@ QUESTION = rf"(?:{PREPOSITION} )?(?:how|what|which|who|whom|whose|where|when|why
 ORDER = (
     r"tell|give|show|list|name|count|find|get|look up|work out|figure out|calculate|compute|add up|add|sum|compare"
     r"|check|convert|turn|say|save|write|provide|retrieve|fetch|determine|estimate|identify|report|multiply|divide"
-    r"|export|email|put|subtract|apply|mention|state|rank|remind|let me know"
+    r"|export|email|put|subtract|apply|mention|state|rank|remind|let me know|price up"
 )
 WISH = (
     r"(?:can|could|would|will) you|please"
@@ -38,8 +39,10 @@ STATEMENT = re.compile(
 PLEASANTRY = r"oh|ok|okay|but|so|hi|hello|hey|well,|right,|thanks,|sorry to (?:bother|trouble) you|sorry,"
 
 # What a clause asks for.
+_MONEY = "(?:pounds|dollars|euros)"
 PRICES = words(
-    r"cost|costs|bill|spend|total|charge|price|come to|budget|pay|postage|fees?|owed?|in (?:pounds|dollars|euros)"
+    rf"cost|costs|bill|spend|total|charge|price|come to|budget|pay|postage|fees?|owed?|(?:in|many) {_MONEY}"
+    r"|would (?:\w+ )?(?:save|take off)"
 )
 NAMES_SOMETHING = words(rf"(?:{PREPOSITION} )?(?:who|whom|where|when|why|which)|list|name")
 REFERS_BACK = words(
@@ -51,7 +54,7 @@ REFERS_BACK = words(
 )
 COMPARES = words(
     r"difference|gap|apart|increase|decrease|growth|gr[eo]w|change|go(?:ne)? (?:up|down)|rise|fall|drop|ratio|exceeds?"
-    r"|differs?|lead|shortfall|outnumbers?|subtract(?! \d)"
+    r"|differs?|lead|beats?|shortfall|outnumbers?|subtract(?! \d)"
     r"|(?:many|much) (?:more|less|fewer|\w+er)"
 )
 SHARE = re.compile(
@@ -59,7 +62,7 @@ SHARE = re.compile(
     re.I,
 )
 ADDS = words(
-    r"together|combined|altogether|in all|added up|one sum"
+    r"together|combined|altogether|jointly|(?<!difference )(?<!gap )between them|in all|added up|one sum"
     r"|(?:their|the) sum|add (?:them|those|these|the two|both)|sum of (?:th|bo)\w+"
 )
 OPERATES = words(
@@ -81,20 +84,22 @@ SAVES = words(r"(?:saved?|export(?:ed)?|writ(?:e|ten)|put|stored?)\b.*\b(?:repor
 FORBIDS = re.compile(r"(?:^|[.,!] )(?:please |but )?(?:do not|don['’]?t|never|no need to)\b", re.IGNORECASE)
 YEAR = r"(?:19|20)\d\d"
 HOW_MUCH = words("how much|total|sum")
-COUNTS = words(r"how many|number of|no\. of|counts?|headcounts?")
+COUNTS = words(rf"how many(?! {_MONEY})|number of|no\. of|counts?|headcounts?")
 RANKS = words(
-    r"most|least|top|best|worst|(?:high|low|larg|bigg|small|great|few|long|short|heavi|light|old|young|new|lat|earli"
-    r"|busi|cheap|prici|dear|costli|tall|fast|slow|wid)est"
+    r"than any(?:one|body| other)|most|least|top|best|worst|(?:high|low|larg|bigg|small|great|few|long|short|heavi"
+    r"|light|old|young|new|lat|earli|busi|cheap|prici|dear|costli|tall|fast|slow|wid)est"
 )
 AGGREGATES = words(
-    rf"{COUNTS.pattern}|{RANKS.pattern}|totals?|sum|add up|average|worth|income|revenue|sales|(?:did|have) we"
+    rf"{COUNTS.pattern}|{RANKS.pattern}|totals?|sum|add up|average|avg|worth|income|revenue|sales|(?:did|have) we"
 )
-THRESHOLD = re.compile(r"\b(?:above|below|over|under|than|exceed\w*) the ((?:[\w-]+ ?){1,3})", re.IGNORECASE)
+THRESHOLD = re.compile(
+    rf"\b(?:(?:above|below|over|under|than|exceed\w*) the|{DEFINED_AS}) ((?:[\w-]+ ?){{1,3}})", re.IGNORECASE
+)
 GENERIC = frozenset(
     terms(
         "cost total amount value number count look find tell come pay worth euros dollars pounds give show work out "
         "need want know like let just make got one all every much many overall altogether combined together figure "
         "say include before after resulting over out across per add sum average mean size re ve d m ll two three "
-        "thing result answer lot"
+        "thing result answer lot jointly"
     )
 )

@@ -10,16 +10,16 @@ from orchestrator_contracts.rendering import question_and_answer
 _IN_PERCENT = re.compile(r"percent|per cent|(?<!\d)(?<!\d )%|share|proportion|fraction")
 _CHANGES = re.compile(r"chang|gr[eo]w|increas|decreas|\brise|\brose|\bf[ae]ll|drop|go(ne)? (up|down)|went (up|down)")
 _DIFFERS = re.compile(
-    r"\b(difference|differs?|lead|gap|apart|exceeds?|shortfall|outnumbers?|subtract the"
+    r"\b(difference|differs?|lead|beats?|gap|apart|exceeds?|shortfall|outnumbers?|subtract the"
     r"|(many|much) (more|less|fewer|\w+er))\b"
 )
-_ADDS = re.compile(r"\b(together|combined|altogether|in all|sum|add|total|both)\b")
+_ADDS = re.compile(r"\b(together|combined|altogether|jointly|between them|in all|sum|add|total|both)\b")
 _REDUCES = re.compile(
     r"discount|\boff\b|reduc|\bcut|deduct|withh|hold back|held back|rebate|commission|refund|depreciat"
 )
 _WHAT_IS_LEFT = re.compile(
     r"\b(after|once|left|remains?|net|discounted|reduced|with|appl(y|ied)|new price|final"
-    r"|(drop|fall) to|pa(y|id)\b.* for)\b|(pay|paid|cost)\W*$"
+    r"|(drop|fall) to|pa(y|id)\b.* for)\b|(pay|paid|cost)(\W*$| if\b)"
 )
 _WITH_IT = re.compile(r"\b(including|with|after|once|total .*on top|plus|add(ed)?|gross|new|final)\b")
 _THE_PART = re.compile(r"\b(sav(e|ed|ings?)|knock(ed)?|give up|take(n|s)? off|comes? off|lose)\b")

@@ -9,7 +9,7 @@ from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.documents.formats import READERS
 from orchestrator_capabilities.documents.index import Index
 from orchestrator_capabilities.documents.passages import Passage
-from orchestrator_capabilities.documents.quoting import best_quote
+from orchestrator_capabilities.documents.quoting import best_quote, names_found
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.terms import terms
@@ -116,7 +116,8 @@ class Documents:
         quote = best_quote(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
         sentence, matched = (quote.text, quote.matched) if quote else ("", [])
         if focus.guided:
-            return Guide(notes=sentence, matched=matched, opening={"query": focus.goal})
+            query = f"{focus.goal} {names_found(focus.facts)}".strip()
+            return Guide(notes=sentence, matched=matched, opening={"query": query})
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(notes=f"Documents: {_listed(likeliest_first)}", matched=matched)
 

@@ -44,9 +44,7 @@ def best_quote(goal: str, context: Sequence[str], passages: Iterable[tuple[str, 
     found = [sentence for headings, text in passages for sentence in _sentences(headings, text)]
     wanted = list(dict.fromkeys(terms(goal)))
     hints = set(terms(" ".join(context))) - {*wanted, *_VAGUE}
-    # "Who delivers there?" is about the place that was just found.
-    answers = " ".join(re.sub(r"\S+: ", "", question_and_answer(fact)[1]) for fact in context if len(fact) < 300)
-    found_names = set(terms(" ".join(re.findall(r"\b[A-Z]\w+", answers)))) if len(answers.split()) < 8 else set()
+    found_names = set(terms(names_found(context)))
     holders = Counter(term for sentence in found for term in sentence.own)
 
     def weight(terms: Iterable[str]) -> float:
@@ -84,6 +82,12 @@ def best_quote(goal: str, context: Sequence[str], passages: Iterable[tuple[str, 
     return Quote(
         " ".join(each.text for each in quoted), matched, (len(telling.intersection(matched)) + hinted) / len(telling)
     )
+
+
+def names_found(facts: Sequence[str]) -> str:
+    """Those in short earlier results: "Who delivers there?" is about the place that was just found."""
+    answers = " ".join(re.sub(r"\S+: ", "", question_and_answer(fact)[1]) for fact in facts if len(fact) < 300)
+    return " ".join(re.findall(r"\b[A-Z]\w+", answers)) if len(answers.split()) < 8 else ""
 
 
 def _sentences(headings: str, text: str) -> Iterator[_Sentence]:

@@ -1,7 +1,7 @@
 """Whether a goal says something that its queries take no account of, so that they may answer another question.
 
 Most words that match no table say nothing new ("how many have we *logged*?"). One that matters stands before the rows'
-noun ("*overseas* students"), or names what is ranked, or is all that could have narrowed or chosen the query.
+noun ("*overseas* students"), or names what is asked for, or is all that could have narrowed or chosen the query.
 """
 
 import re
@@ -19,7 +19,8 @@ def doubt_about(database: Database, fields: Fields, filters: Filters, shapes: li
         return "the query is not about the rows of the earlier question"
     text, select = filters.text, shapes[0].select
     selected = [field for field in fields.all if re.search(rf"\b{re.escape(field.sql)}\b", select)]
-    if select.startswith("DISTINCT") and all(f.column.is_id for f in selected) and not wording.WHICH.search(text):
+    asks_for_rows = wording.WHICH.search(text) and (fields.subject(text) or re.search("which (of|one)", text))
+    if select.startswith("DISTINCT") and all(f.column.is_id for f in selected) and not asks_for_rows:
         return "the query only lists the rows' ids"
     measures = [field for field in selected if field in fields.measures]
     is_usual = any(field.is_price or field.terms & (wording.AMOUNT | wording.QUANTITY) for field in measures)
@@ -65,9 +66,9 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
             return True
         if is_guessed and following and name_terms(following[1]) - read:  # "costume allowance" is some other measure
             return True
-        is_ranked = is_ranking and re.search(r"\b(?:which|what) $", before)
+        is_asked_for = re.search(r"\b(?:which|what) $", before)
         return bool(
-            is_ranked or is_of_all_rows or name_terms(word[0]) <= elsewhere or len({s.select for s in shapes}) > 1
+            is_asked_for or is_of_all_rows or name_terms(word[0]) <= elsewhere or len({s.select for s in shapes}) > 1
         )
 
     words = (word for word in re.finditer(r"[^\W\d_]+", text) if name_terms(word[0]) - read)

@@ -93,7 +93,7 @@ class Filters:
                 self._require({field: f"{field.sql} = {literal(found[1])}" for field in texts[:12]})
 
     def _thresholds(self, facts: list[str]) -> None:
-        self.text = _in_digits(self.text)
+        self.text = _in_digits(_as_defined(self.text, facts))
         for words, side in (("later|after|onwards?", "since"), ("earlier|before", "until")):
             self.text = re.sub(
                 rf"(?:in |from )?({_PERIOD}) (?:or |and )?(?:{words})\b(?! [\dt])", rf"{side} \1", self.text
@@ -137,14 +137,16 @@ class Filters:
         fields, measures = self._fields, self._fields.measures
         if any(name_terms(unit) == name_terms(table.name) for table in fields.tables):
             return []
-        timed = [f for f in measures if f.terms & wording.SECONDS.keys() and name_terms(unit) & wording.SECONDS.keys()]
+        scale = next((scale for scale in wording.SCALES if name_terms(unit) & scale.keys()), {})
+        alike = [f for f in measures if f.terms & scale.keys()]
         close = " ".join([*found.string[: found.start()].split()[-3:], found[0]])
         is_money = re.search("[$€£¥]|euro|dollar|pound", found[0] + unit)
         priced = [f for f in measures if name_terms(f.column.name) & (wording.PRICE | wording.AMOUNT) and is_money]
         measures = priced or measures
-        own = [f for f in timed if f.table is fields.scope.root]
-        named = own or fields.named(unit, measures) or timed or fields.named(close, measures)
-        return named or fields.named(self.text, measures) or measures
+        own = [f for f in alike if f.table is fields.scope.root]
+        named = own or fields.named(unit, measures) or alike or fields.named(close, measures)
+        # "Over 9 years" is about no column that the goal leaves unnamed: it may be about a date.
+        return named or fields.named(self.text, measures) or ([] if unit in ("years", "months") else measures)
 
     def _periods(self) -> None:
         found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({_PERIOD})\b", self.text))
@@ -202,6 +204,13 @@ def _column_of(condition: str) -> str:
     return re.split(r" (?:[<>=]|IN|NOT|BETWEEN)", condition, maxsplit=1)[0]
 
 
+def _as_defined(text: str, facts: list[str]) -> str:
+    """ "Count as seniors" as "aged 10 or over", if a sentence that was looked up sets one such limit."""
+    limit = rf"(?:\w+ )?(?:(?:{_COMPARISON}) {_NUMBER}(?: \w+)?|{_NUMBER}(?: \w+)? or (?:more|less|\w+er))"
+    limits = [found[0] for fact in facts for found in re.finditer(limit, question_and_answer(fact)[1].lower())]
+    return re.sub(rf"\b{wording.DEFINED_AS} [\w -]+", limits[0], text) if len(limits) == 1 else text
+
+
 def _in_digits(text: str) -> str:
     """'ten' as 10, and '1.5 million' as 1500000."""
     text = re.sub(
@@ -228,8 +237,11 @@ def _one_of(expression: str, values: list[str], *, negated: bool = False) -> str
 
 def _converted(numbers: list[str], unit: str, field: Field) -> str:
     """Ten minutes, for a column of milliseconds."""
-    given, held = ([wording.SECONDS[t] for t in found if t in wording.SECONDS] for found in (terms(unit), field.terms))
-    return " AND ".join(f"{float(n) * given[0] / held[0]:.12g}" if given and held else n for n in numbers)
+    for scale in wording.SCALES:
+        given, held = ([scale[t] for t in found if t in scale] for found in (terms(unit), field.terms))
+        if given and held:
+            return " AND ".join(f"{float(n) * given[0] / held[0]:.12g}" for n in numbers)
+    return " AND ".join(numbers)
 
 
 def _period(field: Field, words: str) -> tuple[str, str]:

@@ -51,7 +51,8 @@ class Scope:
 
 def find_scopes(database: Database, focus: Focus) -> list[Scope]:
     """One for each table, best first."""
-    focus = focus.model_copy(update={"goal": wording.ASIDES.sub("", focus.goal)})
+    goal = re.sub(r"\bmore (?:of \w+ )?(.{1,40}?) than any(?:one|body| other).*", r"the most \1", focus.goal)
+    focus = focus.model_copy(update={"goal": wording.ASIDES.sub("", goal)})
     mentions, text = find_mentions(database, focus.goal)
     text, reworded = _in_the_tables_words(database, text)
     scopes = _ranked(database, focus.goal, text, mentions)

@@ -50,6 +50,9 @@ class Shapes:
             self.filters.is_complete &= not wording.COUNT.search(self.text)
             return [f"AVG({measure})" for measure in self._measures(adding=False)]
         if counting := wording.COUNT.search(self.text):
+            before = self.fields.subject("".join(self.text[: counting.start()].split()[-1:]))
+            if counting[0].startswith("count") and before in self.fields.measures:  # "bottle counts"
+                return self._counts(self.text[: counting.start()].split()[-1])
             return self._counts(self.text[counting.end() :] if self.text[counting.end() :].strip(" ?.") else self.text)
         is_lookup = self._is_one_row() and not re.search("total|sum|worth|value", self.text)
         if re.search(r"\b(does|is) (an?|one|each) [\s§]+(cost|\?|$)", self.text):
@@ -188,7 +191,7 @@ class Shapes:
                 # "The largest invoice total" is a figure, and "the invoice with the largest total" is a row.
                 is_figure = subject is self.root and any(f.terms and f.terms <= name_terms(self.text) for f in named)
                 return None if is_figure and not leading and not wording.WHICH.search(self.text) else subject
-        return self.root if re.search(r"\b(who|which)\b", self.text) else None
+        return self.root if re.search(r"\b(who|which|name|called)\b", self.text) else None
 
     def _people(self) -> list[Field]:
         """Columns that could answer 'who', where the goal's own tables are not of people."""

@@ -9,6 +9,10 @@ def _terms(words: str) -> frozenset[str]:
     return frozenset(terms(words))
 
 
+def _scale(sizes: dict[str, float]) -> dict[str, float]:
+    return {term: size for words, size in sizes.items() for term in terms(words)}
+
+
 def _any(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})\b")
 
@@ -26,11 +30,17 @@ PLACE = _terms("city town country region")
 PERSON = _terms("assignee owner agent driver author seller salesperson rep buyer student employee customer person user")
 SECONDS = {"millisecond": 0.001, "ms": 0.001, "second": 1, "sec": 1, "minut": 60, "min": 60, "hour": 3600, "day": 86400}
 SECONDS |= {"hrs": 3600, "night": 86400, "week": 604800}
+SCALES = [
+    SECONDS,
+    _scale({"mm millimetres": 0.001, "cm centimetres": 0.01, "m metres meters": 1, "km kilometres": 1000}),
+    _scale({"g grams": 1, "kg kilos kilograms": 1000, "tonnes": 1e6}),
+]
+"""Units that convert into one another."""
 
 # In goals.
 MONEY = _any(
-    r"worth|value|revenue|sales|turnover|raised|brought in|takings|owed|income"
-    r"|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars"
+    r"worth|value|revenue|sales|turnover|raised|brought in|takings|owed|income|invoiced"
+    r"|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars|euros"
 )
 IMPLIED_COLUMNS = [
     (_any(r"expensive|cheap\w*|priciest|dearest|cost\w*|priced"), PRICE),
@@ -42,7 +52,7 @@ IMPLIED_COLUMNS = [
     (_any("payroll|earns?|wages?|salary|salaries"), _terms("salary wage pay")),
     (MONEY, AMOUNT),
 ]
-COUNT = _any("how many|(?<!phone )number of|no\\. of|counts?(?: of)?|headcounts?")
+COUNT = _any("how many(?! dollars| euros)|(?<!phone )number of|no\\. of|counts?(?: of)?|headcounts?")
 AVERAGE = _any("average|mean|avg")
 SUM = _any("totals?|sum|c[ao]mes? to|add up|in all|across all|how much|combined|altogether|overall|worth|revenue")
 HIGH = _any(
@@ -66,11 +76,13 @@ COMPARISONS = {
     "<": r"(?:less|fewer|lower|shorter|cheaper|smaller|younger|lighter|earlier) than|under|below|before",
     ">": r"(?:more(?: \w+)?|\w+er) than|over|above|exceed\w*|after",
 }
+DEFINED_AS = r"(?:(?:counts?|class\w*ed|qualif\w+) as|(?:qualif\w+|eligible) for|considered)(?: the| an?)?"
+"""What follows is a term that a document defines, as in "count as seniors"."""
 YEAR = _any(r"(?:19|20)\d\d")
 MONTHS = "january february march april may june july august september october november december"
 ASIDES = re.compile(
     r",? ?\(?(?:\b(?:rounded )?to )?\b(?:\d|one|two) decimals?(?: places?)?\)?"
-    r"| on (?:our books|record|file)\b| as well\b",
+    r"| on (?:our books|record|file)\b| as well\b|, by name,",
     re.IGNORECASE,
 )
 
@@ -95,7 +107,7 @@ IDLE = _terms(
     "belong know need want like please compare versus separately respectively both either counting including whole "
     "entire euros dollars pounds money people person thing size figure file system business company shop store "
     "valuable whatever regardless mention state times say include out everyone everything common frequent often "
-    "popular left minutes hours only arrive outstanding purchase"
+    "popular left minutes hours only arrive outstanding purchase exist"
 )
 # Words that people use for one another, where the tables hold only one of them.
 ALIKE = [
