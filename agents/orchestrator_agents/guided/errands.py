@@ -13,7 +13,8 @@ from orchestrator_agents.guided.scenes import in_their_scenes
 _OPENS = wording.words("help|follow(?:ing)?")
 _WANTS = wording.words("(?:need|want|like) to (?:know|find)")
 _ANOTHER = wording.words("this|that|another|again|also|other|then")
-_DETAIL = wording.words("^(?:include|consider|assume|use|make sure|note)")
+_DETAIL = wording.words("^(?:include|consider|assume|use|make sure|note|[a-z]+[^su]s(?= (?:at|to|for|by) ))")
+"""Or what the subject does next, as in "and then slows to 5 knots"."""
 _LEANS = wording.words(
     r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
 )

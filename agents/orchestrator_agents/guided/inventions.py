@@ -27,7 +27,11 @@ def without_inventions(reading: Reading[Decision], work: Work, selection: Select
     calls, repairs = [], list(reading.repairs)
     for call in reading.value.act.calls:
         if call.action not in selection.guides:
-            call = call.model_copy(update={"params": {k: _as_said(v, work.known()) for k, v in call.params.items()}})
+            said = {name: _as_said(value, work.known()) for name, value in call.params.items()}
+            repairs += [
+                f"put {call.action}'s {name} as the goal says it" for name in said if said[name] != call.params[name]
+            ]
+            call = call.model_copy(update={"params": said})
         dropped = _unknown(call.action, call.params, work.known(), selection)
         if _may_be_inferred(call, dropped, selection):
             dropped = [name for name in dropped if not _is_required(name, call.action, selection)]
@@ -39,7 +43,12 @@ def without_inventions(reading: Reading[Decision], work: Work, selection: Select
 
 
 def _as_said(value: Json, known: str) -> Json:
-    """A date that was given without its year goes in the user's words, since the model would make a year up."""
+    """Without what the model made up: the year of a date that was given with none, or more words for a list."""
+    if isinstance(value, list):
+        words = set(terms(known))
+        return [
+            item for item in value if not _is_words(item) or str(item).isupper() or words.intersection(terms(str(item)))
+        ] or value
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value) and value[:4] not in known:
         return next((date.text for date in figures(known, yearless=True) if date.value == value[4:]), value)
     return value

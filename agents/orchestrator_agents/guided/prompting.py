@@ -7,7 +7,8 @@ from typing import Any
 
 from orchestrator_agents import schemas
 from orchestrator_agents.facts import quoted_sentences
-from orchestrator_agents.guided.functions import is_named, likeliest, params_for
+from orchestrator_agents.guided.arguments import params_for
+from orchestrator_agents.guided.functions import is_named, likeliest
 from orchestrator_agents.guided.goals import ASSISTANT, CALCULATOR
 from orchestrator_agents.history import Step, Work, clip
 from orchestrator_capabilities.terms import terms
