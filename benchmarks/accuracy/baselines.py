@@ -22,7 +22,6 @@ from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.scoring import Outcome, score, score_text
 from orchestrator_agents import deciding
 from orchestrator_contracts.calls import Focus
-from orchestrator_contracts.selection import Selection
 from tests.loopback import Body, Loopback, Raw
 
 SAMPLE = 10
@@ -46,9 +45,9 @@ async def single_agent(folder: Path, cases: list[Case]) -> AsyncIterator[Outcome
                 yield score(case, await orchestrator.run(case.request, plan=plan))
 
 
-def _with_a_short_thought(selection: Selection, whole=deciding._schema) -> dict:
+def _with_a_short_thought(*offered: object, whole=deciding._schema) -> dict:
     """Left unbounded, the model spends all its tokens there."""
-    schema = whole(selection)
+    schema = whole(*offered)
     return schema | {"properties": schema["properties"] | {"thought": {"type": "string", "maxLength": 80}}}
 
 

@@ -254,6 +254,7 @@ async def test_a_report_is_planned_when_it_is_asked_for_and_has_its_figure(small
         ("Count the open orders.", 5),
         ("How many mugs did we sell?", 14),
         ("How many orders were placed between January and March 2026?", 12),
+        ("Between 13 September and 21 September 2025, how many orders were placed?", 2),
         ("What is the value of our stock?", 6204.8),
         ("What is 50 as a percentage of 40?", 125),
         ("What is 80 minus 25%?", 60),

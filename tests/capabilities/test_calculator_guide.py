@@ -39,6 +39,7 @@ def pattern(goal, *facts):
         ("Compare Spain with the rest of Europe.", [f"What is the postage? {POSTAGE}"], ["3.10", "5.20"]),
         ("What is the cost of a card?", [f"What is the postage? {POSTAGE}"], ["3.10", "5.20"]),
         ("What is the bill?", ["What is laundry? Cleaning is 18 a room, and laundry is 7 a bag."], ["7"]),
+        ("What is the bill?", [CHAIRS, "What is a check? One is due every 6 weeks, at £15."], ["41", "15"]),
     ],
 )
 def test_operands(goal, facts, expected):

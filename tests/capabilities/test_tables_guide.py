@@ -50,6 +50,18 @@ def test_notes_give_types_keys_and_matching_cells(sql):
     assert (guide.matched, guide.parameters, guide.opening) == (["order", "york"], None, None)
 
 
+@pytest.mark.parametrize(("vans", "is_key"), [(["V1", "V2", "V1"], True), (["kg", "m", "kg"], False)])
+def test_a_first_column_is_a_key_to_one_with_its_name_and_its_values(tmp_path, vans, is_key):
+    (tmp_path / "fleet.csv").write_text("unit,colour\nV1,red\nV2,blue\n")
+    (tmp_path / "trips.csv").write_text("unit,miles\n" + "".join(f"{van},{n}\n" for n, van in enumerate(vans)))
+    with closing(Tables(list_files(tmp_path), tmp_path / ".cache")) as tables:
+        assert ("-> fleet.unit" in tables.capabilities()[0].guide(Focus(goal="trips")).notes) is is_key
+
+
+def test_a_superlative_that_fits_no_column_raises_a_doubt(sql):
+    assert sql.guide(Focus(goal="Which order is the heaviest?", guided=True)).doubt
+
+
 def test_accidental_and_unconnected_words_are_not_matched(sql):
     assert sql.guide(Focus(goal="What is the welcome gift?")).matched == []
     assert sql.guide(Focus(goal="Which members in York sing songs?")).matched == ["member", "york"]
@@ -96,6 +108,11 @@ def test_many_tables_are_listed_by_name(tmp_path):
         ("Which member placed more orders than any other?", ["Ada Lind", 3]),
         ("What is the name of the cheapest one of the plants?", ["Mint", 2]),
         ("How many plants are taller than one metre?", [1]),
+        ("How many orders were placed on 9 March 2024?", [1]),
+        ("How many orders were placed from 10 March to 30 June 2024?", [2]),
+        ("How many orders were placed between the 1st and 8th of March 2024?", [0]),
+        ("How many orders were placed in the first half of 2024?", [3]),
+        ("How many orders were placed in the second quarter of 2024?", [2]),
     ],
 )
 async def test_a_plain_goal_leaves_one_query(sql, goal, values):
@@ -136,6 +153,9 @@ async def test_an_earlier_goal_lends_its_conditions_unless_this_one_has_its_own(
         ("How many urgent orders were sent?", "urgent"),
         ("How many members have retired?", "retired"),
         ("How many songs do members in York have?", "York|songs"),
+        ("How many orders were placed in spring 2024?", "spring"),
+        ("How many orders were placed on 9/3/2024?", "9/3"),
+        ("How many sent orders were placed since 10 March?", ".*10 march"),
         ("How many members have we signed?", ""),
         ("How many sent orders were logged?", ""),
     ],

@@ -24,7 +24,7 @@ _COURTESY = re.compile(
 _STOP = re.compile(rf"(?<=[?!;；])\s+|\s+(?=\(?[2-9]\) )|(?<=[a-z0-9]{{3}}\.)\s+(?={_ASK}|also|and|then)")
 _TOPIC = re.compile(
     rf"(?P<topic>[^:?]{{1,100}}?)(?::\s+|\s[-–—]+\s|\.\.\.\s)"
-    rf"|(?P<opening>(?:{PREPOSITION}|if|were we|suppose|given|assuming|among|across|[a-z]+ing)\b"
+    rf"|(?P<opening>(?:{PREPOSITION}|if|were we|suppose|given|assuming|among|across|between|since|before|[a-z]+ing)\b"
     rf"(?! wh| how).{{1,300}}?),\s+(?={_ASK})",
     re.IGNORECASE,
 )
@@ -94,7 +94,7 @@ def _in_sentence(text: str, start: int, end: int) -> list[Clause]:
     condition, is_list = "", False
     if opening := _TOPIC.match(text, at, end):
         words, is_list = opening["topic"] or opening["opening"], bool(opening["topic"])
-        is_aside = re.fullmatch(r"(?i:for|on) (?:my|our|the|another)(?: [a-z]+){1,3}", words)
+        is_aside = re.fullmatch(r"(?i:for|on) (?:my|our|the|another)(?: [a-z]+){1,4}", words)
         if not is_aside and (not is_list or re.match(rf"{PREPOSITION} ", words, re.IGNORECASE)):
             condition = words[0].lower() + words[1:]
         else:
@@ -119,7 +119,7 @@ def _in_sentence(text: str, start: int, end: int) -> list[Clause]:
     if not found:
         parts[0] = replace(parts[0], start=start, linked=linked)
     # Later clauses lean on the first, unless the condition is on them all.
-    reach = len(parts) if re.match(rf"{PREPOSITION} |looking ", condition) else bool(condition)
+    reach = len(parts) if re.match(rf"{PREPOSITION} |(?:looking|between|since|before) ", condition) else bool(condition)
     for index, part in enumerate(parts):
         whole = f"{part.text.rstrip('?')} {condition}{'?' * part.text.endswith('?')}"
         found.append(replace(part, text=whole) if index < reach else part)

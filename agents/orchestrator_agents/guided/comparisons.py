@@ -34,7 +34,9 @@ def part_and_whole(goal: Goal, known: list[Goal]) -> list[Goal]:
         return [rows[-1], _whole_of(rows[-1], whole if held else "", rows[:-1])]
     lead = "What is the total of" if goal.guide(ANALYST).measure else "How many"
     if rows and wording.REFERS_BACK.search(whole):
-        return [Goal(f"{lead} of {both}?", agent=ANALYST, needs=[*rows[-1].needs, rows[-1]]), rows[-1]]
+        measure = "" if rows[-1].says(wording.COUNTS) else rows[-1].guide(ANALYST).measure
+        question = f"What is the total {measure} of {both}?" if measure else f"{lead.removesuffix(' of')} of {both}?"
+        return [Goal(question, agent=ANALYST, needs=[*rows[-1].needs, rows[-1]]), rows[-1]]
     everything = _asked_before(whole, rows) or Goal(f"{lead} {whole} in all?", agent=ANALYST)
     return [Goal(f"{lead} {both}?", agent=ANALYST), everything]
 
@@ -42,7 +44,8 @@ def part_and_whole(goal: Goal, known: list[Goal]) -> list[Goal]:
 def sides(goal: Goal, known: list[Goal]) -> list[Goal]:
     """The last two figures of one kind; or, if the goal names its own sides, what looks them up."""
     table, document = goal.held_by(ANALYST), goal.held_by(RESEARCHER)
-    if not goal.says(NAMES_BOTH_SIDES) or len((table | document) - words_of(known)) < 2:
+    is_of_known = len((table | document) - words_of(known)) < 2 or (goal.says(_POSSESSIVE) and len(known) > 1)
+    if is_of_known or not goal.says(NAMES_BOTH_SIDES):
         return alike(known)[-2:]
     question = goal.text
     for pattern, replacement in _AS_A_LOOK_UP:

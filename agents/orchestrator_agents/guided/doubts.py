@@ -19,7 +19,7 @@ _SURE_SHARE = 0.33
 _NAME = re.compile(r"(?:to|in|for|from|at) (?:the )?([A-Z]\w+)")
 _TOTAL = wording.words(r"would .*(?:cost|owe|pay)|total|altogether|together|payable|overall|(?:add up|come) to")
 _HOW_MUCH = wording.words(r"how (?:many|much)|the (?:size|number|amount)|what (?:does|would) .* cost")
-_FOR_EACH = wording.words("per|each|every|percent of|percent off|a month")
+_FOR_EACH = wording.words(r"per|each|every|percent off?|\d+% off?|a month")
 
 
 def doubts(work: Work, selection: Selection) -> Iterator[str]:

@@ -16,6 +16,7 @@ _ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before 
 _ASKS_A_DETAIL = wording.words(rf"^{wording.NAMES_SOMETHING.pattern}|how (?:many|long|often|soon)")
 _WANTS_A_NAME = wording.words(r"^(?:who|which(?! of| one)|what (?!is|was|are|were|d[oi]|would|will)\w+)")
 _HOW_MANY = wording.words("^how (?:many|much)")
+_LABELS = {"name", "ref"}
 _MORE_THAN_ITS_FIGURE = wording.words(r"^(?:who|which|where|when)|average|combined|would|of (?:them|those)")
 
 
@@ -84,7 +85,9 @@ def _is_answered_by(before: Goal, goal: Goal) -> bool:
         return goal.says(_ASKS_A_DETAIL) and not computes and (is_same or new <= {"often", "long"})
     if before.agent == CALCULATOR:  # "in total"
         return not goal.words and not goal.says(wording.OPERATES, wording.ADDS)
-    is_its_figure = not new or (names_nothing_new and goal.says(_HOW_MANY) and not goal.held_by(goal.agent) & new)
+    is_its_figure = new <= _LABELS or (
+        names_nothing_new and goal.says(_HOW_MANY) and not goal.held_by(goal.agent) & new
+    )
     return before.is_ranking and is_its_figure and not goal.says(_MORE_THAN_ITS_FIGURE)
 
 

@@ -80,9 +80,12 @@ def _states_its_sum(goal: Goal) -> bool:
 
 
 def _own_figures(goal: Goal, earlier: list[Goal]) -> list[str]:
-    """Not years, nor those that an earlier goal was asked about."""
-    labels = {figure.value for other in earlier for figure in figures(other.text)}
-    return [f.text for f in figures(goal.text) if f.value not in labels and not re.fullmatch(wording.YEAR, f.text)]
+    """Not years, nor days that pick rows, nor those that an earlier goal was asked about."""
+    stated = figures(goal.text, yearless=True)
+    labels = {figure.value for other in earlier for figure in figures(other.text, yearless=True)}
+    if goal.guide(ANALYST).subject or goal.guide(ANALYST).measure:
+        labels |= {figure.value for figure in stated if isinstance(figure.value, str)}
+    return [f.text for f in stated if f.value not in labels and not re.fullmatch(wording.YEAR, f.text)]
 
 
 def _is_stated(goal: Goal) -> bool:

@@ -44,7 +44,7 @@ PRICES = words(
     rf"cost|costs|bill|spend|total|charge|price|come to|budget|pay|postage|fees?|owed?|(?:in|many) {_MONEY}"
     r"|would (?:\w+ )?(?:save|take off)"
 )
-NAMES_SOMETHING = words(rf"(?:{PREPOSITION} )?(?:who|whom|where|when|why|which)|list|name")
+NAMES_SOMETHING = words(rf"(?:{PREPOSITION} )?(?:who|whom|whose|where|when|why|which)|list|name")
 REFERS_BACK = words(
     r"it(?! (?:would )?(?:costs?|takes?) \w)|they|them"
     r"|(?<!below )(?<!above )(?<!than )(?<!under )(?:its|their)|those|these|both|the (?:two|three|lot|same)"
@@ -76,6 +76,7 @@ APPLIES = words(
 )
 UNITS = words(
     r"units?|qty|quantity|count|stock|hours|hrs|days|nights|min(?:ute)?s|kg|weight|litres|km|miles|distance|area|seats"
+    r"|sold"
 )
 ROUNDING = re.compile(r"\W*(?:round\w* )?(?:it |that )?(?:to )?(?:\d|one|two) decimals?(?: places?)?\W*", re.IGNORECASE)
 NAMES_A_VALUE = re.compile(r"\d|(?<=[\w,] )['\"‘“]?(?!I\b)[A-Z]| ['\"‘“]\w")

@@ -105,7 +105,7 @@ def _of_two(goal: str, facts: list[str], a: str, b: str) -> list[str]:
 
 def _by_what_follows(lead: str, goal: str, facts: list[str], a: str, b: str) -> tuple[str, str] | None:
     """The two figures, with the one last that the words after `lead` name. None if they don't tell them apart."""
-    after = re.search(rf"{lead} (.*?)(?: (?:is|are|was|were|do|does|did)\b|$)", goal)
+    after = re.search(rf"{lead} (.*?)(?: (?:is|are|was|were|do|does|did|c[ao]mes?|went)\b|$)", goal)
     if after and (stated := literals(after[1])[:1]) in ([a], [b]):
         return (b, a) if stated == [a] else (a, b)
     if not after or len(facts) != 2:

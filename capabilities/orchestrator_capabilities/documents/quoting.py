@@ -13,7 +13,7 @@ from orchestrator_contracts.rendering import question_and_answer
 _VAGUE = frozenset(
     terms(
         "cost total amount value number look find pay rate long often over out per get go need take "
-        "year month week day make someone keep much pounds euros dollars come"
+        "year month week day make someone keep one once much pounds euros dollars come"
     )
 )
 _WANTS_A_FIGURE = re.compile(r"how (?:many|much|long|often)|cost|fee|rate|price|when|percent|^look up:", re.IGNORECASE)

@@ -6,11 +6,11 @@ noun ("*overseas* students"), or names what is asked for, or is all that could h
 
 import re
 
-from orchestrator_capabilities.tables import wording
+from orchestrator_capabilities.tables import periods, wording
 from orchestrator_capabilities.tables.database import Database
 from orchestrator_capabilities.tables.fields import Fields
 from orchestrator_capabilities.tables.filters import Filters
-from orchestrator_capabilities.tables.schema import name_terms, table_terms
+from orchestrator_capabilities.tables.schema import is_period, name_terms, table_terms
 from orchestrator_capabilities.tables.shapes import Shape
 
 
@@ -27,8 +27,16 @@ def doubt_about(database: Database, fields: Fields, filters: Filters, shapes: li
     is_meant = is_usual or fields.named(text, measures) or wording.COUNT.search(text)
     if 0 < len(measures) < len(fields.measures) and not is_meant:
         return f"the question does not name {measures[0].column.name}"
+    extreme = wording.HIGH.search(text) or wording.LOW.search(text)
+    if extreme and measures and _is_of_a_kind(extreme[0]) and not fields.named(text, measures):
+        return f"“{extreme[0]}” may not be about {measures[0].column.name}"
     unread = fields.scope.left_out + _unused(fields, filters, shapes) + _unread(database, fields, filters, shapes)
     return f"the query takes no account of “{', '.join(unread)}”" if unread else ""
+
+
+def _is_of_a_kind(superlative: str) -> bool:
+    """ "Heaviest" can only be about a weight, where "highest" could be about anything."""
+    return any(words.search(superlative) for words, _ in wording.IMPLIED_COLUMNS)
 
 
 def _unused(fields: Fields, filters: Filters, shapes: list[Shape]) -> list[str]:
@@ -44,7 +52,7 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
     nouns = frozenset().union(*(name_terms(table.name) for table in fields.tables))
     read = wording.GENERIC.union(wording.IDLE, fields.scope.matched, filters.units, *map(table_terms, fields.tables))
     elsewhere = frozenset().union(*map(table_terms, database.tables.values()))
-    text = filters.text
+    text = re.sub(r"\bday\b", "§", filters.text) if " AS period" in shapes[0].select else filters.text
     for understood in wording.UNDERSTOOD:
         text = understood.sub("§", text)
     is_ranking = "LIMIT" in shapes[0].ending
@@ -73,4 +81,5 @@ def _unread(database: Database, fields: Fields, filters: Filters, shapes: list[S
 
     words = (word for word in re.finditer(r"[^\W\d_]+", text) if name_terms(word[0]) - read)
     limits = re.findall(rf"\b(?:{'|'.join(wording.COMPARISONS.values())}) (?:an? |[$€£¥])?\d+", text)
+    limits += periods.UNREAD.findall(text) if any(is_period(field.column) for field in fields.all) else []
     return list(dict.fromkeys([*(word[0] for word in words if matters(word)), *limits]))

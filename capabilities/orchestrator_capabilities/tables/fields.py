@@ -7,7 +7,7 @@ from itertools import pairwise
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.database import Database
 from orchestrator_capabilities.tables.matching import Scope
-from orchestrator_capabilities.tables.schema import Column, Table, is_measure, is_named, name_terms, own_terms
+from orchestrator_capabilities.tables.schema import Column, Table, is_about, is_measure, is_named, name_terms, own_terms
 from orchestrator_capabilities.terms import terms
 
 
@@ -79,7 +79,7 @@ class Fields:
                 for f in self.all
                 if word in f.terms - wording.GENERIC and not (f.column.references and f.column.is_id)
             ]
-            tables = tables or [t for t in self.tables if not fields and terms(t.name)[-1:] == [word]]
+            tables = tables or [t for t in self.tables if not fields and is_about(t, word)]
             if tables and not whole:
                 table = max(tables, key=lambda table: len(name_terms(table.name)))
                 # In "customer countries", the second word is the noun.

@@ -3,20 +3,18 @@
 import re
 from decimal import Decimal
 
-from orchestrator_capabilities.tables import wording
+from orchestrator_capabilities.tables import periods, wording
 from orchestrator_capabilities.tables.fields import Field, Fields
 from orchestrator_capabilities.tables.matching import Scope
 from orchestrator_capabilities.tables.mentions import Mention, fold
-from orchestrator_capabilities.tables.schema import Table, is_period, literal, name_terms
+from orchestrator_capabilities.tables.periods import PERIOD
+from orchestrator_capabilities.tables.schema import Table, is_about, is_period, literal, name_terms
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.rendering import question_and_answer
 
 _NUMBER = r"[$€£¥]?(-?\d+(?:\.\d+)?)"
 _COMPARISON = "|".join(f"(?:{words})" for words in wording.COMPARISONS.values())
-_MONTHS = wording.MONTHS.split()
-_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
-_PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:(?:{_MONTH}|q[1-4]),? (?:of )?)?(?:19|20)\d\d|(?<=in )(?:{_MONTH}|q[1-4])"
 _TIME_UNIT = "minute|hour|day|night|week"
 _OPPOSITES = {">": "<=", "<": ">=", ">=": "<", "<=": ">", "BETWEEN": "NOT BETWEEN"}
 _FLAGS = [("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0")]
@@ -87,25 +85,25 @@ class Filters:
         known = {*self._scope.matched, *wording.GENERIC, *name_terms(self._scope.root.file)}
         for found in re.finditer(r"\b(?:in|from|to|by|for|at|of|does|did|named|called) ([A-Z]\w+(?: [A-Z]\w+)*)", goal):
             is_spent = fold(found[1]) not in self._scope.text
-            is_month = re.match(_PERIOD, f"{found[1].lower()} 2000")
+            is_month = re.match(PERIOD, f"{found[1].lower()} 2000")
             if not (is_spent or is_month or name_terms(found[1]) <= known):
                 texts = [field for field in self._fields.all if field.column.type == "VARCHAR"]
                 self._require({field: f"{field.sql} = {literal(found[1])}" for field in texts[:12]})
 
     def _thresholds(self, facts: list[str]) -> None:
-        self.text = _in_digits(_as_defined(self.text, facts))
+        self.text = _in_digits(periods.in_full(_as_defined(self.text, facts)))
         for words, side in (("later|after|onwards?", "since"), ("earlier|before", "until")):
             self.text = re.sub(
-                rf"(?:in |from )?({_PERIOD}) (?:or |and )?(?:{words})\b(?! [\dt])", rf"{side} \1", self.text
+                rf"(?:in |from )?({PERIOD}) (?:or |and )?(?:{words})\b(?! [\dt])", rf"{side} \1", self.text
             )
-        months = rf"\b(between|from) ({_MONTH}) (and|to) ({_MONTH}) (\d{{4}})"
-        self.text = re.sub(months, r"\1 \2 \5 \3 \4 \5", self.text)
         forms = rf"between {_NUMBER} and {_NUMBER}|({_COMPARISON}) {_NUMBER}"
         forms += rf"|{_NUMBER}(?: (\w+))? or (more|less|\w+er)"
         for found in re.finditer(rf"(?<!\w)(?:{forms})\b(?!-)(?=\W?(\w*))", self.text):
             low, high, words, number, bound, own_unit, side, unit = found.groups()
             unit = own_unit or unit
-            if re.fullmatch(_PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
+            if number and periods.UNREAD.match(found.string, found.start(4)):  # "since 10 June"
+                continue
+            if re.fullmatch(PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
                 continue
             is_lower = re.match("less|fewer|under|lower|shorter|smaller|cheaper|younger|lighter|earlier", side or "")
             operator = "BETWEEN" if low else _operator(words) if words else "<=" if is_lower else ">="
@@ -135,7 +133,7 @@ class Filters:
 
     def _compared(self, found: re.Match[str], unit: str) -> list[Field]:
         fields, measures = self._fields, self._fields.measures
-        if any(name_terms(unit) == name_terms(table.name) for table in fields.tables):
+        if any(is_about(table, noun) for table in fields.tables for noun in terms(unit)):
             return []
         scale = next((scale for scale in wording.SCALES if name_terms(unit) & scale.keys()), {})
         alike = [f for f in measures if f.terms & scale.keys()]
@@ -149,14 +147,14 @@ class Filters:
         return named or fields.named(self.text, measures) or ([] if unit in ("years", "months") else measures)
 
     def _periods(self) -> None:
-        found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({_PERIOD})\b", self.text))
+        found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({PERIOD})\b", self.text))
         if not found:
             return
         dated = [field for field in self._fields.all if is_period(field.column)]
         dated = self._fields.named(self.text, dated) or [field for field in dated if field.table is dated[0].table]
         conditions = {}
         for field in dated:
-            parts = [_period(field, match[2]) for match in found]
+            parts = [periods.value_in(field, match[2]) for match in found]
             (expression, first), words = parts[0], found[0][1]
             if len(parts) == 2 and words in ("between", "from"):
                 conditions[field] = f"{expression} >= {first} AND {parts[1][0]} <= {parts[1][1]}"
@@ -242,21 +240,3 @@ def _converted(numbers: list[str], unit: str, field: Field) -> str:
         if given and held:
             return " AND ".join(f"{float(n) * given[0] / held[0]:.12g}" for n in numbers)
     return " AND ".join(numbers)
-
-
-def _period(field: Field, words: str) -> tuple[str, str]:
-    """An expression, and the value that it has in this period."""
-    year = "".join(re.findall(r"\d{4}", words))
-    if not field.column.is_date:
-        return field.sql, year or "NULL"
-    if re.match(r"\d{4}-", words):
-        return (f"{field.sql}::DATE" if len(words) == 10 else f"strftime({field.sql}, '%Y-%m')"), literal(words)
-    if words == year:
-        return f"year({field.sql})", year
-    if words[0] == "q":
-        quarter = f"quarter({field.sql})"
-        return (f"year({field.sql}) * 10 + {quarter}" if year else quarter), year + words[1]
-    month = [name[:3] for name in _MONTHS].index(words[:3]) + 1
-    if year:
-        return f"strftime({field.sql}, '%Y-%m')", f"'{year}-{month:02}'"
-    return f"month({field.sql})", str(month)

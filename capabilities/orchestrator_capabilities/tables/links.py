@@ -1,4 +1,4 @@
-"""How tables join: by declared foreign keys, or else by their columns' names."""
+"""How tables join: by declared foreign keys, or else by their columns' names and values."""
 
 from collections import defaultdict
 
@@ -18,12 +18,14 @@ def link(tables: dict[str, Table]) -> None:
         for column in table.columns:
             for name in _names_as_key(table, column):
                 keys[name].append((table, column))
+    firsts = [(table, column) for table in tables.values() for column in table.columns[:1] if column.unique]
     for table in tables.values():
         for column in table.columns:
             if column.references:
                 column.references = _declared(tables[column.references[0]], column.references[1])
             else:
-                column.references = _implied(table, column, keys.get(tuple(terms(column.name)), []))
+                named = keys.get(tuple(terms(column.name)), [])
+                column.references = _implied(table, column, named or _with_its_values(column, firsts))
 
 
 def reachable(root: Table, tables: dict[str, Table]) -> dict[str, Path]:
@@ -49,6 +51,12 @@ def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
     if column.is_id and (own == ("id",) or own[:-1] == entity):
         names |= {(*entity, "id"), entity}
     return (names | {entity} if own == ("name",) else names) - {()}
+
+
+def _with_its_values(column: Column, keys: list[tuple[Table, Column]]) -> list[tuple[Table, Column]]:
+    """A name such as `acct` does not look like a key's, so the values must agree too."""
+    alike = [(table, key) for table, key in keys if key.name.lower() == column.name.lower()]
+    return [(table, key) for table, key in alike if len(set(key.samples) & set(column.samples)) > 1]
 
 
 def _declared(target: Table, name: str) -> tuple[str, str] | None:

@@ -127,7 +127,8 @@ def _evidence(table: Table, text: str, mentions: list[Mention]) -> dict[str, flo
         own = own_terms(table, column)
         share = len(own & asked) / len(own) if own else 0
         weight = 0.3 if column.references else 0.5 + 0.4 * share
-        weights += [(term, 0.1 if term in wording.GENERIC else weight) for term in own & asked]
+        vague = wording.GENERIC | (wording.IDLE if share < 1 and column.is_date else set())  # "we run" and `run_date`
+        weights += [(term, 0.1 if term in vague else weight) for term in own & asked]
         if is_period(column):
             weights += [(year, 0.7) for year in wording.YEAR.findall(text)]
     for mention in mentions:

@@ -112,6 +112,12 @@ def is_named(table: Table, asked: frozenset[str]) -> bool:
     return set() < (name_terms(table.name) - _CONTAINERS or name_terms(table.name)) <= asked
 
 
+def is_about(table: Table, noun: str) -> bool:
+    """`trade_customers` is about customers, and so is `customer_accounts`, with its unique `customer`."""
+    labels = (name_terms(column.name) for column in table.columns if column.unique and column.type == "VARCHAR")
+    return terms(table.name)[-1:] == [noun] or {noun} in labels
+
+
 def own_terms(table: Table, column: Column) -> frozenset[str]:
     """What tells a column from the others of its table."""
     return name_terms(column.name) - name_terms(table.name) - {"id"}

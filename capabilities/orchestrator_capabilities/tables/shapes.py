@@ -77,6 +77,10 @@ class Shapes:
         nouns = re.split(r" (?:are|were|is|was|do|does|did|ha[sv]e?|of|in|on|at|for|we|\w+ed)\b", counted)[0].split()
         head = self.fields.subject(nouns[-1]) if len(nouns) == 2 else None
         subject = head if head in self.fields.measures or isinstance(head, Table) else subject
+        if isinstance(subject, Field) and subject not in self.fields.measures and subject.terms - name_terms(counted):
+            # "Tickets" are `tickets_sold`, sooner than `ticket_type`.
+            noun = subject.terms & name_terms(counted)
+            subject = next((f for f in self.fields.measures if f.terms & noun and not f.is_price), subject)
         quantities = [f for f in self.fields.measures if f.table is self.root and f.terms & wording.QUANTITY]
         quantities = [f for f in quantities if not (f.is_price or f.terms & (wording.DURATION | wording.TIME_USED))]
         # "How many items have under 5 in stock" counts the items.
@@ -104,7 +108,8 @@ class Shapes:
             before = Shapes(self.fields, self.filters.earlier[0])
             return (wording.COUNT.search(before.text) and before._aggregates()) or ["COUNT(*)"]
         if subject is None:
-            return ["COUNT(*)", *(f"SUM({f.sql})" for f in self.fields.measures if f.table is self.root)]
+            of_things = [f for f in self.fields.measures if f not in self.filters.used and not f.terms & wording.SIZE]
+            return ["COUNT(*)", *(f"SUM({f.sql})" for f in of_things if f.table is self.root)]
         if subject is self.root:
             return ["COUNT(*)"]
         return [f"COUNT(DISTINCT {self.fields.of(self.fields.scope.paths[subject.name][-1][1]).sql})"]
@@ -120,6 +125,8 @@ class Shapes:
         named = self.fields.named(self.text, free) or self.fields.named(self.text, measures)
         # A joined table's column is counted once for each row here, so it must be asked for by name.
         named = [f for f in named if f in own] or [f for f in named if not own or f.terms & name_terms(self.text)]
+        for earlier in self.filters.earlier[:1]:  # "and their average?" is of what was measured before
+            named = named or ([] if amounts else self.fields.named(earlier.text, free))
         products = [f"{quantity.sql} * {price.sql}" for quantity in quantities for price in prices[:2]]
         is_outright = any(field.terms and field.terms <= name_terms(self.text) - wording.GENERIC for field in named)
         if products and wording.MONEY.search(self.text) and not amounts:
@@ -211,6 +218,7 @@ class Shapes:
         for found in wording.EACH.finditer(self.text):
             subject = self.fields.subject(" ".join(self.text[found.end() :].split()[:2]))
             is_fixed = any(subject is field or subject is field.table for field in self.filters.used)
+            is_fixed |= found[0] == "every" and isinstance(subject, Field) and subject.column.unique
             if subject and not is_fixed and subject is not self.root and subject not in self.fields.measures:
                 return self.fields.label(subject)
         return self._period(r"(?:per|each|every|by) (year|month|day)\b")

@@ -25,8 +25,10 @@ QUANTITY |= TIME_USED
 PRICE = _terms("price cost rate fee fare hourly rent")
 AMOUNT = _terms("total amount revenue sales value subtotal paid spend salary pay wage balance budget")
 DURATION = _terms("duration length milliseconds ms seconds minutes hours days time runtime distance km miles pages")
+SIZE = PRICE | _terms("km miles kg weight payload tonnes height width length area age")
+"""No number of things."""
 NAME = _terms("name title label subject")
-PLACE = _terms("city town country region")
+PLACE = _terms("city town country region dest destination location site")
 PERSON = _terms("assignee owner agent driver author seller salesperson rep buyer student employee customer person user")
 SECONDS = {"millisecond": 0.001, "ms": 0.001, "second": 1, "sec": 1, "minut": 60, "min": 60, "hour": 3600, "day": 86400}
 SECONDS |= {"hrs": 3600, "night": 86400, "week": 604800}
@@ -39,12 +41,12 @@ SCALES = [
 
 # In goals.
 MONEY = _any(
-    r"worth|value|revenue|sales|turnover|raised|brought in|takings|owed|income|invoiced"
+    r"worth|value|revenue|sales|turnover|raised|brought in|takings|owe[ds]?|income|invoiced"
     r"|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars|euros"
 )
 IMPLIED_COLUMNS = [
     (_any(r"expensive|cheap\w*|priciest|dearest|cost\w*|priced"), PRICE),
-    (_any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|far(thest)?"), DURATION),
+    (_any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|distance|far(thest)?"), DURATION),
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
     (_any(r"sold|sell\w*|ordered|bought"), QUANTITY - TIME_USED - _terms("stock hand inventory")),
@@ -54,7 +56,9 @@ IMPLIED_COLUMNS = [
 ]
 COUNT = _any("how many(?! dollars| euros)|(?<!phone )number of|no\\. of|counts?(?: of)?|headcounts?")
 AVERAGE = _any("average|mean|avg")
-SUM = _any("totals?|sum|c[ao]mes? to|add up|in all|across all|how much|combined|altogether|overall|worth|revenue")
+SUM = _any(
+    "totals?|sum|c[ao]mes? to|add up|in all|across all|how much|combined|altogether|between them|overall|worth|revenue"
+)
 HIGH = _any(
     r"(?<!at )most|max|maximum|top|best"
     r"|(high|larg|bigg|great|long|heavi|old|lat|new|busi|prici|dear|costli|tall|fast|wid)est"
@@ -76,7 +80,10 @@ COMPARISONS = {
     "<": r"(?:less|fewer|lower|shorter|cheaper|smaller|younger|lighter|earlier) than|under|below|before",
     ">": r"(?:more(?: \w+)?|\w+er) than|over|above|exceed\w*|after",
 }
-DEFINED_AS = r"(?:(?:counts?|class\w*ed|qualif\w+) as|(?:qualif\w+|eligible) for|considered)(?: the| an?)?"
+DEFINED_AS = (
+    r"(?:(?:counts?|class\w*ed|qualif\w+) as|(?:qualif\w+|eligible) for|considered|\w+ enough (?:for|to \w+))"
+    r"(?: the| an?)?"
+)
 """What follows is a term that a document defines, as in "count as seniors"."""
 YEAR = _any(r"(?:19|20)\d\d")
 MONTHS = "january february march april may june july august september october november december"
@@ -128,6 +135,8 @@ ALIKE = [
         "km kilometres kilometers",
         "ref reference",
         "kg kilos kilograms",
+        "tonnes tonnage",
+        "sq square",
         "mileage odometer",
         "department dept",
         "birth born",
