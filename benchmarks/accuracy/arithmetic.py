@@ -36,6 +36,6 @@ async def main(cases: list[Case]) -> None:
 
 
 if __name__ == "__main__":
-    sample = read_cases(Path(sys.argv[1], "cases.jsonl"))[-int(sys.argv[2] if sys.argv[2:] else 15) :]
+    sample = read_cases(Path(sys.argv[1], "cases.jsonl"))[-int(sys.argv[2] if sys.argv[2:] else 20) :]
     with scratch():
         anyio.run(main, sample)

@@ -1,7 +1,7 @@
 """Are the right functions called, with the right params? On BFCL, each case's functions are a user's capabilities.
 
 Usage: python -m benchmarks.accuracy.calls BFCL_FOLDER [CATEGORY=SAMPLE ...]. It scores by the leaderboard's rules.
-A sample is drawn from the cases on even lines, counting from 0. The others served for development.
+A sample is drawn from the end of the even lines, counting from 0, since development began with the other cases.
 """
 
 import inspect
@@ -22,7 +22,7 @@ from orchestrator import Orchestrator, capability
 from orchestrator.evaluation.scoring import Outcome
 from orchestrator_contracts.canonical import to_text
 
-SAMPLES = {"multiple": 49, "parallel_multiple": 20, "irrelevance": 20}
+SAMPLES = {"multiple": 98, "parallel_multiple": 30, "irrelevance": 20}
 Call = tuple[str, dict[str, Any]]
 
 
@@ -94,7 +94,7 @@ async def outcomes(cases: list[dict]) -> AsyncIterator[Outcome]:
 async def main(folder: Path, samples: dict[str, int]) -> None:
     for category, size in samples.items():
         lines = (await anyio.Path(folder, f"{category}.jsonl").read_text()).splitlines()
-        await report(category, outcomes([json.loads(line) for line in lines[::2][:size]]))
+        await report(category, outcomes([json.loads(line) for line in [*lines[1::2], *lines[::2]][-size:]]))
 
 
 if __name__ == "__main__":

@@ -67,6 +67,6 @@ async def main(folder: Path, cases: list[Case], paragraphs: dict[str, str]) -> N
 
 if __name__ == "__main__":
     data = Path(sys.argv[1]).resolve()
-    sample = read_cases(data / "questions.jsonl")[-int(sys.argv[2] if sys.argv[2:] else 20) :]
+    sample = read_cases(data / "questions.jsonl")[-int(sys.argv[2] if sys.argv[2:] else 30) :]
     with scratch():
         anyio.run(main, data, sample, right_paragraphs(data))

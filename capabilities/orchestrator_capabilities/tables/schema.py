@@ -115,7 +115,7 @@ def is_named(table: Table, asked: frozenset[str]) -> bool:
 def is_about(table: Table, noun: str) -> bool:
     """`trade_customers` is about customers, and so is `customer_accounts`, with its unique `customer`."""
     labels = (name_terms(column.name) for column in table.columns if column.unique and column.type == "VARCHAR")
-    return terms(table.name)[-1:] == [noun] or {noun} in labels
+    return terms(table.name)[-1:] == [noun] or frozenset([noun]) in labels
 
 
 def own_terms(table: Table, column: Column) -> frozenset[str]:
