@@ -90,3 +90,13 @@ def test_every_command_is_documented():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_their_headings(page):
+    def anchors(name):
+        headings = re.findall(r"^#+ (.+)", (page.parent / (name or page.name)).read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(name, anchor) for name, anchor in links if anchor not in anchors(name)] == []

@@ -58,6 +58,8 @@ def ask(model, write):
         ("Seats left on the sun deck?", seats_left, {"deck": "sun"}, True),
         ("Seats left on the sun deck?", seats_left, {"deck": "car"}, False),
         ("Seats left indoors, not on the sun deck?", seats_left, {"deck": "lounge"}, True),
+        ("Seats left, excluding the sun deck?", seats_left, {"deck": "lounge"}, True),
+        ("Mean depth at 4 on 3 March 2024?", mean_depth, {"soundings": [4]}, True),
         ("Cleaning rota for the lounge?", cleaning_rota, {"decks": []}, False),
         ("Cleaning rota for the lounge and vehicle decks?", cleaning_rota, {"decks": ["lounge", "car"]}, True),
         ("Mean depth of 4, 6 and 11?", mean_depth, {"soundings": [4]}, False),
@@ -69,9 +71,10 @@ def test_the_schema_admits_what_the_goal_says(ask, goal, function, params, admit
     assert ask(goal, function, params)[1] is admitted
 
 
-def test_a_made_up_item_is_dropped_from_a_list(ask):
-    run, *_ = ask("Harbour dues of Oban?", harbour_dues, {"ports": ["Oban", "Dover"]})
-    assert run.tasks[0].value == "Oban"
+@pytest.mark.parametrize(("ports", "kept"), [("Oban", "Oban"), ("Oban and the Kent port", "Oban Dover")])
+def test_an_item_is_dropped_from_a_list_only_if_the_goal_has_no_room_for_it(ask, ports, kept):
+    run, *_ = ask(f"Harbour dues of {ports}?", harbour_dues, {"ports": ["Oban", "Dover"]})
+    assert run.tasks[0].value == kept
 
 
 def test_of_two_alike_functions_only_the_one_that_takes_the_goals_date_is_offered(ask):

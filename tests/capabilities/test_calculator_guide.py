@@ -40,6 +40,7 @@ def pattern(goal, *facts):
         ("What is the cost of a card?", [f"What is the postage? {POSTAGE}"], ["3.10", "5.20"]),
         ("What is the bill?", ["What is laundry? Cleaning is 18 a room, and laundry is 7 a bag."], ["7"]),
         ("What is the bill?", [CHAIRS, "What is a check? One is due every 6 weeks, at £15."], ["41", "15"]),
+        ("What is the bill?", [CHAIRS, "What do they cost? A box of 12 costs $3."], ["41", "12", "3"]),
     ],
 )
 def test_operands(goal, facts, expected):

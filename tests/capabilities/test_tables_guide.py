@@ -50,7 +50,7 @@ def test_notes_give_types_keys_and_matching_cells(sql):
     assert (guide.matched, guide.parameters, guide.opening) == (["order", "york"], None, None)
 
 
-@pytest.mark.parametrize(("vans", "is_key"), [(["V1", "V2", "V1"], True), (["kg", "m", "kg"], False)])
+@pytest.mark.parametrize(("vans", "is_key"), [(["V1", "V2", "V1"], True), (["V1", "V2", "V1", "kg"], False)])
 def test_a_first_column_is_a_key_to_one_with_its_name_and_its_values(tmp_path, vans, is_key):
     (tmp_path / "fleet.csv").write_text("unit,colour\nV1,red\nV2,blue\n")
     (tmp_path / "trips.csv").write_text("unit,miles\n" + "".join(f"{van},{n}\n" for n, van in enumerate(vans)))
@@ -112,7 +112,11 @@ def test_many_tables_are_listed_by_name(tmp_path):
         ("How many orders were placed from 10 March to 30 June 2024?", [2]),
         ("How many orders were placed between the 1st and 8th of March 2024?", [0]),
         ("How many orders were placed in the first half of 2024?", [3]),
-        ("How many orders were placed in the second quarter of 2024?", [2]),
+        ("How many orders were placed since the second quarter of 2024?", [2]),
+        ("How many orders were placed before the second half of 2023?", [1]),
+        ("How many orders were placed on or after 2 May 2024?", [2]),
+        ("How many orders were placed by 2 May 2024?", [3]),
+        ("How many orders were placed from November to March 2024?", [1]),
     ],
 )
 async def test_a_plain_goal_leaves_one_query(sql, goal, values):
@@ -155,6 +159,8 @@ async def test_an_earlier_goal_lends_its_conditions_unless_this_one_has_its_own(
         ("How many songs do members in York have?", "York|songs"),
         ("How many orders were placed in spring 2024?", "spring"),
         ("How many orders were placed on 9/3/2024?", "9/3"),
+        ("How many orders were placed on 2 and 9 March 2024?", "2"),
+        ("How many orders were placed in the 30 days before 9 March 2024?", "days"),
         ("How many sent orders were placed since 10 March?", ".*10 march"),
         ("How many members have we signed?", ""),
         ("How many sent orders were logged?", ""),

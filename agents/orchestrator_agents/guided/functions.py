@@ -19,6 +19,7 @@ VAGUE = {f"{term}?" for term in terms(_ANY_FUNCTION)}
 _CURRENCY = re.compile(
     r"\b(?:(?i:euro|dollar|pound|yen|yuan|rupee|franc|peso)|USD|EUR|GBP|JPY|CNY|INR|CHF|[AC][AU]D)(?=s?\b)"
 )
+_PLACES_FOR_A_DATE = frozenset(terms("date day since time yyyy"))
 _ENOUGH = 0.5
 _CLOSE = 0.7
 
@@ -49,7 +50,7 @@ def likeliest(goal: str, manuals: Sequence[Manual]) -> list[Manual]:
     likely = [manual for manual in manuals if manual.name in close]
     # Of two that are much alike, the one with no place for the goal's date would answer for another day.
     has_date = any(isinstance(figure.value, str) for figure in figures(goal))
-    return [m for m in likely if has_date and "date" in terms(to_text(m.parameters))] or likely
+    return [m for m in likely if has_date and _PLACES_FOR_A_DATE.intersection(terms(to_text(m.parameters)))] or likely
 
 
 def is_named(goal: str, manual: Manual) -> bool:

@@ -17,6 +17,7 @@ from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.selection import Selection
 
 _FOLLOWS_FROM_A_PLACE = frozenset(terms("state country region county province continent currency language timezone"))
+_MAY_LIST = re.compile(r"\b(?:and|or|all|every|through|[A-Z]\w+ to)\b|[,&]")
 _SWITCHES = frozenset(terms("include is has use with show return"))
 
 
@@ -28,6 +29,9 @@ def without_inventions(reading: Reading[Decision], work: Work, selection: Select
     for call in reading.value.act.calls:
         if call.action not in selection.guides:
             said = {name: _as_said(value, work.known()) for name, value in call.params.items()}
+            manual = _manual(call.action, selection)
+            if manual and manual.effect == "read" and not _MAY_LIST.search(work.goal):
+                said = {name: _named_items(value, work.known()) for name, value in said.items()}
             repairs += [
                 f"put {call.action}'s {name} as the goal says it" for name in said if said[name] != call.params[name]
             ]
@@ -43,15 +47,18 @@ def without_inventions(reading: Reading[Decision], work: Work, selection: Select
 
 
 def _as_said(value: Json, known: str) -> Json:
-    """Without what the model made up: the year of a date that was given with none, or more words for a list."""
-    if isinstance(value, list):
-        words = set(terms(known))
-        return [
-            item for item in value if not _is_words(item) or str(item).isupper() or words.intersection(terms(str(item)))
-        ] or value
+    """A date that was given without its year goes in the user's words, since the model would make a year up."""
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value) and value[:4] not in known:
         return next((date.text for date in figures(known, yearless=True) if date.value == value[4:]), value)
     return value
+
+
+def _named_items(value: Json, known: str) -> Json:
+    """Asked about one thing, a small model fills a list with more of its kind."""
+    if not isinstance(value, list):
+        return value
+    words = set(terms(known))
+    return [item for item in value if not _is_words(item) or words.intersection(terms(str(item)))] or value
 
 
 def inferred(called: Called, work: Work, selection: Selection) -> list[str]:

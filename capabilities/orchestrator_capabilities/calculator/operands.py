@@ -15,7 +15,11 @@ _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _COUNTING_WORDS = re.compile(
     r"\b(?:the|these|those|all|each|every|which) (?:one|two|three|four|five)\b|\w+ (?:figures|decimals?)", re.IGNORECASE
 )
-_PRICE = re.compile(r"[$€£¥]\d[\d,.]*|\d[\d,.]* (?:euro|dollar|pound)")
+_PRICE = re.compile(r"[$€£¥]\d|\d (?:euro|dollar|pound)")
+# In "one of over 90 kg is checked every 6 weeks, at £15", only the price goes into a bill.
+_WHEN_IT_APPLIES = re.compile(
+    r"\b(?:every \d+ (?:day|week|month|year)s|(?:than|over|under) \d[\d,.]* (?!euro|dollar|pound))"
+)
 _ASKS_A_COST = re.compile(r"cost|price|bill|total|come to|add up to", re.IGNORECASE)
 _PERIOD = re.compile("year|annual|month|week", re.IGNORECASE)
 _CONVERSIONS = [("month", "year|annual", "12"), (r"\bday|daily", "week", "7"), ("minute", "hour", "60")]
@@ -36,10 +40,8 @@ def operands(focus: Focus) -> list[str]:
         # The other facts tell "48 for a dog" from "42 for a cat", where one of them counts the cats.
         for wanted in (question, focus.goal, *(other for other in focus.facts if other is not fact)):
             narrowed = _singled_out(narrowed, wanted) if is_sentence(fact) else narrowed
-        prices = _PRICE.findall(narrowed) if is_sentence(fact) and _ASKS_A_COST.search(focus.goal) else []
-        # "Inspected every 6 weeks, at £115": only the price is for a bill.
-        if len(prices) == 1 and not re.search("%|percent|free|first", narrowed) and not _PERIOD.search(focus.goal):
-            narrowed = prices[0]
+        if is_sentence(fact) and _PRICE.search(narrowed) and not _PERIOD.search(focus.goal):
+            narrowed = _WHEN_IT_APPLIES.sub("", narrowed) if _ASKS_A_COST.search(focus.goal) else narrowed
         answered = literals(narrowed if is_sentence(fact) else _BEFORE_LAST_CELL.sub("", answer)) or _spelled(answer)
         known += [operand for operand in answered if operand not in asked] or answered
         labels.update(asked)

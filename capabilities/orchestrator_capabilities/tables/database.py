@@ -10,7 +10,7 @@ import duckdb
 
 from orchestrator_capabilities.decoding import UnreadableError
 from orchestrator_capabilities.folder import File
-from orchestrator_capabilities.tables.links import link
+from orchestrator_capabilities.tables.links import Key, link
 from orchestrator_capabilities.tables.loading import PHRASE_MACRO, Contents, cached, connect, sweep
 from orchestrator_capabilities.tables.readers import READERS
 from orchestrator_capabilities.tables.schema import Column, Table, identifier, literal, quoted, unused
@@ -42,7 +42,7 @@ class Database:
             if problems := self._add(file, number, file.scratch or cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")
         sweep(cache)
-        link(self.tables)
+        link(self.tables, self._holds)
         keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
         self._keywords = {word for (word,) in self._connection.execute(keywords).fetchall()}
         self._connection.execute(f"{PHRASE_MACRO}; SET enable_external_access = false; SET lock_configuration = true")
@@ -97,6 +97,10 @@ class Database:
             prefix = f"{table.name}, " if len(contents.tables) > 1 else ""
             problems += [prefix + c for c in [*table.caveats, *(column.caveat for column in table.columns)] if c]
         return problems
+
+    def _holds(self, key: Key, other: Key) -> bool:
+        held, used = (f"SELECT {quoted(column.name)} AS v FROM {quoted(table.name)}" for table, column in (key, other))
+        return not self._connection.sql(f"FROM ({used} EXCEPT {held}) WHERE v IS NOT NULL LIMIT 1").fetchall()
 
     def _name(self, file: File, sheet: str) -> str:
         """The sheet's or file's own name; if that is taken, with the path before it; and then with a number."""

@@ -101,9 +101,9 @@ class Filters:
         for found in re.finditer(rf"(?<!\w)(?:{forms})\b(?!-)(?=\W?(\w*))", self.text):
             low, high, words, number, bound, own_unit, side, unit = found.groups()
             unit = own_unit or unit
-            if number and periods.UNREAD.match(found.string, found.start(4)):  # "since 10 June"
-                continue
-            if re.fullmatch(PERIOD, low or number or "") and (low or re.match("before|after|since|until", words)):
+            is_day = number and periods.UNREAD.match(found.string, found.start(4))  # "since 10 June"
+            is_time = is_day or re.fullmatch(PERIOD, low or number or "")
+            if is_time and (low or re.match("before|after|since|until", words)):
                 continue
             is_lower = re.match("less|fewer|under|lower|shorter|smaller|cheaper|younger|lighter|earlier", side or "")
             operator = "BETWEEN" if low else _operator(words) if words else "<=" if is_lower else ">="
@@ -150,6 +150,8 @@ class Filters:
         found = list(re.finditer(rf"\b(?:({_COMPARISON}|between|from) )?({PERIOD})\b", self.text))
         if not found:
             return
+        negation = wording.NEGATION.search(self.text[: found[0].start()])
+        self.is_complete &= not negation or "§" in negation[0]  # In "not sent in May", it is the value's.
         dated = [field for field in self._fields.all if is_period(field.column)]
         dated = self._fields.named(self.text, dated) or [field for field in dated if field.table is dated[0].table]
         conditions = {}

@@ -1,31 +1,35 @@
 """How tables join: by declared foreign keys, or else by their columns' names and values."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
+from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.schema import Column, Table
 from orchestrator_capabilities.terms import terms
 
-Path = list[tuple[Table, Column]]
+Key = tuple[Table, Column]
+Holds = Callable[[Key, Key], bool]
+"""Whether the first column has every value of the second."""
+Path = list[Key]
 """The keys to follow, each with the table that holds it."""
 
 MAX_JOINS = 3
 
 
-def link(tables: dict[str, Table]) -> None:
+def link(tables: dict[str, Table], holds: Holds) -> None:
     """Fill in each column's `references`."""
-    keys: dict[tuple[str, ...], list[tuple[Table, Column]]] = defaultdict(list)
+    keys: dict[tuple[str, ...], list[Key]] = defaultdict(list)
     for table in tables.values():
         for column in table.columns:
             for name in _names_as_key(table, column):
                 keys[name].append((table, column))
-    firsts = [(table, column) for table in tables.values() for column in table.columns[:1] if column.unique]
     for table in tables.values():
         for column in table.columns:
             if column.references:
                 column.references = _declared(tables[column.references[0]], column.references[1])
             else:
                 named = keys.get(tuple(terms(column.name)), [])
-                column.references = _implied(table, column, named or _with_its_values(column, firsts))
+                column.references = _implied(table, column, named or _with_its_values(table, column, tables, holds))
 
 
 def reachable(root: Table, tables: dict[str, Table]) -> dict[str, Path]:
@@ -53,10 +57,13 @@ def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
     return (names | {entity} if own == ("name",) else names) - {()}
 
 
-def _with_its_values(column: Column, keys: list[tuple[Table, Column]]) -> list[tuple[Table, Column]]:
-    """A name such as `acct` does not look like a key's, so the values must agree too."""
-    alike = [(table, key) for table, key in keys if key.name.lower() == column.name.lower()]
-    return [(table, key) for table, key in alike if len(set(key.samples) & set(column.samples)) > 1]
+def _with_its_values(table: Table, column: Column, tables: dict[str, Table], holds: Holds) -> list[Key]:
+    """A name such as `acct` does not look like a key's, so one other table's first column must hold all its values."""
+    if column.type != "VARCHAR" or column.unique or set(terms(column.name)) <= wording.NAME:
+        return []
+    firsts = [(other, key) for other in tables.values() for key in other.columns[:1] if key.unique]
+    alike = [(other, key) for other, key in firsts if (key.name.lower(), key.type) == (column.name.lower(), "VARCHAR")]
+    return alike if len(alike) == 1 and holds(alike[0], (table, column)) else []
 
 
 def _declared(target: Table, name: str) -> tuple[str, str] | None:
@@ -65,7 +72,7 @@ def _declared(target: Table, name: str) -> tuple[str, str] | None:
     return (target.name, key.name) if key else None
 
 
-def _implied(table: Table, column: Column, candidates: list[tuple[Table, Column]]) -> tuple[str, str] | None:
+def _implied(table: Table, column: Column, candidates: list[Key]) -> tuple[str, str] | None:
     def owns(owner: Table) -> bool:
         return set(terms(owner.name)) <= set(terms(column.name))
 

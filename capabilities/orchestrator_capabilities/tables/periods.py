@@ -1,6 +1,8 @@
 """The days, months, quarters and years that a goal names, in lower case, and their SQL."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 
 from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.fields import Field
@@ -9,34 +11,49 @@ from orchestrator_contracts.figures import figures
 
 _MONTHS = wording.MONTHS.split()
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DAY = r"(?:[0-2]?\d|3[01])(?:st|nd|rd|th)?"
 _TO = "and|to|until|through"
-PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:(?:{_MONTH}|q[1-4]),? (?:of )?)?(?:19|20)\d\d|(?<=in )(?:{_MONTH}|q[1-4])"
-_PARTS_OF_A_YEAR = {
-    "first half|h1": "from january to june",
-    "second half|h2": "from july to december",
-    **{f"{nth} quarter": f"in q{n}" for n, nth in enumerate(("first", "second", "third", "(?:fourth|last)"), 1)},
+_PART = rf"(?:{_MONTH}|q[1-4]|h[12])"
+PERIOD = rf"\d{{4}}-\d\d(?:-\d\d)?|(?:{_PART},? (?:of )?)?(?:19|20)\d\d|(?<=in ){_PART}"
+_ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4}
+_OTHER_WORDS = {
+    "on or after": "since",
+    r"on or before|(?:by|as of)(?= \d{4}-\d\d-)": "until",
+    "prior to": "before",
 }
 UNREAD = re.compile(
     rf"\b(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY}|\d\d?[/.]\d\d?(?=[/.])|\d+0s"
-    r"|(?:spring|summer|autumn|winter|early|late|mid|week|start|end)(?=[ -](?:of )?§)"
+    r"|(?:spring|summer|autumn|winter|early|late|mid|start|end|half|quarter|days|weeks?|months)(?=[ -](?:of )?§)"
+    rf"|(?:{_DAY}|{'|'.join(_ORDINALS)})(?=(?:-|, | (?:{_TO}|or) )§)"
     r"|week(?:end|day)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)days?)\b"
 )
-"""What narrows a period further than any filter here can."""
+"""What narrows a period, which stands as §, further than any filter here can."""
 
 
 def in_full(text: str) -> str:
     """With ISO days, and with the month and the year that both ends of a range share given to the first too."""
-    for words, months in _PARTS_OF_A_YEAR.items():
-        text = re.sub(rf"\b(?:in |for |during )?(?:the )?(?:{words}) (?:of )?(?=\d{{4}})", f"{months} ", text)
+    part = rf"\b(?:the )?({'|'.join(_ORDINALS)}) (quarter|half)(?= (?:of )?\d{{4}})"
+    text = re.sub(part, lambda found: f"{found[2][0]}{_ORDINALS[found[1]]}", re.sub(r"\bsept\b", "sep", text))
     text = re.sub(rf"\b(?:the )?({_DAY}) (?:of )?({_MONTH})\b", r"\1 \2", text)
     text = re.sub(rf"\b(between|from) (?:the )?({_DAY}) ({_TO}) (?={_DAY} ({_MONTH}))", r"\1 \2 \4 \3 ", text)
-    end = rf"(?:{_DAY} )?(?:{_MONTH})(?: {_DAY})?"
-    text = re.sub(rf"\b(between|from) ({end}) (?:{_TO}) ({end}),? (\d{{4}})", r"\1 \2 \4 and \3 \4", text)
+    end = rf"(?:{_DAY} )?({_MONTH})(?: {_DAY})?"
+    text = re.sub(rf"\b(between|from) ({end}) (?:{_TO}) ({end}),? (\d{{4}})", _with_both_years, text)
     for figure in figures(text):
-        if isinstance(figure.value, str):
-            text = re.sub(rf"\b{re.escape(figure.text)}", figure.value, text)
+        with suppress(ValueError):  # A number, or a day that no calendar has.
+            day = datetime.strptime(str(figure.value), "%Y-%m-%d").date()
+            text = re.sub(rf"\b(?<!top ){re.escape(figure.text)}", str(day), text)
+    for words, meant in _OTHER_WORDS.items():
+        text = re.sub(rf"\b(?:{words})\b", meant, text)
     return text
+
+
+def _with_both_years(found: re.Match[str]) -> str:
+    lead, start, first_month, end, last_month, year = found.groups()
+    return f"{lead} {start} {int(year) - (_month(first_month) > _month(last_month))} and {end} {year}"
+
+
+def _month(words: str) -> int:
+    return [name[:3] for name in _MONTHS].index(words[:3]) + 1
 
 
 def value_in(field: Field, words: str) -> tuple[str, str]:
@@ -48,10 +65,10 @@ def value_in(field: Field, words: str) -> tuple[str, str]:
         return (f"{field.sql}::DATE" if len(words) == 10 else f"strftime({field.sql}, '%Y-%m')"), literal(words)
     if words == year:
         return f"year({field.sql})", year
-    if words[0] == "q":
-        quarter = f"quarter({field.sql})"
-        return (f"year({field.sql}) * 10 + {quarter}" if year else quarter), year + words[1]
-    month = [name[:3] for name in _MONTHS].index(words[:3]) + 1
+    if words[0] in "qh":
+        part = f"quarter({field.sql})" if words[0] == "q" else f"(quarter({field.sql}) + 1) // 2"
+        return (f"year({field.sql}) * 10 + {part}" if year else part), year + words[1]
+    month = _month(words)
     if year:
         return f"strftime({field.sql}, '%Y-%m')", f"'{year}-{month:02}'"
     return f"month({field.sql})", str(month)
