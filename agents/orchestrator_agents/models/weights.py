@@ -23,7 +23,7 @@ FILES: dict[str, Any] = {
     ],
     "ignore_patterns": ["*/*", "consolidated*"],
 }
-QUANTISATION = "Q8_0"
+CPU_INFO = Path("/proc/cpuinfo")
 MEMORY_TO_KEEP = 4
 """Times the weights' size. Writing the quantised ones out peaks at three times."""
 MADV_DONTNEED = 4
@@ -77,6 +77,15 @@ def _download(name: str, terminal: Any) -> str:
         ) from None
 
 
+def quantisation() -> str:
+    """On x86 the engine's quick kernel for Q8_0 needs VNNI. Without that, Q6K reads prompts about six times as fast."""
+    with suppress(OSError):
+        flags = set(CPU_INFO.read_text().split())
+        if "avx2" in flags and not flags & {"avx512_vnni", "avx_vnni"}:
+            return "Q6K"
+    return "Q8_0"
+
+
 def load(folder: str, start: Callable[..., Any], terminal: Any) -> Any:
     """The engine, from `start`. Kept weights only save time, so any trouble with them leads to a plain start."""
     with suppress(Exception):
@@ -87,7 +96,7 @@ def load(folder: str, start: Callable[..., Any], terminal: Any) -> Any:
             if terminal.isatty():
                 terminal.write(f"Keeping quantised weights in {kept.parent}, so that later starts are quicker.\n")
             return _keeping(kept, start)
-    return start(QUANTISATION)
+    return start(quantisation())
 
 
 def _kept_path(folder: str) -> Path:
@@ -96,7 +105,7 @@ def _kept_path(folder: str) -> Path:
 
     files = [*sorted(Path(folder).glob("*.safetensors")), Path(folder, "config.json")]
     stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return cached_assets_path("orchestrator", QUANTISATION, _digest(folder)) / _digest([version("mistralrs"), stamps])
+    return cached_assets_path("orchestrator", quantisation(), _digest(folder)) / _digest([version("mistralrs"), stamps])
 
 
 def _digest(value: object) -> str:
@@ -117,7 +126,7 @@ def _keeping(kept: Path, start: Callable[..., Any]) -> Any:
     part = kept.with_name(f"{os.getpid()}.part")
     part.mkdir()
     try:
-        engine = start(QUANTISATION, write_uqff=str(part / "weights.uqff"))
+        engine = start(quantisation(), write_uqff=str(part / "weights.uqff"))
         with suppress(OSError):  # Another process was quicker.
             part.rename(kept)
         return engine

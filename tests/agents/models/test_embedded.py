@@ -12,7 +12,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from orchestrator_agents.models import host
+from orchestrator_agents.models import host, weights
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.doctor import examine, usable
 from orchestrator_contracts.model import ModelSettings
@@ -73,13 +73,31 @@ async def test_a_request_is_constrained_and_the_engine_stays_off_the_terminal(fo
     assert [given[name] for name in ("max_tokens", "temperature", "in_situ_quant", "prefix_cache_n")] == [
         20,
         0,
-        "Q8_0",
+        weights.quantisation(),
         0,
     ]
     grammar = json.loads(given["grammar"])
     assert (grammar["properties"]["answer"]["maxLength"], grammar["x-guidance"]) == (20, {"whitespace_flexible": False})
     assert os.getsid(given["pid"]) != os.getsid(0)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("described", "chosen"),
+    [
+        ("flags\t: avx avx2 fma", "Q6K"),
+        ("flags\t: avx2 avx512f", "Q6K"),
+        ("flags\t: avx2 avx512f avx512_vnni", "Q8_0"),
+        ("flags\t: avx2 avx_vnni", "Q8_0"),
+        ("Features\t: fp asimd asimddp", "Q8_0"),
+        (None, "Q8_0"),
+    ],
+)
+def test_the_quantisation_is_one_that_the_processor_reads_quickly(tmp_path, monkeypatch, described, chosen):
+    monkeypatch.setattr(weights, "CPU_INFO", tmp_path / "cpuinfo")
+    if described:
+        weights.CPU_INFO.write_text(described)
+    assert weights.quantisation() == chosen
 
 
 async def test_quantised_weights_are_kept_until_they_are_outdated_or_damaged(folder, tmp_path):
