@@ -21,9 +21,11 @@ def share(right: int, total: int) -> str:
 def summarise(label: str, outcomes: list[Outcome]) -> None:
     right, wrong = ([each for each in outcomes if each.right is verdict] for verdict in (True, False))
     calls, tokens = (sum(getattr(each.usage, name) for each in outcomes) for name in ("model_calls", "total_tokens"))
+    by_grounding = sum(each.marked and each.status == "completed" for each in wrong)
     print(
         f"{label}: {share(len(right), len(outcomes))} right. Marked: {sum(each.marked for each in wrong)} of "
-        f"{len(wrong)} wrong, {sum(each.marked for each in right)} of {len(right)} right. "
+        f"{len(wrong)} wrong ({by_grounding} by grounding alone), "
+        f"{sum(each.marked for each in right)} of {len(right)} right. "
         f"For a request: {calls / len(outcomes):.1f} model calls, {tokens / len(outcomes):,.0f} tokens.",
         flush=True,
     )

@@ -31,6 +31,7 @@ _TOPIC = re.compile(
 _PREAMBLE = re.compile(
     r".{1,300}?\s(?=(?:let me know|tell me|(?:can|could) you"
     r"|(?:i|we) (?:need|would like|want) (?:the|to know|a count)|(?<=[,-] )how m(?:any|uch)"
+    r"|(?:(?<=asks about )|(?<=asked about )|(?<=asking about ))the"
     rf"|(?:(?<=wondering )|(?<=to know )|(?<=asks )|(?<=asked )|(?<=asking )){QUESTION})\b)",
     re.IGNORECASE,
 )
@@ -155,7 +156,7 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
     if before.count("(") > before.count(")") or before.count('"') % 2:
         return False
     ends_an_aside = re.search(rf", {PREPOSITION} \w+$", before) and not _ASKS.match(after)
-    if joint.strip() == "," and (ends_an_aside or re.match(r"where|when", after)):
+    if joint.strip() == "," and (ends_an_aside or re.match(r"where|when|whatever|regardless", after)):
         return False
     if joint == "，":
         return bool(_CHINESE_QUESTION.search(before) and _CHINESE_QUESTION.search(after))
@@ -187,7 +188,7 @@ def _shared(first: str, second: str) -> tuple[str, str]:
         # Another preposition may do, but "how much to post them" is a question of its own.
         may_differ = not (second.startswith(gapped[1]) or re.match("how much to [a-z]", second))
         places = places or list(re.finditer(rf"\b{PREPOSITION} ", first) if may_differ else ())
-        if places and not re.match(r"how|wh|them|those|these|all|total", gapped[2]):
+        if places and not re.match(r"how|wh|them|those|these|all|total|ours|(?:that|it) (?:is|was|do)", gapped[2]):
             aside = _ASIDE.search(second)
             return first + (aside[0] if aside else ""), first[: places[-1].end()] + gapped[2]
     counted = re.fullmatch(r"(?i)(count|total|sum|add up) the .+( \w+)", first)

@@ -19,6 +19,8 @@ _SURE_SHARE = 0.33
 _NAME = re.compile(r"(?:to|in|for|from|at) (?:the )?([A-Z]\w+)")
 _TOTAL = wording.words(r"would .*(?:cost|owe|pay)|total|altogether|together|payable|overall|(?:add up|come) to")
 _HOW_MUCH = wording.words(r"how (?:many|much)|the (?:size|number|amount)|what (?:does|would) .* cost")
+_ASKS_MONEY = wording.words("fees?|charges?|costs?|price|bill|owe|pay")
+_MONEY_OR_SHARE = re.compile(r"[$€£¥%]|\d\.\d\d\b|\b[A-Z]{3}\b|(?i:euro|dollar|pound|cent|pence|cost|fee|charge|pay)")
 _FOR_EACH = wording.words(r"per|each|every|percent off?|\d+% off?|a month")
 
 
@@ -35,6 +37,10 @@ def doubts(work: Work, selection: Selection) -> Iterator[str]:
             yield from _about_a_query(sole(last.observation.value), work)
         elif last.call.action == "calculate" and re.fullmatch(r"-?[\d.]+", str(last.call.params["expression"])):
             yield "no calculation led to it"
+        elif last.call.action == "calculate" and _ASKS_MONEY.search(work.goal):
+            rates = [str(each.value) for each in work.inputs if each.goal.startswith("Look up:")]
+            if rates and not any(map(_MONEY_OR_SHARE.search, rates)):
+                yield "the sentence that it rests on gives no price or percentage"
 
 
 def _about_side_effects(work: Work) -> Iterator[str]:

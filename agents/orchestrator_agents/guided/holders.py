@@ -6,6 +6,7 @@ from orchestrator_agents.guided import wording
 from orchestrator_agents.guided.goals import ANALYST, ASSISTANT, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Goal
 from orchestrator_capabilities.terms import terms
 
+_AVERAGE = wording.words("average")
 _TAKINGS = wording.words("billings|takings|revenue|sales|turnover|spending")
 
 
@@ -37,7 +38,7 @@ def best_holder(goal: Goal) -> str:
 
 
 def _is_for_rows(goal: Goal) -> bool:
-    """A count or a ranking is the tables' to give, unless a sentence states that very thing, as in "within 4 days"."""
+    """A count, average or ranking is the tables' to give, unless a sentence states that very thing."""
     if not goal.held_by(ANALYST):
         return False
     if counting := wording.COUNTS.search(goal.text):
@@ -54,5 +55,5 @@ def _is_for_rows(goal: Goal) -> bool:
     )
     if is_of_rows and goal.guide(ANALYST).subject:
         return True
-    ranking = wording.RANKS.search(goal.text)
+    ranking = wording.RANKS.search(goal.text) or _AVERAGE.search(goal.text)
     return bool(ranking and ranking[0].lower() not in goal.passage.lower())

@@ -12,6 +12,7 @@ from orchestrator_agents.guided.clauses import clauses
 from orchestrator_agents.guided.functions import relevance
 from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, Holdings
 from orchestrator_agents.runtime import Runtime
+from orchestrator_capabilities.tables.wording import ASIDES
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.messages import Place
@@ -36,7 +37,10 @@ async def route(runtime: Runtime, place: Place, selection: Selection, request: s
             detail=f"A small model takes {MAX_CHARS:,} characters and {MAX_CLAUSES} clauses at most. {advice}",
         )
     said = [labelled(clause.text, "") for clause in parts]
-    goals = [Focus(goal=part.text, facts=said[max(n - 2, 0) : n], guided=True) for n, part in enumerate(parts)]
+    goals = [
+        Focus(goal=ASIDES.sub("", part.text), facts=said[max(n - 2, 0) : n], guided=True)
+        for n, part in enumerate(parts)
+    ]
     evidence = await _evidence(runtime, place, selection, goals)
     return Plan(tasks=list(routing.build(request, parts, evidence)))
 

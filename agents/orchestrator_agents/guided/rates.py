@@ -11,7 +11,11 @@ from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.figures import figures, spelled_figures
 
 # In a goal.
-_ASKS_NO_PRICE = wording.words(r"how (?:many(?! pounds| dollars| euros)|long|often|soon)|^count|number of|average")
+_ASKS_NO_PRICE = wording.words(
+    r"how (?:many(?! pounds| dollars| euros)|long|often|soon)|^count|number of|average"
+    rf"|^what(?:'s| is| was) (?:the|our) (?:{wording.RANKS.pattern})"
+)
+_OF_ONE_ROW = wording.words(r"(?:for|on) it|(?:does|for|on) that \w+")
 _ASKS_A_COST = wording.words("costs?|bill|pay")
 _ASKS_WHAT_IS_PAID = wording.words("^(?:what|how much) do(?:es)? .* pay for")
 _SAVES = wording.words("save|take off")
@@ -42,6 +46,9 @@ def applies(goal: Goal, known: list[Goal]) -> bool:
         return True
     if not known:
         return goal.says(_EVERY) and goal.says(wording.APPLIES) and bool(goal.held_by(ANALYST) or goal.says(_ALL))
+    is_flat = not any(figure.percent for figure in figures(goal.passage))
+    if known[-1].is_ranking and is_flat and goal.says(_OF_ONE_ROW) and not goal.says(wording.APPLIES, _ASKS_A_COST):
+        return False
     # A percentage is no answer to "what does a member pay?".
     wants_money = goal.says(_ASKS_WHAT_IS_PAID) and all(figure.percent for figure in figures(goal.passage))
     return wants_money or goal.says(wording.REFERS_BACK, wording.APPLIES) or bool(of_tables_only & words_of(known))
@@ -86,7 +93,8 @@ def amount(goal: Goal, rate: Goal, known: list[Goal], later: list[Goal]) -> list
             other for other in amounts if _is_count(other, rate) != is_percentage and not other.says(wording.SHARE)
         ]
         fitting = [other for other in fitting if other.agent != CALCULATOR] or (fitting if is_percentage else [])
-        if fitting or amounts[-1].agent != ANALYST:
+        is_of_one_row = amounts[-1].is_ranking and not (is_percentage or _FOR_EACH.search(rate.passage))
+        if fitting or is_of_one_row or amounts[-1].agent != ANALYST:
             # One that was asked for, and so has evidence, before one that was added.
             nearest = sorted(
                 fitting or amounts, key=lambda other: (bool(other.evidence), len(goal.words & other.words))

@@ -8,14 +8,18 @@ from orchestrator_agents.guided.errands import errands
 from orchestrator_agents.guided.goals import ANALYST, BUILT_IN, CALCULATOR, RESEARCHER, WRITER, Goal, Holdings
 from orchestrator_agents.guided.holders import best_holder
 from orchestrator_agents.guided.working import is_word_problem
+from orchestrator_capabilities.tables.wording import IDLE, MONEY
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.plan import SpecialistTask
 from orchestrator_contracts.references import escaped
 
-_ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before and after")
+_ONLY_SHOWS = wording.words(r"^(?:show |give )?(?:both|each)|separately$|before and after|^what are they(?=\W*$)")
 _ASKS_A_DETAIL = wording.words(rf"^{wording.NAMES_SOMETHING.pattern}|how (?:many|long|often|soon)")
 _WANTS_A_NAME = wording.words(r"^(?:who|which(?! of| one)|what (?!is|was|are|were|d[oi]|would|will)\w+)")
 _HOW_MANY = wording.words("^how (?:many|much)")
+_ASKS_AN_ATTRIBUTE = wording.words(r"^what (?!total|figure|amount|value|number|name)\w+ (?:is|was)")
+_ASKS_OUR_RATE = wording.words(r"^(?:what|how much) do we charge")
+_HOW_MANY_THINGS = wording.words(r"^how many \w+s")
 _LABELS = {"name", "ref"}
 _MORE_THAN_ITS_FIGURE = wording.words(r"^(?:who|which|where|when)|average|combined|would|of (?:them|those)")
 
@@ -85,10 +89,13 @@ def _is_answered_by(before: Goal, goal: Goal) -> bool:
         return goal.says(_ASKS_A_DETAIL) and not computes and (is_same or new <= {"often", "long"})
     if before.agent == CALCULATOR:  # "in total"
         return not goal.words and not goal.says(wording.OPERATES, wording.ADDS)
-    is_its_figure = new <= _LABELS or (
-        names_nothing_new and goal.says(_HOW_MANY) and not goal.held_by(goal.agent) & new
+    if not goal.words and before.needs and before.needs[-1].is_ranking and goal.says(wording.HOW_MUCH):
+        return not goal.says(wording.REFERS_BACK, _MORE_THAN_ITS_FIGURE)  # "Give its name and the total"
+    is_its_figure = (new <= _LABELS and not goal.says(_ASKS_AN_ATTRIBUTE)) or (
+        names_nothing_new and goal.says(_HOW_MANY) and not goal.held_by(goal.agent) & new - IDLE
     )
-    return before.is_ranking and is_its_figure and not goal.says(_MORE_THAN_ITS_FIGURE)
+    counts_something_else = goal.says(_HOW_MANY_THINGS) and before.says(MONEY) and not before.is_count
+    return before.is_ranking and is_its_figure and not (counts_something_else or goal.says(_MORE_THAN_ITS_FIGURE))
 
 
 def _was_added(goal: Goal, earlier: list[Goal]) -> bool:
@@ -120,7 +127,10 @@ def _lean(goal: Goal, earlier: list[Goal]) -> None:
     )
     # "Which firm services that type?", where the tables have no firms.
     is_beyond_tables = refers_back and last.is_ranking and goal.says(_WANTS_A_NAME) and goal.guide(ANALYST).doubt
-    if is_for_a_role or (is_beyond_tables and RESEARCHER in goal.evidence):
+    is_for_a_rate = (
+        goal.says(_ASKS_OUR_RATE) and last.is_ranking and not wording.PRICES.search(goal.guide(ANALYST).measure)
+    )
+    if is_for_a_role or ((is_beyond_tables or is_for_a_rate) and RESEARCHER in goal.evidence):
         goal.agent = RESEARCHER
     elif (
         rows and last.agent != RESEARCHER and (len(table) >= len(document) if refers_back else not (table or document))

@@ -103,5 +103,6 @@ def _only_combines(goal: Goal, earlier: list[Goal], known: list[Goal]) -> bool:
     if goal.says(wording.ADDS, _SUMS_UP) and not (held or is_new) and len(known) > 1:
         return True
     # After a count, "what did they come to?" asks about the same rows.
-    asks_of_rows = any(other.agent == ANALYST for other in known) and not goal.says(_SUPPOSES, wording.ADDS)
+    adds_figures = goal.says(wording.ADDS) and (len(known) > 1 or not goal.guide(ANALYST).measure)
+    asks_of_rows = any(other.agent == ANALYST for other in known) and not (adds_figures or goal.says(_SUPPOSES))
     return not (held or goal.held_by(ANALYST) or asks_of_rows) and bool(known or figures(goal.text))

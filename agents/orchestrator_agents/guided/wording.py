@@ -50,7 +50,8 @@ REFERS_BACK = words(
     r"|(?<!below )(?<!above )(?<!than )(?<!under )(?:its|their)|those|these|both|the (?:two|three|lot|same)"
     r"|(?<!is )(?<!are )(?<!were )(?<!was )there(?! are| is| were)|each one|that (?:year|month|day|team)"
     r"|(?:does|would) one|he|she|his|her"
-    r"|(?:is|was|does|did|would|will|of|on|off|for|to|in|from|turn|and|what's|much|what) (?:that|this)|that is"
+    r"|(?:is|was|does|did|would|should|will|over|above|under|below"
+    r"|of|on|off|for|to|in|from|turn|and|what's|much|what) (?:that|this)|that is"
 )
 COMPARES = words(
     r"difference|gap|apart|increase|decrease|growth|gr[eo]w|change|go(?:ne)? (?:up|down)|rise|fall|drop|ratio|exceeds?"
@@ -88,7 +89,7 @@ HOW_MUCH = words("how much|total|sum")
 COUNTS = words(rf"how many(?! {_MONEY})|number of|no\. of|counts?|headcounts?")
 RANKS = words(
     r"than any(?:one|body| other)|most|least|top|best|worst|(?:high|low|larg|bigg|small|great|few|long|short|heavi"
-    r"|light|old|young|new|lat|earli|busi|cheap|prici|dear|costli|tall|fast|slow|wid)est"
+    r"|light|old|young|new|lat|earli|busi|cheap|prici|dear|costli|tall|fast|slow|wid|f[au]rth|near|clos)est"
 )
 AGGREGATES = words(
     rf"{COUNTS.pattern}|{RANKS.pattern}|totals?|sum|add up|average|avg|worth|income|revenue|sales|(?:did|have) we"

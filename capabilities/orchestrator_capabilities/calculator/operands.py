@@ -18,9 +18,10 @@ _COUNTING_WORDS = re.compile(
 _PRICE = re.compile(r"[$€£¥]\d|\d (?:euro|dollar|pound)")
 # In "one of over 90 kg is checked every 6 weeks, at £15", only the price goes into a bill.
 _WHEN_IT_APPLIES = re.compile(
-    r"\b(?:every \d+ (?:day|week|month|year)s|(?:than|over|under) \d[\d,.]* (?!euro|dollar|pound))"
+    r"\b(?:(?:every|in|within) \d+ (?:hour|day|week|month|year)s|(?:than|over|under) \d[\d,.]* (?!euro|dollar|pound))"
 )
-_ASKS_A_COST = re.compile(r"cost|price|bill|total|come to|add up to", re.IGNORECASE)
+_BARE_CELL = re.compile(r"\| [\d,.]+ (?=\|)")  # beside a price, as the seats in "| Hall | 80 | £95 |"
+_ASKS_A_COST = re.compile(r"cost|price|charge|fee|bill|total|come to|add up to", re.IGNORECASE)
 _PERIOD = re.compile("year|annual|month|week", re.IGNORECASE)
 _CONVERSIONS = [("month", "year|annual", "12"), (r"\bday|daily", "week", "7"), ("minute", "hour", "60")]
 
@@ -37,11 +38,12 @@ def operands(focus: Focus) -> list[str]:
     for fact in focus.facts:
         question, answer = question_and_answer(fact)
         asked, narrowed = literals(question), answer
+        if is_sentence(fact) and _PRICE.search(answer) and not _PERIOD.search(focus.goal):
+            narrowed = _WHEN_IT_APPLIES.sub("", answer) if _ASKS_A_COST.search(focus.goal) else answer
+            narrowed = _BARE_CELL.sub("", narrowed)
         # The other facts tell "48 for a dog" from "42 for a cat", where one of them counts the cats.
         for wanted in (question, focus.goal, *(other for other in focus.facts if other is not fact)):
             narrowed = _singled_out(narrowed, wanted) if is_sentence(fact) else narrowed
-        if is_sentence(fact) and _PRICE.search(narrowed) and not _PERIOD.search(focus.goal):
-            narrowed = _WHEN_IT_APPLIES.sub("", narrowed) if _ASKS_A_COST.search(focus.goal) else narrowed
         answered = literals(narrowed if is_sentence(fact) else _BEFORE_LAST_CELL.sub("", answer)) or _spelled(answer)
         known += [operand for operand in answered if operand not in asked] or answered
         labels.update(asked)

@@ -18,6 +18,14 @@ _VAGUE = frozenset(
 )
 _WANTS_A_FIGURE = re.compile(r"how (?:many|much|long|often)|cost|fee|rate|price|when|percent|^look up:", re.IGNORECASE)
 _NAME = re.compile(r"(?<=\w )[A-Z]")
+# What a question calls a figure, where the sentence only writes it out.
+_IMPLIED = [
+    (re.compile(r"\d ?%|\d per ?cent"), "percentage"),
+    (re.compile(r"(?:%|cent) off\b"), "discount"),
+    (re.compile(r"\d years old|\d years of age"), "age"),
+    (re.compile(r"(?:at least|no less than) \W?\d", re.IGNORECASE), "minimum"),
+    (re.compile(r"(?:at most|no more than|up to) \W?\d", re.IGNORECASE), "maximum"),
+]
 # "Up to 200, the clerk signs. Larger sums go to the manager": either alone may mislead.
 _NEXT_TIER = re.compile(r"(?:Larger|Bigger|Higher|Longer|Smaller|Above|Beyond|Otherwise|Anything|After that)\b")
 
@@ -86,14 +94,16 @@ def best_quote(goal: str, context: Sequence[str], passages: Iterable[tuple[str, 
 
 def names_found(facts: Sequence[str]) -> str:
     """Those in short earlier results: "Who delivers there?" is about the place that was just found."""
-    answers = " ".join(re.sub(r"\S+: ", "", question_and_answer(fact)[1]) for fact in facts if len(fact) < 300)
-    return " ".join(re.findall(r"\b[A-Z]\w+", answers)) if len(answers.split()) < 8 else ""
+    answers = " ".join(question_and_answer(fact)[1] for fact in facts if len(fact) < 300)
+    cells = re.findall(r"(?<=: )[a-z]+\b(?=[,;]|$)", answers)
+    answers = re.sub(r"\S+: ", "", answers)
+    return " ".join([*re.findall(r"\b[A-Z]\w+", answers), *cells]) if len(answers.split()) < 8 else ""
 
 
 def _sentences(headings: str, text: str) -> Iterator[_Sentence]:
     topic, header = set(terms(headings)), set[str]()
     for sentence in sentences(text):
-        own = set(terms(sentence))
+        own = set(terms(" ".join([sentence, *(name for words, name in _IMPLIED if words.search(sentence))])))
         is_header = is_table_row(sentence) and not header
         header = (header or own) if is_table_row(sentence) else set()
         yield _Sentence(sentence, own, topic | header, is_header)

@@ -23,7 +23,10 @@ class Field:
 
     @property
     def is_price(self) -> bool:
-        return bool(self.terms & wording.PRICE or ("unit" in self.terms and self.terms & {"valu", "worth"}))
+        is_hourly = "hourly" in self.column.name.lower()  # whose stem is that of "hours"
+        return is_hourly or bool(
+            self.terms & wording.PRICE or ("unit" in self.terms and self.terms & {"valu", "worth"})
+        )
 
 
 class Fields:
@@ -54,11 +57,12 @@ class Fields:
 
     def named(self, text: str, among: list[Field]) -> list[Field]:
         """The fields that the text names best, outright or by a word such as 'cheapest'."""
-        asked = name_terms(text)
+        asked = name_terms(text.replace("in total", ""))
         implied = frozenset().union(*(kind for words, kind in wording.IMPLIED_COLUMNS if words.search(text)))
 
         def fit(field: Field) -> float:
             own = field.terms or name_terms(field.column.name)
+            own = own - {"unit"} if own & wording.PRICE else own  # "most units" are not `unit_price`
             said = sum(0.6 if term in wording.GENERIC else 1 for term in own & asked)
             return said + said / len(own) + 0.5 * bool(own & implied) if own else 0
 
@@ -69,7 +73,8 @@ class Fields:
         """The table or column that the text's first noun names."""
         clause = re.split(r"[§?.,]", text)[0]
         words = [word for word in terms(clause) if not word.isdigit()][:4]
-        adjacent = {(*terms(a), *terms(b)) for a, b in pairwise(re.findall(r"\w+", clause))}
+        unbroken = re.sub(r"\b(types?|kinds?) of ", r"\1 ", clause)
+        adjacent = {(*terms(a), *terms(b)) for a, b in pairwise(re.findall(r"\w+", unbroken))}
         for start, word in enumerate(words):
             phrase = {word, *(after for after in words[start + 1 : start + 2] if (word, after) in adjacent)}
             whole = [f for f in self.all if len(f.terms) == 2 and f.terms == phrase]

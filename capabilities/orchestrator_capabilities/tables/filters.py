@@ -17,6 +17,7 @@ _NUMBER = r"[$€£¥]?(-?\d+(?:\.\d+)?)"
 _COMPARISON = "|".join(f"(?:{words})" for words in wording.COMPARISONS.values())
 _TIME_UNIT = "minute|hour|day|night|week"
 _OPPOSITES = {">": "<=", "<": ">=", ">=": "<", "<=": ">", "BETWEEN": "NOT BETWEEN"}
+_LACKS = re.compile(rf"{wording.NEGATION.pattern}|\b(?:no|lacks?|lacking) (?:\w+ ){{0,2}}$")
 _FLAGS = [("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0")]
 
 
@@ -78,7 +79,10 @@ class Filters:
                 values = dict.fromkeys(literal(c.value) for m in mentions for c in m.cells if c.column is field.column)
                 conditions[field] = _one_of(field.sql, list(values), negated=negated)
             self._require(conditions)
-            self.several += [held_by[0].sql] if len(mentions) > 1 and not negated else []
+            # Those that an earlier goal found are taken together, unless each is asked for.
+            are_apart = mentions[0].words.lower() in self._scope.goal.lower() or not wording.SUM.search(self.text)
+            are_apart |= bool(wording.APART.search(self.text))
+            self.several += [held_by[0].sql] if len(mentions) > 1 and are_apart and not negated else []
 
     def _unknown_names(self, goal: str) -> None:
         """'Customers in Atlantis' must find none, and not count them all."""
@@ -129,6 +133,8 @@ class Filters:
             self._require({f: f"{f.sql} {operator} {columns[0].sql}" for f in compared}, found)
             return
         compared = self._compared(found, "") if known else []
+        if len(compared) > 1:  # the question that found the limit may say what it is a limit on
+            compared = self._fields.named(question_and_answer(facts[-1])[0].lower(), compared) or compared
         self._require({f: f"{f.sql} {operator} {known[-1]}" for f in compared}, found)
 
     def _compared(self, found: re.Match[str], unit: str) -> list[Field]:
@@ -193,11 +199,23 @@ class Filters:
         for field in self._fields.all:
             spelled = {sample.lower(): sample for sample in field.column.samples}
             flag = next((flag for flag in _FLAGS if set(flag) == set(spelled)), None)
-            for word in re.finditer(r"\w+", self.text) if flag and field not in self.used else []:
-                is_opposite = word[0][:2] in ("un", "in") and field.terms and field.terms == name_terms(word[0][2:])
-                if flag and (is_opposite or (field.terms and field.terms == name_terms(word[0]))):
-                    negated = bool(is_opposite or wording.NEGATION.search(self.text[: word.start()]))
+            if not flag or field in self.used:
+                continue
+            for word in re.finditer(r"\w+", self.text):
+                is_opposite = word[0][:2] in ("un", "in") and self._names_flag(word[0][2:], field)
+                if is_opposite or self._names_flag(word[0], field):
+                    negated = is_opposite or bool(_LACKS.search(self.text[: word.start()]))
                     self._require({field: f"{field.sql} = {literal(spelled[flag[negated]])}"}, word)
+                    break
+
+    def _names_flag(self, word: str, field: Field) -> bool:
+        """'Late' is enough for `returned_late`, unless another column has that word too."""
+        said = name_terms(word)
+        is_last = said == {*terms(field.column.name)[-1:]} and said <= field.terms
+        is_shared = any(said & other.terms for other in self._fields.all if other is not field)
+        return bool(said) and (
+            said == field.terms or (is_last and (not is_shared or field.terms <= name_terms(self.text)))
+        )
 
 
 def _column_of(condition: str) -> str:

@@ -94,8 +94,20 @@ class _Queries:
     def __init__(self, database: Database, scope: Scope, focus: Focus) -> None:
         self.fields = Fields(database, scope)
         self.filters = Filters(self.fields, scope, focus.facts)
+        self._keep_to_the_extreme_row()
         self.shapes = Shapes(self.fields, self.filters).all()
         self.are_sound = bool(self.shapes) and self.filters.is_complete and not wording.BEYOND.search(scope.text)
+
+    def _keep_to_the_extreme_row(self) -> None:
+        """After "What was the largest fee?", "Where was it paid?" is about the row with that fee."""
+        if self.filters.is_instead or any(words.search(self.filters.text) for words in wording.FIGURES):
+            return
+        for earlier in self.filters.earlier:
+            shapes = Shapes(self.fields, earlier).all()
+            if len(shapes) == 1 and (extreme := re.fullmatch(r"(?:MAX|MIN)\((.+)\)", shapes[0].select)):
+                among = f"{self.fields.source()}{_where([ways for ways in earlier.required if ways])}"
+                self.filters.required.append([f"{extreme[1]} = (SELECT {extreme[0]} {among})"])
+                return
 
     @property
     def measure(self) -> str:
@@ -107,8 +119,7 @@ class _Queries:
         required = self.filters.required
         if len(self.shapes) > 1 or self.filters.optional or any(len(ways) > 1 for ways in required):
             return None
-        where = f" WHERE {' AND '.join(ways[0] for ways in required)}" if required else ""
-        return f"SELECT {self.shapes[0].select} {self.fields.source()}{where}{self.shapes[0].ending}"
+        return f"SELECT {self.shapes[0].select} {self.fields.source()}{_where(required)}{self.shapes[0].ending}"
 
     def pattern(self) -> str:
         """What may follow SELECT."""
@@ -127,6 +138,10 @@ def _short_notes(database: Database, tables: list[Table], scope: Scope) -> str:
         lines.append(f"Table {database.spell(table.name)}({', '.join(columns)})")
     cells = [cell for mention in scope.mentions if mention.sure for cell in mention.cells[:2]]
     return "\n".join([*lines, *(f"{cell.column.name} has {literal(cell.value)}" for cell in cells[:4])])
+
+
+def _where(required: list[list[str]]) -> str:
+    return f" WHERE {' AND '.join(ways[0] for ways in required)}" if required else ""
 
 
 def _either(texts: list[str]) -> str:

@@ -15,6 +15,7 @@ from orchestrator_contracts.rendering import question_and_answer
 JOIN_COST = 0.15
 SAME_ROWS = 0.6
 SURE = 0.5
+_MONTH = re.compile(rf"\b(?:{wording.MONTHS.replace(' ', '|')}) \d{{4}}")
 
 
 @dataclass
@@ -78,6 +79,7 @@ def _in_the_tables_words(database: Database, text: str) -> tuple[str, dict[str, 
     def reword(word: re.Match[str]) -> str:
         for term in name_terms(word[0]) - known.keys() - wording.GENERIC - (wording.IDLE - {"peopl"}):
             alike = [other for group in wording.ALIKE if term in group for other in group]
+            alike += [f"{term}er", f"{term}or"] * text.startswith(f"who {word[0]}")  # "who supplies" and `supplier`
             alike += [word[0][:length] for length in range(len(word[0]) - 4, 3, -1)]
             if meant := next((other for other in alike if other in known), None):
                 changes[term] = meant
@@ -129,7 +131,7 @@ def _evidence(table: Table, text: str, mentions: list[Mention]) -> dict[str, flo
         weight = 0.3 if column.references else 0.5 + 0.4 * share
         vague = wording.GENERIC | (wording.IDLE if share < 1 and column.is_date else set())  # "we run" and `run_date`
         weights += [(term, 0.1 if term in vague else weight) for term in own & asked]
-        if is_period(column):
+        if is_period(column) and (column.is_date or not _MONTH.search(text)):
             weights += [(year, 0.7) for year in wording.YEAR.findall(text)]
     for mention in mentions:
         for cell in (cell for cell in mention.cells if cell.table is table):

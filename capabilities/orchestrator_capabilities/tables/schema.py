@@ -12,7 +12,10 @@ from orchestrator_capabilities.terms import terms
 
 _LABELS = frozenset(("year", "month", "zip", "phone", "postal"))
 _CONTAINERS = frozenset(
-    terms("log list export data table tbl records register roster inventory sheet report master history file")
+    terms(
+        "log list export data table tbl records register roster inventory sheet report master history file "
+        "catalogue catalog"
+    )
 )
 
 
@@ -108,13 +111,16 @@ def name_terms(name: str) -> frozenset[str]:
 
 
 def is_named(table: Table, asked: frozenset[str]) -> bool:
-    """`visit_log` and `Bookings export` are named by "visits" and "bookings"."""
-    return set() < (name_terms(table.name) - _CONTAINERS or name_terms(table.name)) <= asked
+    """`visit_log` and `Bookings 2024` are named by "visits" and "bookings"."""
+    nouns = {term for term in name_terms(table.name) - _CONTAINERS if not term.isdigit()}
+    return set() < (nouns or name_terms(table.name)) <= asked
 
 
 def is_about(table: Table, noun: str) -> bool:
     """`trade_customers` is about customers, and so is `customer_accounts`, with its unique `customer`."""
-    labels = (name_terms(column.name) for column in table.columns if column.unique and column.type == "VARCHAR")
+    labels = (
+        name_terms(column.name) - {"name"} for column in table.columns if column.unique and column.type == "VARCHAR"
+    )
     return terms(table.name)[-1:] == [noun] or frozenset([noun]) in labels
 
 

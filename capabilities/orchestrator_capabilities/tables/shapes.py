@@ -93,6 +93,9 @@ class Shapes:
                 alike = self.fields.named(self.text, [f for f in self.fields.measures if f.terms & subject.terms])
                 return sums if subject.terms & wording.PRICE and sums else [f"SUM({f.sql})" for f in alike or [subject]]
             is_distinct = re.search("different|distinct|unique", self.text)
+            only_sorts_them = set() < subject.terms - name_terms(counted) <= wording.KIND  # "jobs" and `job_type`
+            if not is_distinct and only_sorts_them and subject.table is self.root and not sums:
+                return ["COUNT(*)"]
             if not is_distinct and subject in self.filters.used:
                 return sums or ["COUNT(*)"]
             if not is_distinct and subject.table is self.root and subject.column.distinct > 0.9 * self.root.rows:
@@ -127,7 +130,7 @@ class Shapes:
         named = [f for f in named if f in own] or [f for f in named if not own or f.terms & name_terms(self.text)]
         for earlier in self.filters.earlier[:1]:  # "and their average?" is of what was measured before
             named = named or ([] if amounts else self.fields.named(earlier.text, free))
-        products = [f"{quantity.sql} * {price.sql}" for quantity in quantities for price in prices[:2]]
+        products = [f"{q.sql} * {price.sql}" for q in quantities for price in prices[:2] if _is_for_each(price, q)]
         is_outright = any(field.terms and field.terms <= name_terms(self.text) - wording.GENERIC for field in named)
         if products and wording.MONEY.search(self.text) and not amounts:
             is_other = is_outright and not set(named) <= {*prices, *quantities}
@@ -245,9 +248,17 @@ class Shapes:
             both = " and " in self.text and len(spelled) > 1
             return [Shape(", ".join(f.sql for f in spelled))] if both else [Shape(field.sql) for field in named]
         if all(field in self.fields.measures for field in named):
-            if not wording.WHICH.search(self.text) and all(
-                f.terms & (wording.QUANTITY | wording.AMOUNT) for f in named
-            ):
+            follows_a_sum = any(wording.SUM.search(earlier.text) for earlier in self.filters.earlier[:1])
+            add_up = all(
+                f.terms & (wording.QUANTITY | wording.AMOUNT) or (follows_a_sum and not f.is_price) for f in named
+            )
+            if add_up and not wording.WHICH.search(self.text):
                 return [Shape(f"SUM({field.sql})") for field in named]
             return [Shape(f"DISTINCT {self.fields.label(self.root)}, {field.sql}") for field in named]
         return [Shape(f"DISTINCT {field.sql}") for field in named]
+
+
+def _is_for_each(price: Field, quantity: Field) -> bool:
+    """`hours` are multiplied by a `rate`, but a `cost` or `fee` beside them is already for the whole."""
+    is_whole = price.terms & {"cost", "fee"} and not re.search("(?i)hour|night|per|unit|rate", price.column.name)
+    return not (is_whole and quantity.terms & wording.TIME_USED)

@@ -22,12 +22,13 @@ QUANTITY = _terms("quantity qty units count stock hand inventory sold pieces cop
 TIME_USED = _terms("hours hrs nights")
 """It is multiplied by a price, as a quantity is, but "how many" does not add it up."""
 QUANTITY |= TIME_USED
-PRICE = _terms("price cost rate fee fare hourly rent")
+PRICE = _terms("price cost rate fee fare rent")
 AMOUNT = _terms("total amount revenue sales value subtotal paid spend salary pay wage balance budget")
 DURATION = _terms("duration length milliseconds ms seconds minutes hours days time runtime distance km miles pages")
 SIZE = PRICE | _terms("km miles kg weight payload tonnes height width length area age")
 """No number of things."""
 NAME = _terms("name title label subject")
+KIND = _terms("type kind category class group")
 PLACE = _terms("city town country region dest destination location site")
 PERSON = _terms("assignee owner agent driver author seller salesperson rep buyer student employee customer person user")
 SECONDS = {"millisecond": 0.001, "ms": 0.001, "second": 1, "sec": 1, "minut": 60, "min": 60, "hour": 3600, "day": 86400}
@@ -42,11 +43,15 @@ SCALES = [
 # In goals.
 MONEY = _any(
     r"worth|value|revenue|sales|turnover|raised|brought in|takings|owe[ds]?|income|invoiced"
-    r"|spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars|euros"
+    r"|(?<=^what did we )(?:take|make) (?:from|on|in)"
+    r"|(?<!minutes )(?<!hours )(?<!time )spen[dt]\w*|cost\w*|earn\w*|paid|pay|bill\w*|money|dollars|euros"
 )
 IMPLIED_COLUMNS = [
     (_any(r"expensive|cheap\w*|priciest|dearest|cost\w*|priced"), PRICE),
-    (_any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|distance|far(thest)?"), DURATION),
+    (
+        _any(r"long(er|est)?|short(er|est)|last(s|ed|ing)|length|duration|distance|far|(f[au]rth|near|clos)est"),
+        DURATION,
+    ),
     (_any(r"(old|young)(er|est)?"), _terms("age birth born dob")),
     (_any(r"heav\w+|light(er|est)|weigh\w*"), _terms("weight kg grams mass")),
     (_any(r"sold|sell\w*|ordered|bought"), QUANTITY - TIME_USED - _terms("stock hand inventory")),
@@ -61,9 +66,9 @@ SUM = _any(
 )
 HIGH = _any(
     r"(?<!at )most|max|maximum|top|best"
-    r"|(high|larg|bigg|great|long|heavi|old|lat|new|busi|prici|dear|costli|tall|fast|wid)est"
+    r"|(high|larg|bigg|great|long|heavi|old|lat|new|busi|prici|dear|costli|tall|fast|wid|f[au]rth)est"
 )
-LOW = _any(r"(?<!at )least|min|minimum|bottom|worst|(low|small|few|short|cheap|light|young|earli)est")
+LOW = _any(r"(?<!at )least|min|minimum|bottom|worst|(low|small|few|short|cheap|light|young|earli|near|clos)est")
 RECENT = _any("latest|newest|earliest|most recent(ly)?|oldest|youngest")
 WHICH = _any(r"which|who|whose|top|bottom|names? of|list|name the|what(?! (?:is|was|are|were|ha[sv]e?|did|do|does)\b)")
 APART = _any("each|respectively|separately|individually")
@@ -89,7 +94,9 @@ YEAR = _any(r"(?:19|20)\d\d")
 MONTHS = "january february march april may june july august september october november december"
 ASIDES = re.compile(
     r",? ?\(?(?:\b(?:rounded )?to )?\b(?:\d|one|two) decimals?(?: places?)?\)?"
-    r"| on (?:our books|record|file)\b| as well\b|, by name,",
+    r"| on (?:our books|record|file)\b| as well\b|, by name,"
+    r"|,? including (?:any |the )?\w+ ones\b|,? (?:whatever|regardless of) (?:their|its|the) \w+| of any status"
+    r"| over the (?:whole|entire) (?!year|month|week|day)\w+",
     re.IGNORECASE,
 )
 
@@ -128,6 +135,7 @@ ALIKE = [
         "quantity qty",
         "amount amt",
         "hours hrs",
+        "minutes mins",
         "city town",
         "online web website",
         "rental hire",
