@@ -6,7 +6,7 @@ from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, sole, to_text
 
 MAX_ROWS = 25
-_LABEL = re.compile(r".*?[?？]|(?:Look up: )?.*?(?:[.:](?=\s)|[。：])", re.DOTALL)
+_LABEL = re.compile(r".*?[?？]|(?:Look up: )?.*?(?::(?=\s|$)|：)", re.DOTALL)
 
 
 def render(value: Json) -> str:

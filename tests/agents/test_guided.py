@@ -146,6 +146,30 @@ def test_a_rate_that_is_given_for_a_total_is_marked(small, write):
     ]
 
 
+def test_a_percentage_that_is_given_for_an_amount_is_marked(small, write):
+    write("data/terms.md", "Commission is 12 percent of the sale.")
+    small()
+    owed, rate = (orchestrator.run(q, "data") for q in ("How much commission is owed?", "What is the commission?"))
+    assert (owed.tasks[0].doubts, rate.tasks[0].doubts) == (["the sentence gives a percentage, and not an amount"], [])
+
+
+def test_a_number_that_is_given_for_a_name_is_marked(small, write):
+    write("data/parcels.csv", "code,weight\nP1,3\nP2,5\n")
+    small()
+    task = orchestrator.run("Who checked the total weight of the parcels?", "data").tasks[0]
+    assert task.value == 8
+    assert "the query gives a number, and not a name" in task.doubts
+
+
+def test_a_full_stop_in_a_question_does_not_make_its_count_a_rate(small, write):
+    write("data/rooms.csv", "room,wing\nA,east\nB,east\nC,west\n")
+    write("data/upkeep.md", "Painting costs 70 euros for each room.")
+    small(expression="2 * 70")
+    assert (
+        orchestrator.run("No. of rooms in the east wing + total painting bill for them", "data").tasks[-1].value == 140
+    )
+
+
 def test_a_slip_in_a_word_problem_is_mended_and_its_figures_are_traced(model, write):
     write("orchestrator.toml", "[models.scripted]\nguided = true")
     working = "The crates hold 14 crates x 17 = $228. So 228 - 9 = 219 are left."

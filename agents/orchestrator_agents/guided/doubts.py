@@ -19,6 +19,10 @@ _SURE_SHARE = 0.33
 _NAME = re.compile(r"(?:to|in|for|from|at) (?:the )?([A-Z]\w+)")
 _TOTAL = wording.words(r"would .*(?:cost|owe|pay)|total|altogether|together|payable|overall|(?:add up|come) to")
 _HOW_MUCH = wording.words(r"how (?:many|much)|the (?:size|number|amount)|what (?:does|would) .* cost")
+_ASKS_A_NAME = wording.words(r"^(?:who|where|name the|what(?:'s| is| was) the (?:name|title))")
+_ASKS_AN_AMOUNT = wording.words(
+    r"^how much (?:\w+ ){0,3}(?:owed?|due|pa(?:y|id))|would (?:\w+ ){0,4}(?:have been|come to)"
+)
 _ASKS_MONEY = wording.words("fees?|charges?|costs?|price|bill|owe|pay")
 _MONEY_OR_SHARE = re.compile(r"[$€£¥%]|\d\.\d\d\b|\b[A-Z]{3}\b|(?i:euro|dollar|pound|cent|pence|cost|fee|charge|pay)")
 _FOR_EACH = wording.words(r"per|each|every|percent off?|\d+% off?|a month")
@@ -62,10 +66,14 @@ def _about_a_quote(quote: Quote, goal: str) -> Iterator[str]:
     total = None if goal.startswith("Look up:") else _TOTAL.search(goal)
     if total and _FOR_EACH.search(quote.text) and total[0].lower() not in quote.text.lower():
         yield "the sentence gives a rate, and not a total"
+    elif _ASKS_AN_AMOUNT.search(goal) and {figure.percent for figure in figures(quote.text)} == {True}:
+        yield "the sentence gives a percentage, and not an amount"
 
 
 def _about_a_query(value: Json, work: Work) -> Iterator[str]:
     if value == 0:
         yield "no row matches, which may be a misreading"
+    if _ASKS_A_NAME.match(work.goal) and isinstance(value, int | float):
+        yield "the query gives a number, and not a name"
     if not isinstance(value, list):
         yield from (f"the query only gives {each.id}'s figure again" for each in work.inputs if each.value == value)
