@@ -52,6 +52,7 @@ _EACH_AND_TOGETHER = re.compile(
     re.IGNORECASE,
 )
 _CHINESE_QUESTION = re.compile("多少|什么|[谁哪几吗]")
+_OPEN_QUOTE = re.compile(r"(?<=\s)['\"‘“]\w[^'\"’”]*$")
 _ASIDE = re.compile(r"\s\([^()]{1,100}\)\W*$")
 
 
@@ -93,7 +94,7 @@ def _in_sentence(text: str, start: int, end: int) -> list[Clause]:
     linked = bool(_LINKED.search(text, start, at))
     found: list[Clause] = []
     condition, is_list = "", False
-    if opening := _TOPIC.match(text, at, end):
+    if (opening := _TOPIC.match(text, at, end)) and not _OPEN_QUOTE.search(opening[0]):
         words, is_list = opening["topic"] or opening["opening"], bool(opening["topic"])
         is_aside = re.fullmatch(r"(?i:for|on) (?:my|our|the|another)(?: [a-z]+){1,4}", words)
         if not is_aside and (not is_list or re.match(rf"{PREPOSITION} ", words, re.IGNORECASE)):
@@ -167,7 +168,8 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
     if re.match(rf"(?:{NOUN_PHRASE})\b", after):
         return not (before.split()[-1][0].isupper() and re.match(r"the [A-Z]\w*(?: [A-Z]\w*)*(?:\W*$|,| and)", after))
     if gapped := _GAPPED.match(after):
-        return bool(re.search(rf"\b{gapped[1]} ", before, re.IGNORECASE))
+        only_narrows = joint.strip() == "," and after.startswith(f"{gapped[1]} the ") and " and " not in after
+        return bool(re.search(rf"\b{gapped[1]} ", before, re.IGNORECASE)) and not only_narrows
     if "and" in joint and after.split()[:1] == before.lower().split()[:1]:  # "pay 7 and pay 8"
         return True
     is_name = after[:1].isupper() or after[:1].isdigit()

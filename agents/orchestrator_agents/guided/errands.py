@@ -13,11 +13,17 @@ from orchestrator_agents.guided.scenes import in_their_scenes
 _OPENS = wording.words("help|follow(?:ing)?")
 _WANTS = wording.words("(?:need|want|like) to (?:know|find)")
 _ANOTHER = wording.words("this|that|another|again|also|other|then")
-_DETAIL = wording.words("^(?:include|consider|assume|use|make sure|note|[a-z]+[^su]s(?= (?:at|to|for|by) ))")
+_DETAIL = wording.words(
+    r"^(?:include|consider|assume|use(?! the same)|make sure|note|[a-z]+[^su]s(?= (?:at|to|for|by) ))"
+    r"|^the .* (?:to|should|must) be"
+)
 """Or what the subject does next, as in "and then slows to 5 knots"."""
 _LEANS = wording.words(
     r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
 )
+_GOES_ON = wording.words("^(?:it|they) (?:should|must|needs?|ha(?:s|ve) to)")
+_EDGES = re.compile(r"^[\s,\"]*(?:and )?|[\s,\"]+$")
+_FRAGMENT = wording.words(f"^{wording.PREPOSITION}")
 
 
 @dataclass
@@ -27,6 +33,7 @@ class _Stretch:
     end: int
     is_firm: bool
     """It asks for something or gives a value, and so is more than a lead-in to what follows."""
+    asks: bool = False
 
 
 def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[Goal]:
@@ -36,7 +43,7 @@ def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> l
     stretches = _stretches(clauses, parts)
     for stretch in stretches:
         if stretch.goal.function:
-            stretch.goal.text = re.sub(r"^[\s,\"]*(?:and )?|[\s,\"]+$", "", request[stretch.start : stretch.end])
+            stretch.goal.text = _said(request, clauses, stretch)
     goals = [stretch.goal for stretch in stretches]
     for goal in list(goals):
         if _only_repeats(goal, [other for other in goals if other is not goal]):
@@ -47,26 +54,42 @@ def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> l
     return goals
 
 
+def _said(request: str, clauses: Sequence[Clause], stretch: _Stretch) -> str:
+    """The user's own words. "And for June" also keeps those that its clause took from the one before."""
+    first = next(clause for clause in clauses if clause.start == stretch.start)
+    own = _EDGES.sub("", request[first.start : first.end])
+    if _FRAGMENT.match(own) and len(own) < len(first.text):
+        own_end = request.index(own, first.start) + len(own.rstrip(".?!"))
+        return _EDGES.sub("", first.text.rstrip("?") + request[own_end : stretch.end])
+    return _EDGES.sub("", request[stretch.start : stretch.end])
+
+
 def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretch]:
     found: list[_Stretch] = []
     loose: Clause | None = None  # the last clause, if it gave values and named no function
     for clause, part in zip(clauses, parts, strict=True):
         last, has_values = found[-1] if found else None, part.says(wording.NAMES_A_VALUE)
         asks = (clause.asks and not part.says(_OPENS)) or part.says(_WANTS)
-        is_firm = bool(part.function) and (has_values or asks)
+        is_firm = bool(part.function) and (has_values or asks) and (clause.asks or not part.says(_OPENS))
         is_other = not part.function and clause.asks and _is_for_another(part)
         is_same = last and last.goal.function and part.function in ("", last.goal.function)
         # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
-        is_same = is_same and last and not (has_values and _first_word(part) == _first_word(last.goal) and clause.asks)
+        is_another = last and has_values and clause.asks and _first_word(part) == _first_word(last.goal)
+        is_same = is_same and not (is_another and not part.says(_DETAIL))
         if last and not is_other and not last.is_firm:
             last.goal, last.end, last.is_firm = part if part.function else last.goal, clause.end, is_firm
-        elif last and is_same and not is_other and (not clause.linked or (part.function and part.says(_DETAIL))):
+        elif (last and is_same and not is_other and (not clause.linked or (part.function and part.says(_DETAIL)))) or (
+            last and last.goal.function and not (is_other or clause.linked) and part.says(_GOES_ON)
+        ):
             last.end = clause.end
+        elif last and not last.asks and asks and not clause.linked and _was_led_up_to(part, found):
+            last.goal, last.end = part, clause.end
         elif last and loose and part.function and not (has_values or clause.linked):
             last.end = loose.start  # "I have 90 euros. What is the exchange rate?"
             found.append(_Stretch(part, loose.start, clause.end, True))
         else:
             found.append(_Stretch(part, clause.start, clause.end, is_firm or is_other))
+        found[-1].asks |= bool(asks)
         is_inside = found[-1].start < clause.start and found[-1].goal.function
         loose = clause if has_values and is_inside and not part.function and not clause.asks else None
     # What trails without naming a function still belongs to the errand before it.
@@ -74,6 +97,13 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
         trailing = found.pop()
         found[-1].end = trailing.end
     return [stretch for stretch in found if stretch.is_firm or stretch.goal.function]
+
+
+def _was_led_up_to(part: Goal, earlier: list[_Stretch]) -> bool:
+    """Whether the statements before a question are its own, though their words suggest another function."""
+    is_new = bool(part.function) and all(part.function != stretch.goal.function for stretch in earlier)
+    leans = part.says(wording.REFERS_BACK) or not part.says(wording.NAMES_A_VALUE)
+    return is_new and (leans or bool(part.words & earlier[-1].goal.words))
 
 
 def _first_word(goal: Goal) -> list[str]:
