@@ -21,7 +21,7 @@ _DETAIL = wording.words(
 _LEANS = wording.words(
     r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
 )
-_GOES_ON = wording.words("^(?:it|they) (?:should|must|needs?|ha(?:s|ve) to)")
+_MORE_OF_IT = wording.words("^(?:it|they) (?:should|must|needs?|ha(?:s|ve) to)")
 _EDGES = re.compile(r"^[\s,\"]*(?:and )?|[\s,\"]+$")
 _FRAGMENT = wording.words(f"^{wording.PREPOSITION}")
 
@@ -72,15 +72,9 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
         asks = (clause.asks and not part.says(_OPENS)) or part.says(_WANTS)
         is_firm = bool(part.function) and (has_values or asks) and (clause.asks or not part.says(_OPENS))
         is_other = not part.function and clause.asks and _is_for_another(part)
-        is_same = last and last.goal.function and part.function in ("", last.goal.function)
-        # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
-        is_another = last and has_values and clause.asks and _first_word(part) == _first_word(last.goal)
-        is_same = is_same and not (is_another and not part.says(_DETAIL))
         if last and not is_other and not last.is_firm:
             last.goal, last.end, last.is_firm = part if part.function else last.goal, clause.end, is_firm
-        elif (last and is_same and not is_other and (not clause.linked or (part.function and part.says(_DETAIL)))) or (
-            last and last.goal.function and not (is_other or clause.linked) and part.says(_GOES_ON)
-        ):
+        elif last and not is_other and _goes_on(last.goal, clause, part):
             last.end = clause.end
         elif last and not last.asks and asks and not clause.linked and _was_led_up_to(part, found):
             last.goal, last.end = part, clause.end
@@ -99,6 +93,18 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
     return [stretch for stretch in found if stretch.is_firm or stretch.goal.function]
 
 
+def _goes_on(errand: Goal, clause: Clause, part: Goal) -> bool:
+    """Whether a clause says more for the errand before it."""
+    if not errand.function:
+        return False
+    if part.says(_MORE_OF_IT) and not clause.linked:
+        return True
+    # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
+    is_another = part.says(wording.NAMES_A_VALUE) and clause.asks and _opening(part) == _opening(errand)
+    is_same = part.function in ("", errand.function) and not is_another
+    return is_same and (not clause.linked or (bool(part.function) and part.says(_DETAIL)))
+
+
 def _was_led_up_to(part: Goal, earlier: list[_Stretch]) -> bool:
     """Whether the statements before a question are its own, though their words suggest another function."""
     is_new = bool(part.function) and all(part.function != stretch.goal.function for stretch in earlier)
@@ -106,8 +112,9 @@ def _was_led_up_to(part: Goal, earlier: list[_Stretch]) -> bool:
     return is_new and (leans or bool(part.words & earlier[-1].goal.words))
 
 
-def _first_word(goal: Goal) -> list[str]:
-    return goal.text.lower().split()[:1]
+def _opening(goal: Goal) -> list[str]:
+    words = goal.text.lower().split()
+    return words[: 2 if words[:1] == ["the"] else 1]
 
 
 def _is_for_another(part: Goal) -> bool:
