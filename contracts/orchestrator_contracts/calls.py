@@ -52,6 +52,8 @@ class Guide(Contract):
     """The goal's search terms that this capability's data holds in one place. Routing compares them."""
     subject: str = ""
     """The table that the goal itself picks rows of, or the function that it names. Without one, it leans on others."""
+    acts: bool = False
+    """The function that it names has a side effect."""
     measure: str = ""
     """The columns that the goal adds up or compares, in words. Empty if it counts rows."""
     doubt: str = ""

@@ -156,6 +156,8 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
     """Whether a comma or an "and" stands between two clauses, and not within one."""
     if before.count("(") > before.count(")") or before.count('"') % 2:
         return False
+    if _OPEN_QUOTE.search(before) and re.search(r"\S['’”](?!\w)", after):
+        return False
     ends_an_aside = re.search(rf", {PREPOSITION} \w+$", before) and not _ASKS.match(after)
     if joint.strip() == "," and (ends_an_aside or re.match(r"where|when|whatever|regardless", after)):
         return False
@@ -168,7 +170,9 @@ def _divides(before: str, joint: str, after: str, is_list: bool) -> bool:
     if re.match(rf"(?:{NOUN_PHRASE})\b", after):
         return not (before.split()[-1][0].isupper() and re.match(r"the [A-Z]\w*(?: [A-Z]\w*)*(?:\W*$|,| and)", after))
     if gapped := _GAPPED.match(after):
-        only_narrows = joint.strip() == "," and after.startswith(f"{gapped[1]} the ") and " and " not in after
+        # "In Oban, in the morning" is one thing, and "in the hall, in the loft" are two.
+        the = f"{gapped[1]} the "
+        only_narrows = joint.strip() == "," and after.startswith(the) and the not in before and " and " not in after
         return bool(re.search(rf"\b{gapped[1]} ", before, re.IGNORECASE)) and not only_narrows
     if "and" in joint and after.split()[:1] == before.lower().split()[:1]:  # "pay 7 and pay 8"
         return True

@@ -14,6 +14,7 @@ from orchestrator_contracts.selection import Selection
 _NO_PLAIN_ORDER = wording.words(
     r"^(?:was|were|did|has|have|is|are|how|what|who|when|why|which)|(?:^|(?<=\. ))(?:if|unless)(?! you| possible)"
     r"|only if|^(?:i|we)(?:'ve| have)? already|cancel that|never mind"
+    r"|^(?:i|we) (?:do not|don['’]?t|might|may)|^(?:i|we)(?:['’]ll| will) .* (?:myself|ourselves)"
 )
 
 

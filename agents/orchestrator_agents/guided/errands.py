@@ -1,4 +1,7 @@
-"""Join a request's clauses into goals. All that is said for one of the user's functions, in a row, is one errand."""
+"""Join a request's clauses into goals. All that is said for one call of a user's function, in a row, is one errand.
+
+The looser guesses are for reads alone: a wrong one would double a side effect, or lose it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,13 +17,13 @@ _OPENS = wording.words("help|follow(?:ing)?")
 _WANTS = wording.words("(?:need|want|like) to (?:know|find)")
 _ANOTHER = wording.words("this|that|another|again|also|other|then")
 _DETAIL = wording.words(
-    r"^(?:include|consider|assume|use(?! the same)|make sure|note|[a-z]+[^su]s(?= (?:at|to|for|by) ))"
-    r"|^the .* (?:to|should|must) be"
+    "^(?:include|consider|assume|use(?! the same)|make sure|note|[a-z]+[^su]s(?= (?:at|to|for|by) ))"
 )
 """Or what the subject does next, as in "and then slows to 5 knots"."""
 _LEANS = wording.words(
     r"(?:the|that) same|th(?:is|ese|ose)|that (?:city|place|date|day|one|amount)|the (?:result|\w+'s)"
 )
+_SETS_A_PARAM = wording.words("^the .* (?:to|should|must) be")
 _MORE_OF_IT = wording.words("^(?:it|they) (?:should|must|needs?|ha(?:s|ve) to)")
 _EDGES = re.compile(r"^[\s,\"]*(?:and )?|[\s,\"]+$")
 _FRAGMENT = wording.words(f"^{wording.PREPOSITION}")
@@ -40,10 +43,10 @@ def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> l
     """`parts` are the clauses, each with its likeliest specialist."""
     if not any(part.function for part in parts):
         return in_their_scenes(clauses, parts)
-    stretches = _stretches(clauses, parts)
+    stretches, only_reads = _stretches(clauses, parts), not any(part.acts for part in parts)
     for stretch in stretches:
         if stretch.goal.function:
-            stretch.goal.text = _said(request, clauses, stretch)
+            stretch.goal.text = _said(request, clauses, stretch, only_reads)
     goals = [stretch.goal for stretch in stretches]
     for goal in list(goals):
         if _only_repeats(goal, [other for other in goals if other is not goal]):
@@ -54,11 +57,11 @@ def errands(request: str, clauses: Sequence[Clause], parts: Sequence[Goal]) -> l
     return goals
 
 
-def _said(request: str, clauses: Sequence[Clause], stretch: _Stretch) -> str:
+def _said(request: str, clauses: Sequence[Clause], stretch: _Stretch, may_fill_in: bool) -> str:
     """The user's own words. "And for June" also keeps those that its clause took from the one before."""
     first = next(clause for clause in clauses if clause.start == stretch.start)
     own = _EDGES.sub("", request[first.start : first.end])
-    if _FRAGMENT.match(own) and len(own) < len(first.text):
+    if may_fill_in and _FRAGMENT.match(own) and len(own) < len(first.text):
         own_end = request.index(own, first.start) + len(own.rstrip(".?!"))
         return _EDGES.sub("", first.text.rstrip("?") + request[own_end : stretch.end])
     return _EDGES.sub("", request[stretch.start : stretch.end])
@@ -70,7 +73,7 @@ def _stretches(clauses: Sequence[Clause], parts: Sequence[Goal]) -> list[_Stretc
     for clause, part in zip(clauses, parts, strict=True):
         last, has_values = found[-1] if found else None, part.says(wording.NAMES_A_VALUE)
         asks = (clause.asks and not part.says(_OPENS)) or part.says(_WANTS)
-        is_firm = bool(part.function) and (has_values or asks) and (clause.asks or not part.says(_OPENS))
+        is_firm = bool(part.function) and (has_values or asks)
         is_other = not part.function and clause.asks and _is_for_another(part)
         if last and not is_other and not last.is_firm:
             last.goal, last.end, last.is_firm = part if part.function else last.goal, clause.end, is_firm
@@ -97,10 +100,13 @@ def _goes_on(errand: Goal, clause: Clause, part: Goal) -> bool:
     """Whether a clause says more for the errand before it."""
     if not errand.function:
         return False
-    if part.says(_MORE_OF_IT) and not clause.linked:
+    only_reads = not (errand.acts or part.acts)
+    if only_reads and part.says(_MORE_OF_IT) and not clause.linked:
         return True
     # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
-    is_another = part.says(wording.NAMES_A_VALUE) and clause.asks and _opening(part) == _opening(errand)
+    is_another = part.says(wording.NAMES_A_VALUE) and clause.asks and _first_words(part) == _first_words(errand)
+    if only_reads and part.says(_SETS_A_PARAM) and _first_words(part, 2) != _first_words(errand, 2):
+        return part.function in ("", errand.function)
     is_same = part.function in ("", errand.function) and not is_another
     return is_same and (not clause.linked or (bool(part.function) and part.says(_DETAIL)))
 
@@ -109,12 +115,12 @@ def _was_led_up_to(part: Goal, earlier: list[_Stretch]) -> bool:
     """Whether the statements before a question are its own, though their words suggest another function."""
     is_new = bool(part.function) and all(part.function != stretch.goal.function for stretch in earlier)
     leans = part.says(wording.REFERS_BACK) or not part.says(wording.NAMES_A_VALUE)
-    return is_new and (leans or bool(part.words & earlier[-1].goal.words))
+    stated = earlier[-1].goal
+    return is_new and not (stated.acts or part.acts) and (leans or bool(part.words & stated.words))
 
 
-def _opening(goal: Goal) -> list[str]:
-    words = goal.text.lower().split()
-    return words[: 2 if words[:1] == ["the"] else 1]
+def _first_words(goal: Goal, count: int = 1) -> list[str]:
+    return goal.text.lower().split()[:count]
 
 
 def _is_for_another(part: Goal) -> bool:

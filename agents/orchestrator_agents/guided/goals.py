@@ -69,6 +69,10 @@ class Goal:
         return "" if self.agent == ANALYST else self.guide(self.agent).subject
 
     @property
+    def acts(self) -> bool:
+        return self.guide(self.agent).acts
+
+    @property
     def is_built_in(self) -> bool:
         return self.agent in (*BUILT_IN, WRITER) and not self.function
 

@@ -100,6 +100,7 @@ def _held(catalogue: Catalogue, specialists: list[SpecialistCard], focus: Focus)
             matched=[term for term in dict.fromkeys(terms(focus.goal)) if term in words],
             opening=best.opening if specialist.name != CALCULATOR or not best.parameters else None,
             subject=function if function in names else best.subject * (specialist.name == ANALYST),
+            acts=function in names and catalogue.capabilities[function].manual.effect != "read",
             measure=best.measure,
             doubt=best.doubt,
         )
