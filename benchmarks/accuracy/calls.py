@@ -23,7 +23,7 @@ from orchestrator import Orchestrator, capability
 from orchestrator.evaluation.scoring import Outcome
 from orchestrator_contracts.canonical import to_text
 
-SAMPLES = {"multiple": 98, "parallel_multiple": 30, "irrelevance": 20}
+SAMPLES = {"multiple": 98, "parallel_multiple": 50, "irrelevance": 20}
 Call = tuple[str, dict[str, Any]]
 
 
