@@ -58,3 +58,23 @@ def ask(model, write):
 )
 def test_it_is_read_as_it_was_meant(ask, asked, values):
     assert ask(asked) == values
+
+
+def test_a_word_that_is_a_value_in_one_table_and_a_column_in_another(ask, write):
+    write("data/staff.csv", "Name,Ferry\nAda,Dawn\nBo,Dusk\nCy,Dawn\n")
+    assert ask("Which ferry has the most staff?") == [["Dawn", 2]]
+    assert ask("How many ferry trips were there?") == [3]
+
+
+def test_the_rate_for_one_thing_is_not_multiplied_by_an_earlier_count(ask, write):
+    write("data/deposits.md", "The deposit is £50 for a trip.")
+    assert ask("How many ferry trips were there? What is the deposit for a ferry trip?") == [
+        3,
+        "The deposit is £50 for a trip.",
+    ]
+
+
+@pytest.mark.parametrize(("kind", "grounded"), [("lost", True), ("torn", False)])
+def test_a_sentence_about_another_kind_of_the_thing_is_marked(ask, write, kind, grounded):
+    write("data/terms.md", "The fee is £6 for a lost pass.")
+    assert orchestrator.run(f"What is the fee for a {kind} pass?", "data").tasks[0].grounded is grounded

@@ -17,6 +17,7 @@ from orchestrator_contracts.selection import Selection
 
 _SURE_SHARE = 0.33
 _NAME = re.compile(r"(?:to|in|for|from|at) (?:the )?([A-Z]\w+)")
+_KIND_OF_THING = re.compile(r"\b(?:for|on|of) an? ([a-z]+) ([a-z]+)(?=[.,?]|$)")
 _TOTAL = wording.words(r"would .*(?:cost|owe|pay)|total|altogether|together|payable|overall|(?:add up|come) to")
 _HOW_MUCH = wording.words(r"how (?:many|much)|the (?:size|number|amount)|what (?:does|would) .* cost")
 _ASKS_A_NAME = wording.words(r"^(?:who|where|name the|what(?:'s| is| was) the (?:name|title))")
@@ -61,6 +62,10 @@ def _about_a_quote(quote: Quote, goal: str) -> Iterator[str]:
         yield "the sentence holds few of the question's words"
     if missing := [name for name in _NAME.findall(goal) if set(terms(name)) - set(quote.matched)]:
         yield f"the sentence does not mention {missing[0]}"
+    for kind, thing in _KIND_OF_THING.findall(goal):
+        others = [other for other, same in _KIND_OF_THING.findall(quote.text) if same == thing]
+        if others and set(terms(kind)) - set(quote.matched):
+            yield f"the sentence says “{others[0]} {thing}”, and not “{kind} {thing}”"
     if _HOW_MUCH.match(goal) and not (figures(quote.text) or spelled_figures(quote.text)):
         yield "the sentence has no figure"
     total = None if goal.startswith("Look up:") else _TOTAL.search(goal)

@@ -16,6 +16,7 @@ _ASKS_NO_PRICE = wording.words(
     rf"|^what(?:'s| is| was) (?:the|our) (?:{wording.RANKS.pattern})"
 )
 _OF_ONE_ROW = wording.words(r"(?:for|on) it|(?:does|for|on) that \w+")
+_FOR_ONE = wording.words(r"^what(?:'s| is) the [\w ]+ (?:for|on) (?:an?|one)")
 _ASKS_A_COST = wording.words("costs?|bill|pay")
 _ASKS_WHAT_IS_PAID = wording.words("^(?:what|how much) do(?:es)? .* pay for")
 _SAVES = wording.words("save|take off")
@@ -51,7 +52,8 @@ def applies(goal: Goal, known: list[Goal]) -> bool:
         return False
     # A percentage is no answer to "what does a member pay?".
     wants_money = goal.says(_ASKS_WHAT_IS_PAID) and all(figure.percent for figure in figures(goal.passage))
-    return wants_money or goal.says(wording.REFERS_BACK, wording.APPLIES) or bool(of_tables_only & words_of(known))
+    is_of_known_rows = bool(of_tables_only & words_of(known)) and not goal.says(_FOR_ONE)
+    return wants_money or goal.says(wording.REFERS_BACK, wording.APPLIES) or is_of_known_rows
 
 
 def follows_its_rate(goal: Goal, known: list[Goal]) -> bool:

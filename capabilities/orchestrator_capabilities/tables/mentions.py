@@ -11,6 +11,7 @@ from orchestrator_capabilities.tables.schema import name_terms, own_terms, table
 from orchestrator_capabilities.terms import terms
 
 FEW_VALUES = 60
+_ASKS_BY = re.compile(r"\b(?:each|every|per|which|what) $", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ def _judge(database: Database, cells: list[Cell], goal: str, start: int, end: in
         cells = [cell for cell in cells if own_terms(cell.table, cell.column) & asked - wording.GENERIC]
     elif not stressed:
         cells = [cell for cell in cells if not _names_a_column(words, cell)]
+        if _ASKS_BY.search(before) and any(found <= table_terms(table) for table in database.tables.values()):
+            # 'In each city' is another table's column, and 'each city bike' is still a value.
+            following = name_terms(" ".join(goal[end:].split()[:1]))
+            cells = [cell for cell in cells if following & table_terms(cell.table)]
     is_distinctive = stressed or len(found) > 1 or words.isdigit()
     sure = [cell for cell in cells if is_distinctive or is_category(cell)]
     beside = name_terms(" ".join([*before.split()[-1:], *goal[end:].split()[:1]]))
