@@ -130,7 +130,7 @@ def _case(line: str, defaults: dict[str, Any]) -> Case:
     # Ignored, it would let the case pass unchecked.
     if misplaced := [key for key in _EXPECTATIONS if key in fields and key not in gold]:
         raise ValueError(f'move "{misplaced[0]}" into "gold", or rename it')
-    for key in gold.keys() - Gold.model_fields.keys():
+    for key in sorted(gold.keys() - Gold.model_fields.keys()):
         if meant := get_close_matches(key, Gold.model_fields, n=1, cutoff=0.8):
             raise ValueError(f'"gold" has no key "{key}", so write "{meant[0]}", or a name less like it')
     return Case.model_validate({"id": fields.get("id", request), "request": request, "gold": gold})

@@ -103,12 +103,13 @@ def _goes_on(errand: Goal, clause: Clause, part: Goal) -> bool:
     only_reads = not (errand.acts or part.acts)
     if only_reads and part.says(_MORE_OF_IT) and not clause.linked:
         return True
+    if part.function not in ("", errand.function):
+        return False
+    if only_reads and part.says(_SETS_A_PARAM) and _first_words(part, 2) != _first_words(errand, 2):
+        return True
     # "Pay invoice 7. Pay invoice 8." are two errands, since a small model is offered one side effect at a time.
     is_another = part.says(wording.NAMES_A_VALUE) and clause.asks and _first_words(part) == _first_words(errand)
-    if only_reads and part.says(_SETS_A_PARAM) and _first_words(part, 2) != _first_words(errand, 2):
-        return part.function in ("", errand.function)
-    is_same = part.function in ("", errand.function) and not is_another
-    return is_same and (not clause.linked or (bool(part.function) and part.says(_DETAIL)))
+    return not is_another and (not clause.linked or (bool(part.function) and part.says(_DETAIL)))
 
 
 def _was_led_up_to(part: Goal, earlier: list[_Stretch]) -> bool:

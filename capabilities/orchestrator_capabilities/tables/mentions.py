@@ -73,7 +73,7 @@ def _same_stem(database: Database, word: str) -> list[Cell]:
 
 def _judge(database: Database, cells: list[Cell], goal: str, start: int, end: int) -> Mention | None:
     """Whether words that equal a cell are meant as that value. Any common word is some song's title."""
-    words, before = goal[start:end], goal[:start]
+    words, before, next_word = goal[start:end], goal[:start], "".join(goal[end:].split()[:1])
     found = set(terms(words))
     stressed = before.endswith(("'", '"', "“", "‘")) or (
         words != words.lower() and bool(re.search(r"[\w,:] $", before))
@@ -92,11 +92,10 @@ def _judge(database: Database, cells: list[Cell], goal: str, start: int, end: in
         cells = [cell for cell in cells if not _names_a_column(words, cell)]
         if _ASKS_BY.search(before) and any(found <= table_terms(table) for table in database.tables.values()):
             # 'In each city' is another table's column, and 'each city bike' is still a value.
-            following = name_terms(" ".join(goal[end:].split()[:1]))
-            cells = [cell for cell in cells if following & table_terms(cell.table)]
+            cells = [cell for cell in cells if name_terms(next_word) & table_terms(cell.table)]
     is_distinctive = stressed or len(found) > 1 or words.isdigit()
     sure = [cell for cell in cells if is_distinctive or is_category(cell)]
-    beside = name_terms(" ".join([*before.split()[-1:], *goal[end:].split()[:1]]))
+    beside = name_terms(" ".join([*before.split()[-1:], next_word]))
     return Mention(words, sure or cells, bool(sure), is_negated(before), beside) if cells else None
 
 
