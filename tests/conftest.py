@@ -105,6 +105,13 @@ def serve(tmp_path):
 
 
 @pytest.fixture
+def guided_model(model, write):
+    """`model`, with the help for small models turned on."""
+    write("orchestrator.toml", "[models.scripted]\nguided = true")
+    return model
+
+
+@pytest.fixture
 def write(tmp_path):
     def write(name, content):
         path = tmp_path / name

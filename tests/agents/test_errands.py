@@ -6,9 +6,8 @@ from orchestrator import Orchestrator, capability
 
 
 @pytest.fixture(autouse=True)
-def endpoint(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
-    return model()
+def endpoint(guided_model):
+    return guided_model()
 
 
 @capability

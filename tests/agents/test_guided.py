@@ -18,12 +18,10 @@ from tests.script import call, kind_of, text_of
 
 
 @pytest.fixture
-def small(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
-
+def small(guided_model):
     def start(goals=(), action="calculate", **params):
         decision = {"action": action, "params": params or {"expression": "1 + 1"}}
-        return model(handler=lambda body: {"tasks": list(goals)} if kind_of(body) == "plan" else decision)
+        return guided_model(handler=lambda body: {"tasks": list(goals)} if kind_of(body) == "plan" else decision)
 
     return start
 
@@ -170,10 +168,9 @@ def test_a_full_stop_in_a_question_does_not_make_its_count_a_rate(small, write):
     )
 
 
-def test_a_slip_in_a_word_problem_is_mended_and_its_figures_are_traced(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
+def test_a_slip_in_a_word_problem_is_mended_and_its_figures_are_traced(guided_model):
     working = "The crates hold 14 crates x 17 = $228. So 228 - 9 = 219 are left."
-    model(handler=lambda body: {"thought": working, "answer": 219})
+    guided_model(handler=lambda body: {"thought": working, "answer": 219})
     run = orchestrator.run("A van has 14 crates. Each holds 17 melons, and 9 melons burst. How many are left?")
     assert (run.tasks[0].value, run.tasks[0].grounded, run.sources[0].excerpt) == (229, True, "(14 * 17) - 9")
 
@@ -190,10 +187,9 @@ def calculate_berth_fee(length: int) -> int:
     return length * 3
 
 
-def test_each_function_gets_its_own_stretch_of_the_request_and_no_param_from_nowhere(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
+def test_each_function_gets_its_own_stretch_of_the_request_and_no_param_from_nowhere(guided_model):
     calls = {"tide_table": {"port": "Oban", "days": 2, "metric": True}, "calculate_berth_fee": {"length": 12}}
-    endpoint = model(
+    endpoint = guided_model(
         handler=lambda body: next(call(n, **p) for n, p in calls.items() if f"Action {n}" in text_of(body))
     )
     asked = "Get the tides at Oban for 2 days. Also, I have a boat of 12 metres. What is its berth fee?"
@@ -220,10 +216,9 @@ def test_a_word_that_the_model_infers_is_marked_in_a_read_and_asked_for_otherwis
 
 
 @pytest.fixture
-def till(model, write, shop):
+def till(guided_model, shop):
     """Runs a request with a function that pays at once, for a model that calls whatever it is offered."""
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
-    model(handler=lambda body: call("pay_invoice", number=int(re.findall(r"Goal: \D*(\d+)", text_of(body))[-1])))
+    guided_model(handler=lambda body: call("pay_invoice", number=int(re.findall(r"Goal: \D*(\d+)", text_of(body))[-1])))
     paid = []
 
     @capability(effect="write", approval=False)

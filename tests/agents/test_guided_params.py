@@ -38,12 +38,10 @@ def harbour_dues(ports: list[str]) -> str:
 
 
 @pytest.fixture
-def ask(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
-
+def ask(guided_model):
     def run(goal, function, params, others=()):
         call = {"action": function.__name__, "params": params}
-        endpoint = model(handler=lambda body: call)
+        endpoint = guided_model(handler=lambda body: call)
         result = orchestrator.run(goal, capabilities=[function, *others])
         first = endpoint.requests[0]
         schema = Draft202012Validator(first["response_format"]["json_schema"]["schema"])

@@ -17,11 +17,10 @@ FILES = {
 
 
 @pytest.fixture
-def ask(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
+def ask(guided_model, write):
     for name, text in FILES.items():
         write(f"data/{name}", text)
-    endpoint = model()
+    endpoint = guided_model()
 
     def values(request):
         run = orchestrator.run(request, "data")

@@ -10,10 +10,9 @@ DOUBT = "the sentence gives a rate, and not a total"
 
 
 @pytest.fixture
-def run(model, write):
-    write("orchestrator.toml", "[models.scripted]\nguided = true")
+def run(guided_model, write):
     write("data/fees.md", "Engraving costs 3 euros per letter.")
-    model()
+    guided_model()
     tasks = [
         task("fee", "researcher", "Engraving altogether?"),
         direct("twice", "calculate", "fee", expression="2 * 3"),
