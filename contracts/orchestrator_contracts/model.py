@@ -64,6 +64,8 @@ class Tool(Contract):
 class Prompt(Payload):
     KIND: ClassVar[str] = "prompt"
     turns: list[Turn]
+    fixed: int = 0
+    """How many turns at its start are the product's own, and hold nothing of a user's. A cache may keep them."""
     schema_name: Literal["plan", "decision", "classification"]
     reply_schema: JsonObject
     """Whole. A client reduces it to what its provider takes."""
