@@ -55,6 +55,8 @@ class Config(Contract):
 
     modules: list[str] = []
     specialists: list[str] = []
+    unattended: list[str] = []
+    """Names or globs of the capabilities whose side effects need no approval merely because a model is small."""
     output: str = "reports"
     timezone: ZoneInfo | None = None
     """Of a run's clock. Unset, the machine's."""

@@ -11,6 +11,7 @@ from anyio.to_thread import run_sync
 from orchestrator import answering
 from orchestrator.engine.aggregator import result_of
 from orchestrator.engine.questions import CANCEL
+from orchestrator.engine.version import VERSION
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.store import Store, digests
@@ -106,6 +107,7 @@ class Desk:
 
         def record() -> tuple[Store, Request, Uploads]:
             request, uploads = prepare()
+            request = request.model_copy(update={"version": VERSION})
             # Bad model settings are refused now, and their credentials are known before anything is written.
             self.submitter.outfitter.connect(request.config, request.models)
             return self._store, journal.say(Address("request", "user", "engine"), request), uploads

@@ -42,6 +42,7 @@ class Project:
         catalogue = Catalogue(cards, registry, outputs, idle, frozenset(each.manual.name for each in built_in))
         if offline:
             return catalogue
+        self._mark_unattended(registry)
         if (unlisted := catalogue.unlisted()) and "assistant" not in cards:
             description = one_line(" ".join(registry[name].manual.description for name in unlisted[:8]), 600)
             assistant = SpecialistCard(name="assistant", description=description, capabilities=[UNLISTED])
@@ -50,6 +51,12 @@ class Project:
         for role in self.config.roles.keys() - roles:
             raise InputError(f"roles.{role} names no specialist or role.{suggest(role, roles)}")
         return catalogue
+
+    def _mark_unattended(self, registry: Registry) -> None:
+        for pattern in self.config.unattended:
+            if not (names := registry.allowance([pattern])):
+                raise InputError(f"unattended: no capability matches '{pattern}'.{suggest(pattern, registry)}")
+            registry.update({name: replace(registry[name], unattended=True) for name in names})
 
     @cached_property
     def _values(self) -> list[object]:

@@ -1,14 +1,17 @@
 """One line for each kind of message."""
 
 from orchestrator_contracts import calls, decision, model, people, results, selection
+from orchestrator_contracts.base import Unknown
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.rendering import render
-from orchestrator_contracts.request import Request
+from orchestrator_contracts.request import Request, Upgrade
 
 
 def summary(message: Message, limit: int = 200) -> str:
+    if isinstance(message.payload, Unknown):
+        return one_line(to_text(message.whole_payload()), limit)
     return one_line(_planning(message) or _exchange(message) or _calling(message) or _outcome(message), limit)
 
 
@@ -77,4 +80,6 @@ def _outcome(message: Message) -> str:
             return f"{status}: {answer}"
         case people.Cancel(by=by) | people.Erasure(by=by):
             return f"by {by}"
+        case Upgrade(previous=previous, version=version):
+            return f"from version {previous} to {version}"
     return "(erased)"

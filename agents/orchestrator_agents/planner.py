@@ -16,7 +16,7 @@ from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import Clarify
 from orchestrator_contracts.graph import read_plan, renamed
-from orchestrator_contracts.messages import Place
+from orchestrator_contracts.messages import Place, Restart
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.plan import Plan, Task
@@ -29,12 +29,14 @@ _MAX_QUESTIONS = 3
 class Planner:
     """Makes one revision of the plan. `tasks` and `results` are those of the revisions before it."""
 
-    def __init__(self, runtime: Runtime, revision: int, tasks: Sequence[Task], results: Sequence[TaskResult]) -> None:
+    def __init__(
+        self, runtime: Runtime, revision: int, tasks: Sequence[Task], results: Sequence[TaskResult], restart: Restart
+    ) -> None:
         self._runtime = runtime
-        self._place = Place(f"planning{revision}", "planner")
+        self._place = restart.within(Place(f"planning{revision}", "planner"))
         self._tasks = tasks
         self._results = results
-        self._clarifications: list[str] = []
+        self._clarifications = list(restart.clarifications)
 
     async def plan(self) -> Plan | Halt:
         request = self._runtime.request

@@ -46,6 +46,7 @@ class Context:
 
 
 Normaliser = Callable[[Any, Context], Any]
+Rule = Callable[[dict[str, Any], Context], bool | Awaitable[bool]]
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,7 @@ class Capability:
     """Given the param's text so far and an earlier task's text, returns the latter quoted so that it stays data."""
     normalisers: Mapping[str, Normaliser] = field(default_factory=dict)
     """By param. They run before `check`."""
+    rule: Callable[[JsonObject, Context], Awaitable[bool]] | None = None
+    """Given checked params, whether this call needs approval. It alone decides, in place of `manual.approval`."""
+    unattended: bool = False
+    """The configuration spares it the approval that a small model's side effects need."""

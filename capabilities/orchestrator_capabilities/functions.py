@@ -10,7 +10,7 @@ import anyio.to_thread
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
-from orchestrator_capabilities.capability import Capability, Context
+from orchestrator_capabilities.capability import Capability, Context, Rule
 from orchestrator_capabilities.normalisers import normaliser
 from orchestrator_capabilities.params import coerce
 from orchestrator_contracts.base import JsonObject, explain
@@ -35,7 +35,7 @@ def capability(
     *,
     name: str | None = None,
     effect: Effect = "read",
-    approval: bool | None = None,
+    approval: bool | Rule | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
     category: str | None = None,
@@ -47,6 +47,7 @@ def capability(function: Any = None, /, **options: Any) -> Any:
 
     Its docstring tells the model when to use it, and `avoid` when not to. `effect` is `read`, `idempotent` (safe to
     repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
+    `approval` may also be a rule, `rule(params, context)`, which returns true for the calls that must wait.
     `normalise` gives params a function, or "number" or "date", to run before validation.
     """
 
@@ -73,7 +74,7 @@ def from_function(
     *,
     name: str | None = None,
     effect: Effect = "read",
-    approval: bool | None = None,
+    approval: bool | Rule | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
     category: str | None = None,
@@ -97,7 +98,7 @@ def from_function(
             parameters=schema,
             example=example,
             effect=effect,
-            approval=effect == "write" if approval is None else approval,
+            approval=effect == "write" if approval is None else callable(approval) or approval,
             category=category or function.__module__.rpartition(".")[2],
         )
     except ValidationError as error:
@@ -121,17 +122,27 @@ def from_function(
     async def invoke(params: JsonObject, context: Context) -> object:
         checked = model.model_validate(params)
         arguments = {str(field.alias): getattr(checked, key) for key, field in model.model_fields.items()}
-        call = partial(function, **(checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context))
-        if inspect.iscoroutinefunction(function):
-            return await call()
-        # Outside the shared pool's limit: slow functions would starve the engine, and time out in the queue.
-        result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
-        return await result if inspect.isawaitable(result) else result
+        arguments = (checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context)
+        return await _run(partial(function, **arguments))
 
     for unknown in (normalise or {}).keys() - schema["properties"].keys():
         raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
     normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
-    return Capability(manual, check, invoke, timeout, normalisers=normalisers)
+    rule = partial(_apply_rule, approval, model) if callable(approval) else None
+    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule)
+
+
+async def _apply_rule(rule: Rule, model: type[BaseModel], params: JsonObject, context: Context) -> bool:
+    """It gets a copy, in the function's own types, so that a Decimal or a date compares as one."""
+    return bool(await _run(partial(rule, model.model_validate(params).model_dump(by_alias=True), context)))
+
+
+async def _run(call: Callable[[], Any]) -> object:
+    if inspect.iscoroutinefunction(call):
+        return await call()
+    # Outside the shared pool's limit: slow functions would starve the engine, and time out in the queue.
+    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+    return await result if inspect.isawaitable(result) else result
 
 
 def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:

@@ -15,9 +15,17 @@ class Contract(BaseModel):
 
 
 class Payload(Contract):
-    """The body of a journal message. Stored for good: add fields with defaults, and never rename or remove one."""
+    """The body of a journal message. Stored for good: give a new field a default, and never reuse a field's name."""
 
     KIND: ClassVar[str]
+
+
+class Unknown(Payload):
+    """What another version stored and this one has no contract for. It holds the fields as they were stored."""
+
+    model_config = ConfigDict(extra="allow")
+
+    KIND: ClassVar[str] = "unknown"
 
 
 def explain(error: ValidationError) -> list[str]:

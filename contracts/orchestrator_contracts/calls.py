@@ -88,10 +88,19 @@ class Call(Payload):
     params: JsonObject
     effect: Effect = "read"
     approval: bool = False
+    reason: str = ""
+    """Why it needs approval, if that is not so of every call to this capability."""
+    digest: str = ""
+    """Of the action and params. An approval is bound to this, however digests are made later."""
     invalid: str | None = None
     """Why it can't be made."""
     missing: dict[str, str] = {}
     """Required params that were left out, each with its label."""
+
+    @property
+    def guarded(self) -> bool:
+        """Whether it may not be repeated freely."""
+        return self.effect != "read" or self.approval
 
 
 class Precedent(Payload):

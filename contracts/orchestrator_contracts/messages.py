@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import SerializeAsAny
+from pydantic import Field, SerializeAsAny
+from pydantic.json_schema import SkipJsonSchema
 
 from orchestrator_contracts.base import Contract, JsonObject, Payload
 from orchestrator_contracts.calls import Call, Intent, Observation, Precedent
@@ -12,7 +13,7 @@ from orchestrator_contracts.decision import Decision
 from orchestrator_contracts.model import Prompt, Reply, Verdict
 from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import Plan
-from orchestrator_contracts.request import Request
+from orchestrator_contracts.request import Request, Upgrade
 from orchestrator_contracts.results import Failure, Grounding, Notice, Pause, Run, TaskResult, Validation
 from orchestrator_contracts.selection import Assignment, Routing, Selection
 
@@ -22,11 +23,20 @@ PAYLOADS: dict[str, type[Payload]] = {
         (Request, Selection, Routing, Plan, Assignment),
         (Prompt, Reply, Verdict, Decision),
         (Call, Precedent, Intent, Observation),
-        (Question, Answer, Cancel, Erasure),
+        (Question, Answer, Cancel, Erasure, Upgrade),
         (Validation, Grounding, Failure, Notice, TaskResult, Pause, Run),
     )
     for payload in group
 }
+LASTING = {
+    payload.KIND
+    for group in (
+        (Request, Upgrade, Plan, Assignment, Failure, TaskResult, Run),
+        (Call, Precedent, Intent, Observation, Question, Answer, Cancel, Erasure),
+    )
+    for payload in group
+}
+"""The kinds that a later version acts on. The others only tell how an agent worked, and may change freely."""
 
 
 class Address(NamedTuple):
@@ -60,6 +70,18 @@ class Place(NamedTuple):
         return Address(self.key(name), sender, self.agent, self.task)
 
 
+class Restart(NamedTuple):
+    """How work starts in a run that other versions have written to."""
+
+    number: int
+    """How many upgrades the run has been through."""
+    clarifications: Sequence[str] = ()
+    """What a person told the planner before the latest."""
+
+    def within(self, place: Place) -> Place:
+        return place.child(f"restart{self.number}") if self.number else place
+
+
 class Message(Contract):
     run_id: str
     seq: int
@@ -74,6 +96,17 @@ class Message(Contract):
     hash: str
     payload: SerializeAsAny[Payload] | None
     """Null once erased."""
+    stored: SkipJsonSchema[JsonObject | None] = Field(default=None, exclude=True)
+    """The payload as another version stored it, if that holds more than `payload` has fields for."""
+
+    @property
+    def place(self) -> Place:
+        """Where its sender stood."""
+        return Place(self.key.rpartition("/")[0], self.sender, self.task)
+
+    def whole_payload(self) -> JsonObject | None:
+        """With every stored field, whether or not this version knows it."""
+        return self.stored or (self.payload.model_dump(mode="json") if self.payload else None)
 
     def is_about(self, task: str) -> bool:
         """Whether it belongs to the task, or to one item of that fan-out."""

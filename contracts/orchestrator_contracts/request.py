@@ -91,3 +91,13 @@ class Request(Payload):
     conversation: str | None = None
     memory: Memory = Memory()
     fork: Fork | None = None
+    version: str = "0.1.0"
+    """Of the engine that began the run. The first release stored none."""
+
+
+class Upgrade(Payload):
+    """Another version takes the run up. What is unfinished starts again, under new keys."""
+
+    KIND: ClassVar[str] = "upgrade"
+    version: str
+    previous: str

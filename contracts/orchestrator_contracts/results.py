@@ -134,3 +134,7 @@ class Replay(Contract):
     run: Run
     divergence: Divergence | None
     """The first one. Null if today's code does just what the record says."""
+    versions: list[str] = []
+    """Of the engine: the one that began the run, and each that took it up."""
+    note: str = ""
+    """If another version wrote any of the run: which, and what that means for the comparison."""

@@ -35,11 +35,13 @@ def replay(run: RunOrFile, config: ConfigFile = None, as_json: AsJson = False) -
 
     result = anyio.run(orchestrator.Orchestrator(config=config).replay, run)
     if as_json:
-        say_json(result.run.model_dump(mode="json") | result.model_dump(mode="json", include={"divergence"}))
+        say_json(result.run.model_dump(mode="json") | result.model_dump(mode="json", exclude={"run"}))
     elif result.divergence:
         say(f"Diverged at message {result.divergence.seq} ({result.divergence.key}):\n{result.divergence.detail}")
     else:
         say(f"{result.run.answer}\n\nRun {result.run.run_id} replayed with no live call and no divergence.".lstrip())
+    if result.note and not as_json:
+        say(f"\n{result.note}")
     raise Exit(1 if result.divergence else 0)
 
 

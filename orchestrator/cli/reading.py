@@ -78,13 +78,14 @@ def audit(
     from orchestrator_contracts.canonical import plain
     from orchestrator_contracts.messages import PAYLOADS
 
-    if kind and kind not in PAYLOADS:
-        raise orchestrator.InputError(f"There is no kind '{kind}'. The kinds are: {', '.join(PAYLOADS)}.")
     messages = orchestrator.Records().messages(run, task=task, agent=agent, kind=kind)
+    if kind and kind not in PAYLOADS and not messages:  # another version may have had that kind
+        raise orchestrator.InputError(f"There is no kind '{kind}'. The kinds are: {', '.join(PAYLOADS)}.")
     hide = redaction.mask if mask else str
     if jsonl:
-        for line in (message.model_dump(mode="json") for message in messages):
-            say_json(line | {"payload": plain(line["payload"], hide)}, indent=None)
+        for message in messages:
+            envelope = message.model_dump(mode="json", exclude={"payload"})
+            say_json(envelope | {"payload": plain(message.whole_payload(), hide)}, indent=None)
     else:
         say("\n".join(audit.mermaid(messages, hide) if mermaid else audit.lines(messages, full, hide)))
 

@@ -1,6 +1,7 @@
 """Merges a run's messages into its result. It is code alone, and works on an unfinished run too."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 from orchestrator_contracts.calls import Call, Intent, Observation
@@ -11,7 +12,7 @@ from orchestrator_contracts.model import Reply
 from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import DirectCall, Plan, Task
 from orchestrator_contracts.rendering import labelled, render
-from orchestrator_contracts.request import Request
+from orchestrator_contracts.request import Request, Upgrade
 from orchestrator_contracts.results import Failure, Notice, Pause, Run, RunStatus, TaskResult, TaskStatus, Usage
 
 _MAX_PART_CHARS = 20_000
@@ -149,15 +150,41 @@ def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[s
         payload, place = message.payload, message.key.rpartition("/")[0]
         if isinstance(payload, Notice):
             yield payload.text
+        elif isinstance(payload, Upgrade) and message.seq > 2:
+            yield f"Version {payload.version} took over from {payload.previous}, and began unfinished work again."
         elif isinstance(payload, Observation) and payload.status == "denied":
             yield f"Task {message.task} was refused {actions[place]}. {payload.error}"
         elif isinstance(payload, Observation) and payload.status == "unknown":
             call = place.rpartition("/")[0]
             if call not in settled:
                 yield f"In task {message.task}, it is not known whether {actions[call]} took effect."
+    yield from _unused_answers(messages)
     yield from (
         f"Replaced by a new plan: {_gap(task)}" for task in tasks if task.superseded and task.status == "failed"
     )
+
+
+def _unused_answers(messages: Sequence[Message]) -> Iterator[str]:
+    """Of tasks that have ended: approvals that led to no call or a failed one, and answers that came too late."""
+    answers = [(m, m.payload) for m in messages if isinstance(m.payload, Answer) and m.payload.verdict != "expired"]
+    if not answers:
+        return
+    ended = {m.task: m.seq for m in messages if isinstance(m.payload, TaskResult)}
+    results = {_call_of(m): m.payload for m in messages if isinstance(m.payload, Observation)}
+    for message, answer in answers:
+        if message.task not in ended:
+            continue
+        result = results.get(_call_of(message))
+        if message.seq > ended[message.task]:
+            yield f"The answer to {answer.question} was not used: task {message.task} had ended."
+        elif answer.verdict == "approved" and (not result or result.status == "error"):
+            why = result.error if result else "The task ended first."
+            yield f"The call that {answer.by} approved in task {message.task} did not take effect. {why}"
+
+
+def _call_of(message: Message) -> str:
+    """The place of the call that a message is about, also from within one of its tries."""
+    return re.sub(r"/try\d+$", "", message.place.path)
 
 
 def _usage(messages: Sequence[Message]) -> Usage:

@@ -1,5 +1,6 @@
 """A run from its request to its last task: plan, schedule, and replan. Resume and replay run this same code."""
 
+from orchestrator.engine.carrying import carry_planning
 from orchestrator.engine.scheduler import schedule
 from orchestrator.engine.session import Session
 from orchestrator.engine.tasks import Performer
@@ -8,7 +9,7 @@ from orchestrator_agents.planner import Planner
 from orchestrator_agents.runtime import Halt, Waiting
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
-from orchestrator_contracts.messages import Address, Place
+from orchestrator_contracts.messages import Address, Place, Restart
 from orchestrator_contracts.people import Answer
 from orchestrator_contracts.plan import Plan, Task
 from orchestrator_contracts.results import Failure, TaskResult
@@ -45,7 +46,8 @@ async def _plan(session: Session, revision: int, tasks: list[Task], results: lis
     address = Address(f"plan{revision}", "user" if given else "planner", "engine")
     if isinstance(recorded := session.journal.settled(address.key), Plan | Failure):
         return recorded
-    plan = given or await Planner(session, revision, tasks, results).plan()
+    start = given or carry_planning(session)
+    plan = await Planner(session, revision, tasks, results, start).plan() if isinstance(start, Restart) else start
     return plan if isinstance(plan, Waiting) else session.journal.say(address, plan)
 
 

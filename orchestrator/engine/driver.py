@@ -12,6 +12,7 @@ from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
 from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.session import Session
+from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.journal import Journal
@@ -68,6 +69,7 @@ class Driver:
         return run
 
     async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
+        check_readable(journal.messages)
         request, last = journal.messages[0].payload, journal.messages[-1].payload
         if not isinstance(request, Request) or isinstance(last, Run):
             await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
@@ -75,6 +77,7 @@ class Driver:
         writer = Writer(self.store, owner, journal, watchers)
         async with AsyncExitStack() as stack, writer.running():
             equipment = await self._equipment(stack, journal.run_id, request)
+            take_up(journal)
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
             relatives = await self.store.in_thread(self._relatives, journal.run_id) if request.fork else []
@@ -137,7 +140,9 @@ class Driver:
     def _relatives(self, run_id: str) -> list[Message]:
         """The messages of every other run that shares this fork's origin, oldest first."""
         others = (other for other in self.store.family(run_id) if other != run_id)
-        return [message for other in others for message in read_messages(self.store.read(other).verified())]
+        messages = [message for other in others for message in read_messages(self.store.read(other).verified())]
+        check_readable(messages)
+        return messages
 
 
 def _expiry(run: Run) -> float | None:

@@ -42,7 +42,8 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
 
 async def invoke(registry: Registry, call: Call, context: Context) -> Observation:
     capability = registry.get(call.action)
-    if not capability or (capability.manual.effect, capability.manual.approval) != (call.effect, call.approval):
+    unapproved = capability and capability.manual.approval and not (capability.rule or call.approval)
+    if not capability or capability.manual.effect != call.effect or unapproved:
         return Observation(status="error", error=f"{call.action} was removed or changed since this call was decided.")
     start = time.perf_counter()
     # Only a CapabilityError says that a side effect did not happen.

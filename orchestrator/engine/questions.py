@@ -23,8 +23,20 @@ class Questions:
         self.received = 0
         """How many inbox items have been chained."""
         self.on_receive: Callable[[], None] = lambda: None
+        self._carried: dict[tuple[str | None, str], Answer] = {}
 
     def consult(self, place: Place, question: Question) -> Answer | Halt:
+        """Work that started again may ask what it asked before. The first time, it gets the same answer."""
+        return self._carried.pop((place.task, question.text), None) or self._ask(place, question)
+
+    def carry(self, place: Place, question: Question) -> Answer | Halt:
+        """Go on with a question that another version asked."""
+        answer = self._ask(place, question)
+        if isinstance(answer, Answer) and question.kind == "clarification":
+            self._carried[place.task, question.text] = answer
+        return answer
+
+    def _ask(self, place: Place, question: Question) -> Answer | Halt:
         if stop := self._budget.verdict(place, "question", self._budget.cancelled()):
             return stop
         address = place.sends("question", "person")
@@ -49,9 +61,10 @@ class Questions:
             if isinstance(asked.payload, Question) and (answer := inbox.get(asked.payload.id)):
                 if not isinstance(answer, Answer) or answer.question != asked.payload.id:
                     raise Tampered(f"Run {asked.run_id}: the answer to {asked.payload.id} was altered.")
-                key = f"{asked.key.rpartition('/')[0]}/answer"
-                self._journal.say(Address(key, "person", asked.sender, asked.task), answer)
+                self._journal.say(asked.place.gets("answer", "person"), answer)
         if CANCEL in inbox:
+            if not isinstance(inbox[CANCEL], Cancel):
+                raise Tampered(f"Run {self._journal.run_id}: the cancel in its inbox was altered.")
             self._journal.say(Address(CANCEL, "person", "engine"), inbox[CANCEL])
             self._budget.interrupt()
         self.received = len(inbox)

@@ -8,6 +8,8 @@ from typing import cast
 from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
 from orchestrator.engine.session import Session
+from orchestrator.engine.upgrades import Past, check_readable, versions
+from orchestrator.engine.version import VERSION
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.journal import Journal, P
 from orchestrator_agents.catalogue import Catalogue
@@ -39,7 +41,10 @@ class _Replaying(Journal):
         self._catalogue = catalogue
         self._by_key = {message.key: message for message in self.messages}
         self.divergences: list[Divergence] = []
-        self.unvisited = {m.key: m for m in self.messages if m.kind not in _FROM_OUTSIDE and INSIDE_A_CALL not in m.key}
+        self._past = Past(self.messages).length
+        """What came before an upgrade is taken as it stands, as it was when the run went on."""
+        since = self.messages[self._past :]
+        self.unvisited = {m.key: m for m in since if m.kind not in _FROM_OUTSIDE and INSIDE_A_CALL not in m.key}
 
     async def once(self, address: Address, do: Callable[[], Awaitable[P]]) -> P:
         message = self._visit(address)
@@ -52,10 +57,13 @@ class _Replaying(Journal):
         self.compare(message, payload)
         return cast(P, message.payload)
 
-    def settled(self, key: str) -> None:
-        return None
+    def settled(self, key: str) -> Payload | None:
+        message = self._by_key.get(key)
+        return message.payload if message and message.seq <= self._past else None
 
     def compare(self, message: Message, today: Payload) -> None:
+        if message.seq <= self._past:
+            return
         # The record is cleaned again too, since a value that is a secret today need not have been one then.
         recorded, today = (type(p).model_validate(self._codec.storable(p)) for p in (message.payload or today, today))
         if today != recorded:
@@ -80,6 +88,7 @@ class _Replaying(Journal):
 
 async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue, clean: Callable[[str], str]) -> Replay:
     journal = _Replaying(run_id, entries, catalogue, clean)
+    check_readable(journal.messages)
     request, last = journal.messages[0].payload, journal.messages[-1]
     if not isinstance(request, Request):
         raise InputError(f"Run {run_id} was erased, so it can be verified but not replayed.")
@@ -89,18 +98,35 @@ async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue, clean:
     names = {task.action if isinstance(task, DirectCall) else task.agent for task in planned}
     for shown in (message.payload for message in journal.messages if isinstance(message.payload, Selection)):
         names |= {specialist.name for specialist in shown.specialists} | {manual.name for manual in shown.manuals}
+    writers = versions(journal.messages)
     try:
         await conduct(Session(request, journal, replace(catalogue, remembered=names), {}, _no_commit))
     except* _NotRecorded as group:
         detail = "Today's code asks for a message that the record does not hold."
         journal.divergences.append(Divergence(seq=last.seq, key=str(first_leaf(group)), detail=detail))
+    except* Exception:
+        if writers[-1] == VERSION:
+            raise
+        # Another version may have put something else under a key that is still in use.
+        detail = "Today's code can't follow the record."
+        journal.divergences.append(Divergence(seq=last.seq, key=last.key, detail=detail))
     else:
         detail = "Today's code never reaches this message."
         journal.divergences += [Divergence(seq=m.seq, key=m.key, detail=detail) for m in journal.unvisited.values()]
         if isinstance(last.payload, Run):
             journal.compare(last, aggregate(journal.messages))
     first = min(journal.divergences, key=lambda divergence: divergence.seq, default=None)
-    return Replay(run=result_of(journal.messages), divergence=first)
+    return Replay(run=result_of(journal.messages), divergence=first, versions=writers, note=_note(writers))
+
+
+def _note(writers: list[str]) -> str:
+    if writers == [VERSION]:
+        return ""
+    compared = " Only what the last one wrote is compared." if len(writers) > 1 else ""
+    return (
+        f"The record is intact, and was written by version {', then '.join(writers)}.{compared} "
+        f"This is version {VERSION}, and replay is exact only within a version."
+    )
 
 
 async def _no_commit(durable: bool) -> None:

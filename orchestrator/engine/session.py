@@ -3,10 +3,12 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import MappingProxyType
 
+from orchestrator.engine.approvals import Approvals
 from orchestrator.engine.budget import Budget
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.questions import Questions
+from orchestrator.engine.upgrades import Past
 from orchestrator.journal.journal import Journal
 from orchestrator_agents.catalogue import Catalogue
 from orchestrator_agents.consulting import ModelForCapability
@@ -32,12 +34,13 @@ class Session:
         self.request = request
         self.journal = journal
         self.catalogue = catalogue
+        self.past = Past(journal.messages)
         self.budget = Budget(request.limits, journal)
         self.questions = Questions(journal, self.budget, request.limits.question_seconds)
         self.running: set[str] = set()
         """The ids of the tasks that are under way."""
         ledger = Ledger(journal, relatives)
-        gate = Gate(
+        self.gate = Gate(
             request,
             self._context,
             journal,
@@ -45,10 +48,11 @@ class Session:
             self.budget,
             self.questions,
             ledger,
+            Approvals(request, journal, relatives, self.cards),
             commit,
             self._before_call,
         )
-        self.call = gate.call
+        self.call = self.gate.call
         self.consult = self.questions.consult
         self._models = models
         self.commit = commit

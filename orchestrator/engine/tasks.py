@@ -6,6 +6,7 @@ from typing import cast
 import anyio
 
 from orchestrator.engine.aggregator import outline
+from orchestrator.engine.carrying import Carrier
 from orchestrator.engine.session import Session
 from orchestrator_agents.concluding import Finished
 from orchestrator_agents.executor import Executor
@@ -18,7 +19,7 @@ from orchestrator_contracts.calls import Source
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError
 from orchestrator_contracts.graph import needs_of
-from orchestrator_contracts.messages import Address, Place
+from orchestrator_contracts.messages import Address, Place, Restart
 from orchestrator_contracts.plan import DirectCall, SpecialistTask, Task
 from orchestrator_contracts.references import (
     ITEM,
@@ -77,34 +78,28 @@ class Performer:
             place = _place(task)
             address = Address(place.key("assignment"), "planner", place.agent, task.id)
             goal = self._journal.say(address, Assignment(goal=goal, needs=[r.id for r in inputs.values()])).goal
-            evidence = self._evidence(task, goal, inputs)
+            work, evidence = Work(goal, list(inputs.values())), self._evidence(task, goal, inputs)
+            place = Restart(self._session.past.restarts).within(place)
+            if outcome := await Carrier(self._session, place, work, evidence).carry():
+                return outcome
             if isinstance(task, DirectCall):
-                return await self._call(task, inputs, values, evidence)
-            return await self._execute(task, Work(goal, list(inputs.values())), evidence)
+                called = work.steps[-1].calls[0] if work.steps else await self._call(task, place, values)
+                return _result_of_call(called, work, evidence) if isinstance(called, Called) else called
+            return await self._execute(task, place, work, evidence)
 
-    async def _execute(self, task: SpecialistTask, work: Work, evidence: Evidence) -> Finished | Halt:
-        shown = self._journal.find(_place(task).key("shortlist"))
+    async def _execute(self, task: SpecialistTask, place: Place, work: Work, evidence: Evidence) -> Finished | Halt:
+        shown = self._journal.find(place.key("shortlist"))
         specialists = self._session.catalogue.specialists
         specialist = shown.specialists[0] if isinstance(shown, Selection) else specialists.get(task.agent)
         if not specialist:
             return Failure(cause="call", detail=f"The specialist '{task.agent}' is no longer loaded.")
-        return await Executor(self._session, _place(task), specialist, work, evidence).run()
+        return await Executor(self._session, place, specialist, work, evidence).run()
 
-    async def _call(
-        self, task: DirectCall, inputs: dict[str, TaskResult], values: dict[str, Json], evidence: Evidence
-    ) -> Finished | Halt:
+    async def _call(self, task: DirectCall, place: Place, values: dict[str, Json]) -> Called | Halt:
         capability = self._session.catalogue.capabilities.get(task.action)
         params = cast(JsonObject, resolve(task.params, values, capability.embed if capability else None))
         proposed = ProposedCall(action=task.action, params=params)
-        called = await self._session.call(_place(task).child("call1"), proposed, self._session.catalogue.capabilities)
-        if not isinstance(called, Called):
-            return called
-        observation = called.observation
-        if observation.status != "ok":
-            return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
-        return Finished(
-            observation.value, with_doubts(evidence.trace_result(called), inputs.values()), observation.note
-        )
+        return await self._session.call(place.child("call1"), proposed, self._session.catalogue.capabilities)
 
     async def _fan_out(self, task: Task, inputs: dict[str, TaskResult]) -> list[TaskResult] | Halt:
         items = resolve(task.for_each, {name: result.value for name, result in inputs.items()})
@@ -142,6 +137,13 @@ class Performer:
 
 def _place(task: Task) -> Place:
     return Place.of_task(task.id, task.agent if isinstance(task, SpecialistTask) else "engine")
+
+
+def _result_of_call(called: Called, work: Work, evidence: Evidence) -> Finished | Failure:
+    observation = called.observation
+    if observation.status != "ok":
+        return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
+    return Finished(observation.value, with_doubts(evidence.trace_result(called), work.inputs), observation.note)
 
 
 def _skipped(need: TaskResult) -> Failure:

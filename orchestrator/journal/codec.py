@@ -1,6 +1,7 @@
 """Payloads to stored text and back. Each prompt part is stored once a run, so the record grows linearly."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from orchestrator.journal.chain import Entry, Tampered
-from orchestrator_contracts.base import Payload
+from orchestrator_contracts.base import JsonObject, Payload, Unknown
 from orchestrator_contracts.canonical import MAX_DEPTH, clean_text, plain, to_text
 from orchestrator_contracts.messages import PAYLOADS, Message
 from orchestrator_contracts.model import Prompt
@@ -16,6 +17,7 @@ from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
 
 _READABLE_DIGITS = 4_000
+_SCHEMAS = ("reply_schema", "tools")
 
 
 class Codec:
@@ -41,17 +43,22 @@ class Codec:
             {"role": turn.role, "parts": [self._shrink(self._clean(part)) for part in turn.parts]}
             for turn in payload.turns
         ]
-        for field in ("reply_schema", "tools"):
+        for field in _SCHEMAS:
             data[field] = self._shrink(self._if_clean(data[field]) or to_text(self.storable(payload)[field]))
         return to_json(data).decode()
 
     def decode(self, entry: Entry) -> Message:
-        try:
-            return message_of(entry, None if entry.body is None else self.payload(entry.kind, entry.body))
-        except (ValueError, LookupError, TypeError):
-            raise Tampered(
-                f"Run {entry.run_id}: message {entry.seq} can't be read. It was altered, or written by a later release."
-            ) from None
+        with suppress(ValueError, LookupError, TypeError):
+            if entry.body is None:
+                return message_of(entry, None)
+            data = self._expanded(entry.body) if entry.kind == Prompt.KIND else None
+            with suppress(ValueError, LookupError):
+                return message_of(entry, _prompt(data) if data else self.payload(entry.kind, entry.body))
+            # The stored bytes tell another version's writing from damage.
+            if entry.payload_digest() == entry.digest:
+                stored = data | {name: from_json(data[name]) for name in _SCHEMAS} if data else from_json(entry.body)
+                return message_of(entry, _tolerantly(entry.kind, stored), stored)
+        raise Tampered(f"Run {entry.run_id}: message {entry.seq} was altered, and can't be read.")
 
     def _if_clean(self, value: object) -> str | None:
         """Its JSON, if that shows nothing to clean. Nearly all does, and one search costs far less than a walk."""
@@ -68,13 +75,14 @@ class Codec:
     def payload(self, kind: str, body: str) -> Payload:
         if kind == Selection.KIND:
             return _selection(body)
-        if kind != Prompt.KIND:
-            return PAYLOADS[kind].model_validate_json(body)
-        data = from_json(body)
+        return _prompt(self._expanded(body)) if kind == Prompt.KIND else PAYLOADS[kind].model_validate_json(body)
+
+    def _expanded(self, body: str) -> dict[str, Any]:
+        """A prompt's fields with their parts put back. Its schemas are still JSON text."""
+        data: dict[str, Any] = from_json(body)
         for turn in data["turns"]:
             turn["parts"] = [self._expand(part) for part in turn["parts"]]
-        schemas = _schemas(self._expand(data["reply_schema"]), self._expand(data["tools"]))
-        return Prompt.model_validate(data | {"reply_schema": {}, "tools": []}).model_copy(update=schemas)
+        return data | {name: self._expand(data[name]) for name in _SCHEMAS}
 
     def _shrink(self, part: str) -> str | int:
         return self._numbers.get(part, part)
@@ -85,6 +93,19 @@ class Codec:
         self._numbers.setdefault(part, len(self._parts))
         self._parts.append(part)
         return part
+
+
+def _tolerantly(kind: str, stored: JsonObject) -> Payload:
+    """Unknown fields are ignored, at any depth. What still doesn't fit a contract is kept as it is."""
+    try:
+        return PAYLOADS[kind].model_validate(stored, extra="ignore")
+    except (KeyError, ValueError):
+        return Unknown.model_validate(stored)
+
+
+def _prompt(data: dict[str, Any]) -> Prompt:
+    schemas = _schemas(data["reply_schema"], data["tools"])
+    return Prompt.model_validate(data | {"reply_schema": {}, "tools": []}).model_copy(update=schemas)
 
 
 @lru_cache(maxsize=64)
@@ -100,7 +121,7 @@ def _selection(body: str) -> Selection:
     return Selection.model_validate_json(body)
 
 
-def message_of(entry: Entry, payload: Payload | None) -> Message:
+def message_of(entry: Entry, payload: Payload | None, stored: JsonObject | None = None) -> Message:
     return Message(
         run_id=entry.run_id,
         seq=entry.seq,
@@ -113,6 +134,7 @@ def message_of(entry: Entry, payload: Payload | None) -> Message:
         parent=entry.parent,
         hash=entry.hash,
         payload=payload,
+        stored=stored,
     )
 
 

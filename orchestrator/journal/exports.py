@@ -39,7 +39,8 @@ def read_export(path: Path) -> Record:
     adapter = TypeAdapter(Entry)
     for seq, line in enumerate(lines, 1):
         try:
-            record.entries.append(adapter.validate_json(line))
-        except ValueError:
+            stored = json.loads(line)
+            record.entries.append(adapter.validate_python([stored[name] for name in Entry._fields]))
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise Tampered(f"Run {record.run_id}: message {seq} in {path} was altered or cut short.") from None
     return record

@@ -70,7 +70,7 @@ def open_questions(database: Database, submitter: str | None = None) -> list[tup
         closed = set(map(tuple, connection.execute(posted.where(*unended))))
         for row in connection.execute(asked.where(*unended)):
             with suppress(ValueError):  # one damaged run must not hide the others
-                question = Question.model_validate_json(row.body)
+                question = Question.model_validate_json(row.body, extra="ignore")
                 if closed.isdisjoint([(row.id, question.id), (row.id, Cancel.KIND)]):
                     found.append((row, question))
     return found

@@ -22,7 +22,7 @@ from orchestrator.journal.record import Record
 from orchestrator.journal.rows import Index, find_run, insert_entries
 from orchestrator.journal.sqlite import SQLite
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
-from orchestrator_contracts.base import Payload
+from orchestrator_contracts.base import Payload, Unknown
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
 from orchestrator_contracts.request import Request
@@ -138,8 +138,10 @@ class Store:
         with self.database.reading() as connection:
             rows = connection.execute(_POSTED, {"run": run_id})
             try:
-                return {row.id: KINDS[row.kind].model_validate_json(row.body) for row in rows}
-            except (KeyError, ValueError):
+                return {
+                    row.id: KINDS.get(row.kind, Unknown).model_validate_json(row.body, extra="ignore") for row in rows
+                }
+            except ValueError:
                 raise Tampered(f"Run {run_id}: an answer in its inbox was altered.") from None
 
     def delete(self, run_ids: Sequence[str]) -> list[str]:

@@ -62,7 +62,7 @@ class Events:
                 continue
             if entry.seq > self._after and wanted(entry):
                 message = self._codec.decode(entry)
-                payload = message.payload.model_dump(mode="json") if self._payloads and message.payload else None
+                payload = message.whole_payload() if self._payloads else None
                 envelope = {name: value for name, value in message if name in Event.model_fields}
                 yield Event.model_validate(envelope | {"summary": summary(message), "payload": payload})
             elif entry.kind == Prompt.KIND:

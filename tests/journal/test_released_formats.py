@@ -24,8 +24,14 @@ async def released(request, tmp_path, cli):
         paid.append(amount)
         return "paid"
 
-    # Steps that the record holds have no reply, so repeating one fails the run.
-    goals = {"Pay 5": [None, finish("Paid.")], "Double it": [None, call("calculate", expression="21 + 21"), finish(42)]}
+    # A task that starts again without knowing what it did and was told gets no reply, which fails the run.
+    goals = {
+        "Pay 5": [lambda prompt: finish("Paid.") if '"paid"' in prompt else None],
+        "Double it": [
+            lambda prompt: call("calculate", expression="21 + 21") if "answered: 21" in prompt else None,
+            finish(42),
+        ],
+    }
     assert cli("copy-journal", "released.db").status == 0  # which opens and migrates it
     async with Orchestrator(capabilities=[pay], model=ScriptedModel(goals=goals)) as orchestrator:
         yield orchestrator, {run.request: run for run in orchestrator.records.runs()}, paid

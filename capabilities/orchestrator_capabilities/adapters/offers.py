@@ -110,4 +110,7 @@ def _capability(
             # Hidden before it is cut, or half a secret would be left.
             raise type(error)(one_line(environment.hide(str(error)), 500)) from None
 
-    return Capability(manual, lambda params: remote.prepare(checked(params, remote.schema)), invoke, settings.timeout)
+    def check(params: JsonObject) -> JsonObject:
+        return remote.prepare(checked(params, remote.schema))
+
+    return Capability(manual, check, invoke, settings.timeout, unattended=not _setting(name, settings.approval, True))

@@ -1,0 +1,54 @@
+"""Whether a call waits for a person, and why. It is decided once, and recorded with the call."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import anyio
+
+from orchestrator.journal.journal import Journal
+from orchestrator_capabilities.capability import Capability, Context
+from orchestrator_contracts.calls import Call
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.messages import Message, Place
+from orchestrator_contracts.model import ModelCard
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.selection import Selection
+
+
+class Approvals:
+    def __init__(
+        self, request: Request, journal: Journal, relatives: Sequence[Message], cards: Callable[[str], list[ModelCard]]
+    ) -> None:
+        self._request = request
+        self._journal = journal
+        self._relatives = relatives
+        self._cards = cards
+
+    async def decide(self, place: Place, call: Call, capability: Capability, context: Context) -> Call:
+        if capability.rule:
+            reason = f"Its approval rule did not decide in {capability.timeout:g} s."
+            with anyio.move_on_after(capability.timeout):
+                try:
+                    reason = "Its approval rule asks for it." if await capability.rule(call.params, context) else ""
+                except (Exception, SystemExit) as error:
+                    reason = f"Its approval rule failed: {one_line(f'{type(error).__name__}: {error}', 200)}"
+        elif call.effect != "read" and not (call.approval or capability.unattended) and self._guided(place):
+            reason = "It has a side effect, and a small model may have misread the request."
+        else:
+            return call
+        return call.model_copy(update={"approval": bool(reason), "reason": reason})
+
+    def _guided(self, place: Place) -> bool:
+        """Whether a small model may have had a say in the call. A direct call is the engine's."""
+        own = [] if place.agent == "engine" else self._cards(place.agent)
+        return any(card.guided for card in own) or self._planner_guided
+
+    @cached_property
+    def _planner_guided(self) -> bool:
+        """The record counts too: a plan outlives its model in a fork, or after `resume --model`."""
+        if self._request.plan:
+            return False
+        inherited = self._relatives if self._request.fork and self._request.fork.plan else ()
+        shown = (m.payload for m in (*inherited, *self._journal.messages) if m.task is None)
+        recorded = [card for each in shown if isinstance(each, Selection) for card in each.models]
+        return any(card.guided for card in (*self._cards("planner"), *recorded))
