@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 
 import pytest
 
@@ -15,11 +16,17 @@ from orchestrator import Context, InputError, Orchestrator, Records, capability
 from orchestrator.engine.version import VERSION
 from orchestrator.journal.codec import Codec
 from orchestrator.journal.exports import export_lines
+from orchestrator.journal.journal import Journal
 from orchestrator_contracts.messages import PAYLOADS
+from tests import payroll
 from tests.loopback import in_turn
 from tests.script import call, direct, finish, plan, task, text_of
 
 PAYING = plan(task("t", "assistant", "Pay"))
+
+
+class Crash(Exception):
+    pass
 
 
 @pytest.fixture
@@ -140,6 +147,31 @@ async def test_a_run_that_is_upgraded_again_and_again_keeps_all_that_was_said_an
     assert (run.status, paid, "Five, then six" in text_of(endpoint.requests[4])) == ("completed", [5, 6], True)
     replayed = await desk.replay(run.run_id)
     assert (replayed.divergence, replayed.versions) == (None, [VERSION, "second", "third", VERSION])
+
+
+async def test_an_upgrade_after_any_message_repeats_no_write(model, become, tmp_path, monkeypatch):
+    def crashing(journal, address, payload):
+        if len(journal.messages) == length:
+            raise Crash
+        return append(journal, address, payload)
+
+    model(handler=payroll.script())
+    append, unknown = Journal._append, 0
+    for length in count(1):
+        folder, seen = tmp_path / f"crash{length}", []
+        become("earlier")
+        with monkeypatch.context() as patch, suppress(Crash):
+            patch.setattr(Journal, "_append", crashing)
+            async with Orchestrator(config=payroll.set_up(folder), watch=seen.append) as desk:
+                await payroll.settle(desk, (await desk.run(payroll.REQUEST)).run_id, folder)
+            break
+        become(VERSION)
+        async with Orchestrator() as desk:
+            run, asked = await payroll.settle(desk, seen[0].run_id, folder)
+            payroll.check(run, folder)
+            assert (await desk.replay(run.run_id)).divergence is None
+        unknown += asked
+    assert (length > 40, unknown > 0) == (True, True)
 
 
 async def test_an_idempotent_call_keeps_its_key(desk, become, paid):
