@@ -21,8 +21,6 @@ def _planning(message: Message) -> str | None:
             return text
         case selection.Selection(specialists=specialists, manuals=manuals):
             return f"{', '.join(s.name for s in specialists)}, with {', '.join(m.name for m in manuals) or 'nothing'}"
-        case selection.Routing(evidence=evidence):
-            return "; ".join(to_text({name: g.matched for name, g in each.items() if g.matched}) for each in evidence)
         case Plan(tasks=tasks):
             return ", ".join(task.id for task in tasks)
     return None

@@ -27,16 +27,17 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
 
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
+        if all(card.guided for card in models):  # its prompt has the request alone
+            return Selection(specialists=[], manuals=[], models=models)
         ranked, direct = catalogue.rank_specialists(text), catalogue.rank_capabilities(text)
-        if not any(card.guided for card in models):
-            # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
-            ranked, direct = (sorted(names) if len(names) <= shown else names for names in (ranked, direct))
+        # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
+        ranked, direct = (sorted(names) if len(names) <= shown else names for names in (ranked, direct))
         direct = direct[:shown]
         offered = ranked[:_MAX_CATEGORIES] if len(ranked) > shown else []
         return Selection(
             specialists=[catalogue.specialists[name] for name in _keep(ranked, picked, shown)],
             manuals=[catalogue.capabilities[name].manual for name in direct],
-            guides={} if models[0].guided else guides(catalogue, direct, Focus(goal=text)),
+            guides=guides(catalogue, direct, Focus(goal=text)),
             models=models,
             categories={name: one_line(catalogue.specialists[name].description, 150) for name in offered},
             classifiers=runtime.cards("classifier"),
@@ -56,7 +57,7 @@ async def classify_task(
         registry = catalogue.capabilities
         fresh, members = shortlist(catalogue, specialist, focus.goal, shown, known, picked)
         names = [*(name for name in known if name in registry), *fresh]
-        guided = focus.guided or models[min(rank, len(models) - 1)].guided
+        guided = models[min(rank, len(models) - 1)].guided
         return Selection(
             specialists=[specialist],
             manuals=[registry[name].manual for name in names],
@@ -120,7 +121,7 @@ async def _classify(
         return await runtime.journal.once(place.gets(name, "classifier"), work)
 
     first = await record("shortlist", ())
-    if len(first.categories) < 2 or first.classifiers[0].guided:
+    if len(first.categories) < 2:
         return first
     here = Place(place.key("classify"), "classifier", place.task)
     picked = await ask(runtime, here, _form(text, first.categories), first.classifiers)
@@ -134,9 +135,16 @@ def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:
             Turn(role="user", parts=[f"Work: {text}"]),
         ],
         schema_name="classification",
-        reply_schema=schemas.closed(categories=schemas.list_of(schemas.one_of(categories), maxItems=_MAX_PICKS)),
+        reply_schema=schema(categories, _MAX_PICKS),
     )
+    return Form(lambda card, squeeze: prompt, reader(categories))
 
+
+def schema(categories: Collection[str], most: int) -> schemas.Schema:
+    return schemas.closed(categories=schemas.list_of(schemas.one_of(categories), minItems=1, maxItems=most))
+
+
+def reader(categories: Collection[str]) -> Callable[[ModelCard, str | None], Reading[list[str]]]:
     def read(card: ModelCard, content: str | None) -> Reading[list[str]]:
         reading = read_object(content, ["categories"])
         names = reading.value["categories"]
@@ -144,4 +152,4 @@ def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:
             raise Unreadable(f'"categories" must be a list of names from: {", ".join(categories)}.')
         return Reading([str(name) for name in names], reading.repairs)
 
-    return Form(lambda card, squeeze: prompt, read)
+    return read

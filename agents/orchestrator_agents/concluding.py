@@ -1,13 +1,14 @@
 """What stands between an executor's answer and its task's result: validation, review and grounding."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from orchestrator_agents.grounding import Evidence, with_doubts
 from orchestrator_agents.history import Work
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_agents.validation import validate, without_ratings
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.canonical import one_line, sole, to_text
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.results import Failure, Grounding, Validation
@@ -28,12 +29,10 @@ class Concluder:
     work: Work
     evidence: Evidence
     doubted: Finished | None = None
-    """An answer with unsupported figures, which the executor was asked to mend."""
-    doubts: list[str] = field(default_factory=list)
-    """Code's own, about the calls that it made or narrowed for a small model."""
+    """An answer with unsupported figures or a doubt, which the executor was asked to mend."""
     _invalid: int = 0
 
-    async def conclude(self, step: Place, answer: Json, last_step: bool, guided: bool) -> Finished | Halt | str:
+    async def conclude(self, step: Place, answer: Json, doubts: list[str], last_step: bool) -> Finished | Halt | str:
         """The task's outcome, or what to tell the executor so that it tries again."""
         if self.specialist.output:
             checked = await self._validate(step, answer, {"goal": self.work.goal})
@@ -43,11 +42,12 @@ class Concluder:
                     return await self._review(step, checked)
                 return f"Your answer {one_line(to_text(answer))} is not valid: {checked.problem}. Finish again."
             answer = checked.value
-        finished = self._traced(step, answer)
-        # A small model, at temperature 0, would only say the same again.
-        if not finished.grounding.unsupported or self.doubted or guided:
+        finished = self._traced(step, answer, doubts)
+        if not (finished.grounding.unsupported or doubts) or self.doubted:
             return finished
         self.doubted = finished
+        if not finished.grounding.unsupported:
+            return f"Check that, and mend it if it is wrong: {'; '.join(doubts)}."
         return (
             f"You answered {one_line(to_text(answer))}, but these figures have no source: "
             f"{one_line(', '.join(finished.grounding.unsupported))}. Get them from a capability, using only figures "
@@ -81,8 +81,9 @@ class Concluder:
 
         return await self.runtime.journal.once(place.gets("validation", "engine"), check)
 
-    def _traced(self, place: Place, answer: Json) -> Finished:
+    def _traced(self, place: Place, answer: Json, doubts: Sequence[str] = ()) -> Finished:
         grounding = self.evidence.trace(without_ratings(answer, self.specialist.output))
-        grounding = with_doubts(grounding, self.work.inputs, self.doubts)
-        notes = (called.observation.note for called in self.work.successes() if called.observation.value == answer)
+        grounding = with_doubts(grounding, self.work.inputs, doubts)
+        seen = (called.observation for called in reversed(self.work.successes()))
+        notes = (observation.note for observation in seen if answer in (observation.value, sole(observation.value)))
         return Finished(answer, self.runtime.journal.say(place.gets("grounding", "engine"), grounding), next(notes, ""))

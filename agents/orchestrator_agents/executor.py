@@ -9,17 +9,15 @@ from orchestrator_agents.ask import Form, ask
 from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.concluding import Concluder, Finished
 from orchestrator_agents.grounding import Evidence
-from orchestrator_agents.guided import deciding as guided
-from orchestrator_agents.guided import prompting, working
-from orchestrator_agents.guided.doubts import doubts
-from orchestrator_agents.guided.inventions import without_inventions
+from orchestrator_agents.guided import literals
+from orchestrator_agents.guided.deciding import Briefing
 from orchestrator_agents.history import Step, Work, clarification
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import digest, one_line
+from orchestrator_contracts.canonical import digest, one_line, sole
 from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
@@ -63,10 +61,6 @@ class Executor:
         return (self._concluder.doubted or outcome) if keep_doubted else outcome
 
     @property
-    def _guided(self) -> bool:
-        return self._selection.models[self._rank].guided
-
-    @property
     def _shown(self) -> list[str]:
         return [manual.name for manual in self._selection.manuals]
 
@@ -74,29 +68,28 @@ class Executor:
         address = step.sends("decision", "engine")
         decision = self._runtime.journal.settled(address.key)
         if not isinstance(decision, Decision | Failure):
-            by_code = guided.decide(self._work, self._selection) if self._guided else None
             form = Form(self._prompt, self._read, self._limits.reasks)
-            decision = by_code or await ask(self._runtime, step, form, self._selection.models, self._rank)
+            decision = await ask(self._runtime, step, form, self._selection.models, self._rank)
         return self._runtime.journal.say(address, decision)
 
     def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
-        if card.guided and guided.is_worked(self._work, self._selection):
-            return working.prompt(self._work.goal)
         if card.guided:
-            return prompting.prompt(self._work, self._selection, card, squeeze)
+            return Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
         steps_left = self._limits.task_steps - self._number + 1
         return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
-        if card.guided and guided.is_worked(self._work, self._selection):
-            return working.read(content, self._work.goal)
         reading = read_decision(content)
-        return without_inventions(reading, self._work, self._selection) if card.guided else reading
+        return literals.without_inventions(reading, self._known(), self._selection) if card.guided else reading
+
+    def _known(self) -> literals.Known:
+        return literals.Known(self._evidence.texts(), self._selection)
 
     async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
         match decision.act:
-            case MakeCalls(calls=calls):
-                return await self._call(step, calls)
+            case MakeCalls(calls=calls, final=final):
+                halt = await self._call(step, calls)
+                return await self._pass_on(step) if final and halt is None else halt
             case Respond(answer=answer):
                 return await self._respond(step, answer)
             case Clarify(question=question):
@@ -132,7 +125,7 @@ class Executor:
         times, repeated = max(((self._count(called), called) for called in calls), key=lambda pair: pair[0])
         warning = "Warning: you made this call before, with the same result. Do something else, or the task stops."
         self._work.steps.append(Step(self._number, calls, warning if times > 1 else ""))
-        if repeated.call.missing and (times == 2 or self._guided):
+        if repeated.call.missing and times == 2:
             labels = " and ".join(repeated.call.missing.values())
             return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")
         failed = all(called.observation.status == "error" for called in calls)
@@ -175,7 +168,7 @@ class Executor:
     async def _clarify(self, step: Place, question: str) -> Halt | None:
         """Before a person is troubled, code looks whether the files hold the answer."""
         if not self._work.steps and self._selection.guides:
-            focus = self._work.focus(question).model_copy(update={"guided": True})
+            focus = self._work.focus(question)
             found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, self._shown)
             searches = [
                 ProposedCall(action=name, params=guide.opening)
@@ -190,15 +183,27 @@ class Executor:
         answer = self._runtime.consult(step, Question(kind="clarification", text=text))
         if not isinstance(answer, Answer):
             return answer
-        if answer.verdict == "expired" or (answer.verdict == "denied" and self._guided):
+        if answer.verdict == "expired":
             return Failure(cause="person", detail=answer.refusal)
         self._evidence.add_answer(answer, step.key("answer"))
         self._remark(clarification(text, answer))
         return None
 
+    async def _pass_on(self, step: Place) -> Finished | Halt | None:
+        """After final calls, their result is the answer. If one failed, the model decides again."""
+        seen = [called.observation for called in self._work.steps[-1].calls]
+        if denied := next((observation for observation in seen if observation.status == "denied"), None):
+            return Failure(cause="person", detail=denied.error or "")
+        if not seen or any(observation.status != "ok" for observation in seen):
+            return None
+        values = [sole(observation.value) for observation in seen]
+        return await self._respond(step, values[0] if len(values) == 1 else values)
+
     async def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
-        self._concluder.doubts = list(doubts(self._work, self._selection)) if self._guided else []
-        outcome = await self._concluder.conclude(step, answer, self._number == self._limits.task_steps, self._guided)
+        doubts: list[str] = []
+        if self._selection.models[self._rank].guided:
+            doubts += literals.doubts(self._work, self._known(), self._selection, self._runtime.catalogue.capabilities)
+        outcome = await self._concluder.conclude(step, answer, doubts, self._number == self._limits.task_steps)
         if isinstance(outcome, str):
             self._remark(outcome)
             return None

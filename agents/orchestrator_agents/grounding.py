@@ -44,6 +44,9 @@ class Evidence:
         self._goal = set(terms(goal[:5_000]))
         self._facts = list(given)
 
+    def texts(self) -> list[str]:
+        return [fact.text for fact in self._facts]
+
     def add_answer(self, answer: Answer, key: str) -> None:
         self._facts.append(Fact(answer.value, key, [Source(name="person", place=answer.by)]))
 

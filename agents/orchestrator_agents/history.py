@@ -43,11 +43,6 @@ class Work:
         facts = [labelled(result.goal, shorten(render(result.value), 400)) for result in self.inputs]
         return Focus(goal=goal or self.goal, facts=facts)
 
-    def known(self, besides: Called | None = None) -> str:
-        """All that a call's params may come from."""
-        observed = (to_text(called.observation.value) for called in self.successes() if called is not besides)
-        return "\n".join([self.goal, *self.focus().facts, *observed, *(step.remark for step in self.steps)])
-
     def successes(self) -> list[Called]:
         return [called for step in self.steps for called in step.calls if called.observation.status == "ok"]
 

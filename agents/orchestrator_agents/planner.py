@@ -5,8 +5,8 @@ from itertools import count
 
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.ask import Form, ask
+from orchestrator_agents.assigner import assign
 from orchestrator_agents.classifier import classify_request
-from orchestrator_agents.guided import followups
 from orchestrator_agents.guided import planning as guided
 from orchestrator_agents.history import clarification
 from orchestrator_agents.models.reading import Reading, read_object
@@ -15,11 +15,11 @@ from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import Clarify
-from orchestrator_contracts.graph import read_plan, renamed
+from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
 from orchestrator_contracts.messages import Place, Restart
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.plan import UNASSIGNED, Plan, Task
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
@@ -37,23 +37,20 @@ class Planner:
         self._tasks = tasks
         self._results = results
         self._clarifications = list(restart.clarifications)
+        self._objected = False
 
     async def plan(self) -> Plan | Halt:
         request = self._runtime.request
         subject = " ".join([request.text, *(exchange.request for exchange in request.memory.recent[-1:])])
         selection = await classify_request(self._runtime, self._place, subject)
-        # A small model can't learn from a failure, so its plan is revised by a fallback, or else by code.
+        # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
-        if self._results and selection.models[first].guided:
-            return self._with_new_ids(await guided.reroute(self._runtime, self._place, selection, self._results))
-        if selection.models[first].guided and not followups.leaned_on(request):
-            return await guided.route(self._runtime, self._place, selection, request.text)
         form = Form(lambda card, squeeze: self._prompt(selection, card, squeeze), self._read)
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")
             outcome = await ask(self._runtime, here, form, selection.models, first)
-            if isinstance(outcome, str):
-                outcome = await guided.route(self._runtime, here, selection, outcome)
+            if isinstance(outcome, Plan):
+                outcome = await assign(self._runtime, here, outcome, self._results)
             if not isinstance(outcome, Clarify):
                 return self._with_new_ids(outcome)
             if turn <= _MAX_QUESTIONS:
@@ -66,7 +63,7 @@ class Planner:
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
         request = self._runtime.request
         if card.guided:
-            return followups.prompt(request)
+            return guided.prompt(request, self._clarifications)
         system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
         room = card.prompt_chars // 6 >> 2 * squeeze
         notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
@@ -81,19 +78,20 @@ class Planner:
         turns = [Turn(role="system", parts=[system]), Turn(role="user", parts=[*notes, work])]
         return Prompt(turns=turns, schema_name="plan", reply_schema=_schema(selection, bool(self._results)))
 
-    def _read(self, card: ModelCard, content: str | None) -> Reading[Plan | Clarify | str]:
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Plan | Clarify]:
         reading = read_object(content, ["tasks", "question", "action"])
-        if card.guided:
-            return Reading(followups.completed(reading.value, self._runtime.request), reading.repairs)
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
         plan = read_plan(
-            reading.value,
-            specialists=catalogue.specialists.keys() | catalogue.remembered,
+            guided.in_full(reading.value) if card.guided else reading.value,
+            specialists={*catalogue.specialists, *catalogue.remembered, *([UNASSIGNED] if card.guided else [])},
             capabilities=catalogue.capabilities.keys() | catalogue.remembered,
             finished=[result.id for result in self._results if result.status == "completed"] if self._results else None,
         )
+        if card.guided and not self._objected and (problems := list(guided.drift(plan, self._runtime.request))):
+            self._objected = True  # once, since the model may have its reasons
+            raise InvalidPlan(problems)
         return Reading(plan, reading.repairs)
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:

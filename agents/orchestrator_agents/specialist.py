@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +115,16 @@ def read_specialist(path: Path, outputs: Mapping[str, type[BaseModel]]) -> Defin
         front["output"] = outputs[name]
     written: dict[str, Any] = {"name": path.stem, "instructions": instructions} | front
     return Definition(Specialist(**written), path, text)
+
+
+def is_built_in(card: SpecialistCard) -> bool:
+    """False for a user's specialist that has taken a built-in one's name."""
+    return card in _built_in_cards()
+
+
+@cache
+def _built_in_cards() -> list[SpecialistCard]:
+    return [read_specialist(path, {}).typed() for path in BUILT_IN_SPECIALISTS.glob("*.md")]
 
 
 def _front_matter(path: Path, text: str) -> tuple[dict[str, Any], str]:

@@ -18,13 +18,19 @@ STOP_WORDS = frozenset(_STOP.split())
 
 
 def terms(text: str) -> list[str]:
-    """Stemmed, unaccented words without the commonest ones. Scripts with no spaces give overlapping pairs."""
+    """Stemmed, unaccented words without the commonest ones."""
+    kept = (word for word in map(str.casefold, words(text)) if word not in STOP_WORDS)
+    return [word if word.isdigit() or _UNSPACED.match(word) else _stem(word) for word in kept]
+
+
+def words(text: str) -> list[str]:
+    """As they are written. Scripts with no spaces give overlapping pairs."""
     found = []
-    for token in _TOKEN.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
+    for token in _TOKEN.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text))):
         if _UNSPACED.match(token):
             found += [token[start : start + 2] for start in range(max(len(token) - 1, 1))]
-        elif token not in STOP_WORDS:
-            found.append(token if token.isdigit() else _stem(token))
+        else:
+            found.append(token)
     return found
 
 

@@ -31,42 +31,20 @@ class Focus(Contract):
     facts: list[str] = []
     """Results of the tasks that this one needs, one line each."""
     guided: bool = False
-    """Whether the model is a small one, which wants few tokens and few choices."""
-
-
-class Demonstration(Contract):
-    """One worked turn for a small model."""
-
-    notes: str = ""
-    facts: list[str] = []
-    goal: str
-    params: JsonObject
+    """Whether the model is a small one, which wants few tokens."""
 
 
 class Guide(Contract):
-    """What a capability knows about a goal before any model call. Only guided models get more than `notes`."""
+    """What a capability knows about a goal before any model call."""
 
     notes: str = ""
     """Shown beside the manual: for example the tables that matter."""
+    gist: str = ""
+    """One line of what its data holds for the goal, by which a task is assigned."""
     matched: list[str] = []
-    """The goal's search terms that this capability's data holds in one place. Routing compares them."""
-    subject: str = ""
-    """The table that the goal itself picks rows of, or the function that it names. Without one, it leans on others."""
-    acts: bool = False
-    """The function that it names has a side effect."""
-    measure: str = ""
-    """The columns that the goal adds up or compares, in words. Empty if it counts rows."""
-    doubt: str = ""
-    """Why what is offered here may answer another question than the goal."""
-    parameters: JsonObject | None = None
-    """A narrower schema, which admits only names and values that exist."""
-    demonstrations: list[Demonstration] = []
+    """The goal's search terms that its data holds in one place."""
     opening: JsonObject | None = None
-    """Params so plain that code makes the first call itself."""
-    lacks: str = ""
-    """Why it can do nothing for this goal, so that a small model is not left to make something up."""
-    conclusive: bool = False
-    """A successful call's result is the task's answer, with no retyping."""
+    """Params that search its data for the goal's own words."""
 
 
 class Source(Contract):

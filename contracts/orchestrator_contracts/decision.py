@@ -20,6 +20,8 @@ class ProposedCall(Contract):
 class MakeCalls(Contract):
     type: Literal["call"] = "call"
     calls: list[ProposedCall] = Field(min_length=1, max_length=MAX_CALLS)
+    final: bool = False
+    """If they succeed, their result is the answer. That saves a model call, and nothing is retyped."""
 
 
 class Respond(Contract):

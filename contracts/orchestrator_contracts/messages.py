@@ -15,12 +15,12 @@ from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.request import Request, Upgrade
 from orchestrator_contracts.results import Failure, Grounding, Notice, Pause, Run, TaskResult, Validation
-from orchestrator_contracts.selection import Assignment, Routing, Selection
+from orchestrator_contracts.selection import Assignment, Selection
 
 PAYLOADS: dict[str, type[Payload]] = {
     payload.KIND: payload
     for group in (
-        (Request, Selection, Routing, Plan, Assignment),
+        (Request, Selection, Plan, Assignment),
         (Prompt, Reply, Verdict, Decision),
         (Call, Precedent, Intent, Observation),
         (Question, Answer, Cancel, Erasure, Upgrade),

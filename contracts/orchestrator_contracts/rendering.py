@@ -1,12 +1,9 @@
 """A result's value as text for a person."""
 
-import re
-
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, sole, to_text
 
 MAX_ROWS = 25
-_LABEL = re.compile(r".*?[?？]|(?:Look up: )?.*?(?::(?=\s|$)|：)", re.DOTALL)
 
 
 def render(value: Json) -> str:
@@ -27,9 +24,3 @@ def _cell(value: Json) -> str:
 def labelled(goal: str, text: str) -> str:
     goal = one_line(goal, 200)
     return f"{goal} {text}" if goal.endswith(("?", "？", ":")) else f"{goal.rstrip('.。')}: {text}"
-
-
-def question_and_answer(fact: str) -> tuple[str, str]:
-    """The reverse of `labelled`."""
-    question = match[0] if (match := _LABEL.match(fact)) else ""
-    return question, fact[len(question) :].strip()

@@ -49,7 +49,7 @@ class SpecialistCard(Contract):
     output: JsonObject | None = None
     """A JSON Schema that its results must satisfy."""
     quotes: bool = False
-    """With a small model, it answers by quoting the sentence that best matches the goal."""
+    """With a small model, it answers by quoting sentences that its search found."""
 
 
 class Assignment(Payload):
@@ -73,10 +73,3 @@ class Selection(Payload):
     categories: dict[str, str] = {}
     """With more than fits: the categories that a model may pick from, each with a description."""
     classifiers: list[ModelCard] = []
-
-
-class Routing(Payload):
-    """For a small model's plan: what each specialist's data holds of each goal."""
-
-    KIND: ClassVar[str] = "routing"
-    evidence: list[dict[str, Guide]]

@@ -1,1 +1,1 @@
-"""The help that small models get: short prompts, few choices, and no model call where code can decide."""
+"""Prompts that suit a small model, and checks on what it writes. The prompts' text is in `prompts/guided`."""

@@ -1,82 +1,165 @@
-"""The decisions that code makes for a small model."""
+"""The prompt that asks a small model for its next decision: one job, a little evidence, and few choices."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from orchestrator_agents import prompts, schemas
 from orchestrator_agents.facts import quoted_sentences
-from orchestrator_agents.guided import wording
-from orchestrator_agents.guided.prompting import on_offer
-from orchestrator_agents.guided.working import is_word_problem
-from orchestrator_agents.history import Work
-from orchestrator_capabilities.documents.quoting import Quote, best_quote
-from orchestrator_contracts.calls import Manual, Observation
-from orchestrator_contracts.canonical import sole
-from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
+from orchestrator_agents.guided.worked import WorkedTurn, job
+from orchestrator_agents.history import Step, Work, clip
+from orchestrator_agents.runtime import Called
+from orchestrator_agents.schemas import TEXT, Schema, closed
+from orchestrator_agents.specialist import is_built_in
+from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
+from orchestrator_capabilities.params import takes_date
+from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.model import ModelCard, Prompt, Turn
+from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
 
-_NO_PLAIN_ORDER = wording.words(
-    r"^(?:was|were|did|has|have|is|are|how|what|who|when|why|which)|(?:^|(?<=\. ))(?:if|unless)(?! you| possible)"
-    r"|only if|^(?:i|we)(?:'ve| have)? already|cancel that|never mind"
-    r"|^(?:i|we) (?:do not|don['’]?t|might|may)|^(?:i|we)(?:['’]ll| will) .* (?:myself|ourselves)"
-)
+_JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
+"""The built-in capabilities that have worked turns of their own."""
+_MAX_CALLS = 6
+_STEPS_SHOWN = 3
+_SENTENCES_TO_QUOTE = 4
+_SENTENCES_TO_ANSWER = 8
+_FINAL: Schema = {"type": "boolean", "const": True}
+_SHORT: Schema = {"type": "string", "maxLength": 120}
 
 
-def decide(work: Work, selection: Selection) -> Decision | None:
-    """The next decision, where code can make it."""
-    specialist = selection.specialists[0]
-    if not work.steps:
-        if reason := _why_not_to_act(work.goal, on_offer(work, selection)):
-            return Decision(act=GiveUp(reason=reason))
-        return None if is_worked(work, selection) else _open(on_offer(work, selection), selection)
-    if not work.steps[-1].calls:
-        return None
-    calls = work.steps[-1].calls
-    last, observation = calls[-1], calls[-1].observation
-    if observation.status == "denied":
-        return Decision(act=GiveUp(reason=observation.error or ""))
-    if specialist.output or any(called.observation.status != "ok" for called in calls):
-        return None
-    if len(calls) > 1:  # side by side, since a small model garbles figures that it retypes
-        return Decision(act=Respond(answer=[called.observation.value for called in calls]))
-    if specialist.quotes and (quote := quote_from(work, observation)):
-        return Decision(act=Respond(answer=quote.text))
-    guide = selection.guides.get(last.call.action)
-    found_no_passage = guide and not guide.conclusive and not observation.value
-    if found_no_passage and (specialist.quotes or not work.inputs):
-        return Decision(act=GiveUp(reason="no document mentions this."))
-    if guide.conclusive if guide else not on_offer(work, selection):
-        if observation.value == [] or (observation.value is not None and sole(observation.value) is None):
-            return Decision(act=GiveUp(reason=f"{last.call.action} found nothing. {observation.note}".strip()))
-        if not quoted_sentences(observation):
-            return Decision(act=Respond(answer="Done." if observation.value is None else sole(observation.value)))
-    return None
+@dataclass(frozen=True)
+class Briefing:
+    work: Work
+    selection: Selection
+    request: Request
+    card: ModelCard
+    squeeze: int
+
+    def prompt(self) -> Prompt:
+        steps = self.work.steps[-_STEPS_SHOWN:]
+        if self._job in ("quote", "answer", "record"):  # what its calls found is among the passages
+            steps = [step for step in steps if not step.calls]
+        turns = [*self._examples(), self._asking()]
+        for step in steps:
+            turns = self._after(turns, step)
+        return job(self._job).prompt("decision", self._schema(), turns)
+
+    @cached_property
+    def _job(self) -> str:
+        specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
+        if not jobs or (jobs == {"documents"} and self._sentences):
+            return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
+        return jobs.pop() if len(jobs) == 1 and not specialist.output else "call"
+
+    @cached_property
+    def _sentences(self) -> list[Sentence]:
+        """The best of the passages that were found, in their own order."""
+        found = [called for called in self.work.successes() if quoted_sentences(called.observation)]
+        sources = dict.fromkeys(source for called in found for source in called.observation.sources)
+        context = [*self.work.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
+        best = ranked_sentences(self.work.goal, context, ((f"{s.name} {s.place}", s.excerpt) for s in sources))
+        most = _SENTENCES_TO_QUOTE if self.selection.specialists[0].quotes else _SENTENCES_TO_ANSWER
+        return sorted(best[: max(most >> self.squeeze, 1)], key=lambda sentence: sentence.position)
+
+    @property
+    def _room(self) -> int:
+        return self.card.prompt_chars // 3 >> self.squeeze
+
+    def _asking(self) -> Turn:
+        specialist, is_calling = self.selection.specialists[0], self._job not in ("quote", "answer", "record")
+        manuals = self.selection.manuals if self._job == "call" else []
+        notes = [
+            clip(guide.notes, self._room) for guide in self.selection.guides.values() if guide.notes and is_calling
+        ]
+        text = prompts.render(
+            "guided/step",
+            notes=notes,
+            manuals=manuals,
+            in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
+            instructions="" if is_built_in(specialist) else specialist.instructions,
+            caller=self.request.caller,
+            today=f"{self.request.now:%Y-%m-%d}" if any(map(_has_date, manuals)) else "",
+            facts=self.work.focus().facts,
+            passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
+            goal=self.work.goal,
+        )
+        return Turn(role="user", parts=[text])
+
+    def _examples(self) -> Iterator[Turn]:
+        """The specialist's own, where they are of this job."""
+        offered = {"finish", *(manual.name for manual in self._offered())}
+        for example in self.selection.specialists[0].examples:
+            calls: Any = example.decided()
+            if calls[0]["action"] in offered and (self._job == "call" or self._may_finish != bool(example.calls)):
+                yield from WorkedTurn(user=f"Goal: {example.goal}", reply=self._written(calls)).turns()
+
+    def _after(self, turns: list[Turn], step: Step) -> list[Turn]:
+        """A step as further turns, so that the engine has read all before it. Its number would pass for a figure."""
+        if not step.calls:
+            return [*turns[:-1], Turn(role="user", parts=[*turns[-1].parts, step.remark])]
+        calls: list[JsonObject] = [{"action": each.call.action, "params": each.call.params} for each in step.calls]
+        seen = [clip(_seen(called), self._room // len(calls)) for called in step.calls]
+        return [
+            *turns,
+            Turn(role="assistant", parts=[to_text(self._written(calls))]),
+            Turn(role="user", parts=["\n".join([*seen, step.remark]).strip()]),
+        ]
+
+    def _written(self, calls: list[JsonObject]) -> Any:
+        return {"calls": calls} if self._job == "call" else calls[0]
+
+    def _offered(self) -> list[Manual]:
+        """Nothing once it has what it sought, or has begun to repeat itself."""
+        is_repeating = any(step.calls and step.remark for step in self.work.steps[-1:])
+        return [] if self._job in ("quote", "answer", "record") or is_repeating else self.selection.manuals
+
+    @property
+    def _may_finish(self) -> bool:
+        has_results = self._job == "call" and bool(self.work.successes())
+        return has_results or self._job in ("quote", "answer", "record")
+
+    def _schema(self) -> Schema:
+        definitions, specialist = schemas.Definitions(), self.selection.specialists[0]
+        controls = {}
+        if self._may_finish:
+            controls["finish"] = schemas.finish_params(specialist.output, self._answer(), definitions)
+        if self._job in ("call", "quote") or (self.work.steps and not self._may_finish):
+            controls["give_up"] = closed(reason=_SHORT)
+        if self._job == "call":
+            controls["clarify"] = closed(question=_SHORT)
+        ends = schemas.action_branches(controls, definitions)
+        calls = {m.name: schemas.action_branches({m.name: m.parameters}, definitions)[0] for m in self._offered()}
+        if self._job != "call":
+            final = {"final": _FINAL} if self._job in ("sql", "calculate") else {}
+            return definitions.root({"anyOf": [*(closed(**c["properties"], **final) for c in calls.values()), *ends]})
+        forms = [closed(calls=schemas.list_of({"anyOf": ends}, minItems=1, maxItems=1))]
+        # The result of a side effect is its report, so the model is not asked to retell it.
+        for is_read in (True, False):
+            if alike := [calls[m.name] for m in self._offered() if (m.effect == "read") == is_read]:
+                final = {} if is_read or specialist.output else {"final": _FINAL}
+                forms.append(closed(calls=schemas.list_of({"anyOf": alike}, minItems=1, maxItems=_MAX_CALLS), **final))
+        return definitions.root({"anyOf": forms})
+
+    def _answer(self) -> Schema:
+        if self._job != "quote":
+            return TEXT
+        sentence = schemas.one_of(dict.fromkeys(each.text for each in self._sentences))
+        return {"anyOf": [sentence, schemas.list_of(sentence, minItems=2, maxItems=3)]}
 
 
-def _why_not_to_act(goal: str, offered: list[Manual]) -> str:
-    """The schema makes a small model call what it is offered, so a side effect is offered only for a plain order."""
-    if not offered or any(manual.effect == "read" for manual in offered):
-        return ""
-    if wording.FORBIDS.search(goal) or _NO_PLAIN_ORDER.search(goal):
-        return f"this is no plain order to {offered[0].name}, so nothing was done. To have it done, say just that."
-    return ""
+def _seen(called: Called) -> str:
+    observation = called.observation
+    if observation.status != "ok":
+        return f"Error: {observation.error}"
+    if quotes := quoted_sentences(observation):
+        return f"Result: {' '.join(quote.excerpt for quote in quotes)}"
+    return f"Result: {to_text(observation.value)} {observation.note}".rstrip()
 
 
-def is_worked(work: Work, selection: Selection) -> bool:
-    """Whether it is a word problem, for the model to work through."""
-    offered = [manual.name for manual in on_offer(work, selection)]
-    return offered == ["calculate"] and not work.inputs and is_word_problem(work.goal)
-
-
-def _open(offered: list[Manual], selection: Selection) -> Decision | None:
-    """With several kinds of capability on offer, how to begin is the model's choice."""
-    if len({manual.category for manual in offered}) == 1:
-        for name, guide in ((m.name, selection.guides[m.name]) for m in offered if m.name in selection.guides):
-            if guide.opening:
-                return Decision(act=MakeCalls(calls=[ProposedCall(action=name, params=guide.opening)]))
-            if guide.lacks:
-                return Decision(act=GiveUp(reason=guide.lacks))
-    return None
-
-
-def quote_from(work: Work, observation: Observation) -> Quote | None:
-    passages = (
-        [(source.place, source.excerpt) for source in observation.sources] if quoted_sentences(observation) else []
-    )
-    return best_quote(work.goal, work.focus().facts, passages)
+def _has_date(manual: Manual) -> bool:
+    properties: Any = manual.parameters.get("properties", {})
+    return any(takes_date(manual.parameters, name) for name in properties)

@@ -35,11 +35,17 @@ def read_decision(content: str | None) -> Reading[Decision]:
     pieces = _before_invented_result(split(content, ("calls", *_PARAMS_KEYS)))
     found = choose(pieces, _KEYS)
     repairs = list(found.repairs)
-    calls = [_read_call(item, repairs) for item in _list_calls(found.value, repairs)]
+    calls = [
+        _read_call(item, repairs)
+        for item in _list_calls({k: v for k, v in found.value.items() if k != "final"}, repairs)
+    ]
     if not all(call.params for call in calls) and len({to_text(p.value) for p in pieces if p.value}) > 1:
         raise Unreadable("A call has no params, and another object may hold them. Send it all as one object.")
     thought = found.value.get("thought") or ""
-    decision = Decision(thought=thought if isinstance(thought, str) else to_text(thought), act=_act(calls, repairs))
+    act = _act(calls, repairs)
+    if isinstance(act, MakeCalls) and found.value.get("final") is True:
+        act = act.model_copy(update={"final": True})
+    decision = Decision(thought=thought if isinstance(thought, str) else to_text(thought), act=act)
     return Reading(decision, list(dict.fromkeys(repairs)))
 
 

@@ -1,8 +1,9 @@
 """Prompt templates. A missing variable is an error."""
 
 from functools import cache
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Manual
@@ -11,6 +12,16 @@ from orchestrator_contracts.canonical import to_text
 
 def render(template: str, **variables: object) -> str:
     return _environment().get_template(f"{template}.jinja").render(variables).strip()
+
+
+def fill(text: str, **variables: object) -> str:
+    """For a template that is part of another file."""
+    return _template(text).render(variables).strip()
+
+
+@cache
+def _template(text: str) -> Template:
+    return _environment().from_string(text)
 
 
 @cache
@@ -22,13 +33,19 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(json=to_text, params=_params, example=_example)
+    environment.filters.update(json=to_text, params=_params, example=_example, signature=_signature)
     return environment
 
 
 def _params(manual: Manual) -> str:
     shown = {key: manual.parameters[key] for key in ("properties", "required", "$defs") if manual.parameters.get(key)}
     return to_text(shown) if shown else "none"
+
+
+def _signature(manual: Manual) -> str:
+    schema: Any = manual.parameters
+    names = (name if name in schema.get("required", ()) else f"{name}?" for name in schema.get("properties", {}))
+    return f"{manual.name}({', '.join(names)})"
 
 
 def _example(manual: Manual) -> str:

@@ -1,21 +1,22 @@
 """Exact arithmetic on numbers and dates."""
 
+import re
 from dataclasses import replace
 from decimal import Context as DecimalContext
 from decimal import Decimal
 
 from orchestrator_capabilities.calculator.expression import evaluate
-from orchestrator_capabilities.calculator.guide import guide
-from orchestrator_capabilities.calculator.operands import literals
 from orchestrator_capabilities.calculator.operations import Number, Period, round_half_up
 from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.functions import from_function
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.errors import CapabilityError
+from orchestrator_contracts.figures import figures
 
 _MAX_EXACT_PLACES = 20
 _SIGNIFICANT_DIGITS = 12
+_MIDNIGHT = re.compile(r"[T ]00:00:00")
 
 
 def calculator_capabilities() -> list[Capability]:
@@ -25,7 +26,7 @@ def calculator_capabilities() -> list[Capability]:
         example={"expression": "<price> * (1 - <discount>%)"},
         category="arithmetic",
     )
-    return [replace(capability, guide=guide, embed=_as_operand)]
+    return [replace(capability, embed=_as_operand)]
 
 
 def calculate(expression: str, context: Context) -> Output:
@@ -55,8 +56,9 @@ def _as_decimal(number: Number) -> tuple[Decimal, str]:
 
 def _as_operand(_before: str, text: str) -> str:
     """The one figure in an earlier task's text, in parentheses, so that it can't join or reorder what is around it."""
-    found = literals(text)
+    found = figures(_MIDNIGHT.sub("", text))
     # A JSON list such as [1,250] would pass for one number.
     if len(found) != 1 or text.startswith(("[", "{")):
         raise CapabilityError(f"An operand must be one number or date, not '{one_line(text, 80)}'. Refer to one value.")
-    return f"({found[0]})"
+    value = found[0].value
+    return f"({value})" if isinstance(value, str) else f"({value:f}{'%' * found[0].percent})"

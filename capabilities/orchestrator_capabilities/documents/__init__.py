@@ -9,12 +9,12 @@ from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.documents.formats import READERS
 from orchestrator_capabilities.documents.index import Index
 from orchestrator_capabilities.documents.passages import Passage
-from orchestrator_capabilities.documents.quoting import best_quote, names_found
+from orchestrator_capabilities.documents.ranking import ranked_sentences
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.errors import CapabilityError, suggest
 
 _RESULTS = 4
@@ -22,6 +22,8 @@ _WEAKEST_SHARE_OF_BEST = 0.4
 _PASSAGES_A_PAGE = 6
 _PASSAGES_TO_GUIDE = 12
 _NAMES_SHOWN = 20
+_NAMES_IN_BRIEF = 2
+_GIST_SENTENCES = 1
 _TIMEOUT = 600  # The first call may have to build the index.
 
 
@@ -113,13 +115,14 @@ class Documents:
     def _guide(self, focus: Focus) -> Guide:
         wanted = list(dict.fromkeys(terms(focus.goal)))
         passages = [passage for _, passage in self._index.search(wanted, _PASSAGES_TO_GUIDE)]
-        quote = best_quote(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
-        sentence, matched = (quote.text, quote.matched) if quote else ("", [])
-        if focus.guided:
-            query = f"{focus.goal} {names_found(focus.facts)}".strip()
-            return Guide(notes=sentence, matched=matched, opening={"query": query})
+        best = ranked_sentences(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
-        return Guide(notes=f"Documents: {_listed(likeliest_first)}", matched=matched)
+        return Guide(
+            notes=f"Documents: {_listed(likeliest_first, _NAMES_IN_BRIEF if focus.guided else _NAMES_SHOWN)}",
+            gist=" ".join(to_text(one_line(f"{each.header} {each.text}", 200)) for each in best[:_GIST_SENTENCES]),
+            matched=[term for term in wanted if best and best[0].holds(term)],
+            opening={"query": focus.goal},
+        )
 
 
 def _cited(passages: list[Passage], note: str) -> Output:
@@ -136,6 +139,6 @@ def _short_names(name: str) -> set[str]:
     return {str(path), str(path.with_suffix("")), path.name, path.stem}
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return (", ".join(names[:_NAMES_SHOWN]) or "none") + more
+def _listed(names: list[str], most: int = _NAMES_SHOWN) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return (", ".join(names[:most]) or "none") + more

@@ -68,7 +68,6 @@ class Reading:
     type: str = "VARCHAR"
     unit: str = ""
     caveat: str = ""
-    meant_as: str = ""
 
 
 def define_macros(database: DuckDBPyConnection) -> None:
@@ -159,8 +158,7 @@ class _Cells:
         return Reading(f"{orders[0]}(present({self.raw}))::{type_}", type_)
 
     def _text(self, cause: str, fix: str) -> Reading:
-        meant_as = "DOUBLE" if self.likely[0] in _NUMBER else "DATE"
-        return Reading(self.raw, caveat=f"{cause}, so the column is read as text. {fix}.", meant_as=meant_as)
+        return Reading(self.raw, caveat=f"{cause}, so the column is read as text. {fix}.")
 
     def _first(self, condition: str) -> str:
         """The first cell for which this holds, as a person would look for it."""

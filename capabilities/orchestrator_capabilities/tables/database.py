@@ -61,10 +61,6 @@ class Database:
         # Backticks, which need no escaping in JSON.
         return f"`{name}`" if name.lower() in self._keywords or name[0].isdigit() else name
 
-    def phrases(self, texts: list[str]) -> list[str]:
-        with self.cursor() as cursor:
-            return [text for (text,) in cursor.execute("SELECT phrase(unnest(?::TEXT[]))", [texts]).fetchall()]
-
     def cells(self, condition: str, text: str, *, order: str = "length(phrase) DESC", limit: int = 200) -> list[Cell]:
         """Short text cells that meet a condition on their `value` or `phrase`, and on `$text`."""
         files = sorted({file for file, _ in self._stored})

@@ -3,17 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from orchestrator_capabilities.tables import wording
 from orchestrator_capabilities.tables.schema import Column, Table
 from orchestrator_capabilities.terms import terms
 
 Key = tuple[Table, Column]
 Holds = Callable[[Key, Key], bool]
 """Whether the first column has every value of the second."""
-Path = list[Key]
-"""The keys to follow, each with the table that holds it."""
+Graph = dict[str, list[str]]
 
-MAX_JOINS = 3
+MAX_JOINS = 4
+_LABELS = frozenset(terms("name title label subject"))
 
 
 def link(tables: dict[str, Table], holds: Holds) -> None:
@@ -32,16 +31,26 @@ def link(tables: dict[str, Table], holds: Holds) -> None:
                 column.references = _implied(table, column, named or _with_its_values(table, column, tables, holds))
 
 
-def reachable(root: Table, tables: dict[str, Table]) -> dict[str, Path]:
-    """The tables that each row of `root` has at most one row of, so that joining them counts nothing twice."""
-    paths: dict[str, Path] = {root.name: []}
-    queue = [root]
-    for table in queue:
-        for column in table.columns:
-            if column.references and column.references[0] not in paths and len(paths[table.name]) < MAX_JOINS:
-                paths[column.references[0]] = [*paths[table.name], (table, column)]
-                queue.append(tables[column.references[0]])
-    return paths
+def neighbours(tables: dict[str, Table]) -> Graph:
+    """The tables that each one joins directly, whichever holds the key."""
+    graph: Graph = {name: [] for name in tables}
+    for table in tables.values():
+        for target, _ in filter(None, (column.references for column in table.columns)):
+            graph[table.name].append(target)
+            graph[target].append(table.name)
+    return graph
+
+
+def path(graph: Graph, starts: list[str], end: str) -> list[str]:
+    """The tables on the shortest way from any of `starts` to `end`. With no way, `end` alone."""
+    paths: dict[str, list[str]] = {start: [] for start in starts}
+    queue = list(starts)
+    for name in queue:
+        for other in graph[name]:
+            if other not in paths and len(paths[name]) < MAX_JOINS:
+                paths[other] = [*paths[name], other]
+                queue.append(other)
+    return paths.get(end, [end])
 
 
 def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
@@ -59,7 +68,7 @@ def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
 
 def _with_its_values(table: Table, column: Column, tables: dict[str, Table], holds: Holds) -> list[Key]:
     """A name such as `acct` does not look like a key's, so one other table's first column must hold all its values."""
-    if column.type != "VARCHAR" or column.unique or set(terms(column.name)) <= wording.NAME:
+    if column.type != "VARCHAR" or column.unique or set(terms(column.name)) <= _LABELS:
         return []
     firsts = [(other, key) for other in tables.values() for key in other.columns[:1] if key.unique]
     alike = [(other, key) for other, key in firsts if (key.name.lower(), key.type) == (column.name.lower(), "VARCHAR")]

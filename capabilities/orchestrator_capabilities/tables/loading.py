@@ -112,7 +112,6 @@ def _typed(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int) -> Ta
     for label, name, reading, count in zip(sheet.header, names, readings, counts, strict=True):
         if label or count:
             column = Column(name=name, type=reading.type, unit=reading.unit, caveat=reading.caveat)
-            column.meant_as = reading.meant_as
             column.primary, column.references = label in sheet.primary_key, sheet.references.get(label)
             columns.append(column)
             selected.append(f"{reading.expression} AS {quoted(name)}")

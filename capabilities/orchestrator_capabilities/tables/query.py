@@ -3,15 +3,16 @@
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from itertools import chain
 
 import duckdb
 
 from orchestrator_capabilities.capability import Output
 from orchestrator_capabilities.tables.database import Database
 from orchestrator_capabilities.tables.schema import Table, literal, unused
-from orchestrator_capabilities.tables.statement import Statement, parse
+from orchestrator_capabilities.tables.statement import Statement, parse, translations
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
@@ -27,12 +28,15 @@ def run_query(database: Database, query: str, stop: threading.Event) -> Output:
     statement = Statement([], set(), [], [])
     try:
         with database.cursor() as cursor, _interrupting(cursor, stop):
-            statement = parse(cursor, query)
+            query = _in_duckdbs_sql(cursor, query)
+            statement = _checked(cursor, query)
             rows, has_more = _fetch(cursor.execute(query))
     except duckdb.InterruptException:
         raise CapabilityError(f"The query took over {MAX_SECONDS:g} s. Check its joins, or filter more.") from None
     except (duckdb.OutOfMemoryException, RecursionError):
         raise CapabilityError("The query is too large to run. Check its joins, or simplify it.") from None
+    except duckdb.ParserException as error:
+        raise CapabilityError(f"The query is not valid DuckDB SQL: {str(error).splitlines()[0]}") from None
     except duckdb.Error as error:
         explanation = [_explain(error, database, statement), *_warnings(database, statement)]
         raise CapabilityError(one_line(" ".join(explanation), 700)) from None
@@ -43,6 +47,22 @@ def run_query(database: Database, query: str, stop: threading.Event) -> Output:
         notes += _nothing_found(database, statement, rows)
     sources = [Source(name=table.file, place=table.name, excerpt=query) for table in _read(database, statement)]
     return Output(rows, sources, statement.operands, " ".join(notes))
+
+
+def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:
+    """The query itself, unless DuckDB makes no sense of it, and does of a translation."""
+    for candidate in chain([query], translations(query)):
+        with suppress(CapabilityError, duckdb.ProgrammingError, duckdb.PermissionException):
+            _checked(cursor, candidate)
+            cursor.sql(candidate)  # which looks its names up, and runs nothing
+            return candidate
+    return query
+
+
+def _checked(cursor: duckdb.DuckDBPyConnection, query: str) -> Statement:
+    if [statement.type for statement in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+        raise CapabilityError("Send exactly one SELECT. The tables are read-only.")
+    return parse(query)
 
 
 @contextmanager
@@ -103,8 +123,8 @@ def _nothing_found(database: Database, statement: Statement, rows: list[dict[str
     elif all(value is None for value in rows[0].values()):
         notes.append("The result is NULL: no rows match, or their cells are empty.")
     likeness = "jaro_winkler_similarity(lower(value), lower($text))"
-    for text in statement.texts[:5]:
-        near = database.cells(f"{likeness} > 0.8", text.strip("%"), order=f"{likeness} DESC", limit=20)
+    for text in statement.filters[:5]:
+        near = database.cells(f"{likeness} > 0.8", text, order=f"{likeness} DESC", limit=20)
         near = [cell for cell in near if cell.table.name.lower() in statement.tables][:3] or near[:3]
         if near and text not in (cell.value for cell in near) and not text[:1].isdigit():
             places = ", ".join(f"{cell.table.name}.{cell.column.name} = {literal(cell.value)}" for cell in near)

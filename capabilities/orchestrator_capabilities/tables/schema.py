@@ -10,14 +10,6 @@ from pydantic import BaseModel
 
 from orchestrator_capabilities.terms import terms
 
-_LABELS = frozenset(("year", "month", "zip", "phone", "postal"))
-_CONTAINERS = frozenset(
-    terms(
-        "log list export data table tbl records register roster inventory sheet report master history file "
-        "catalogue catalog"
-    )
-)
-
 
 @dataclass
 class Sheet:
@@ -51,16 +43,10 @@ class Column(BaseModel):
     references: tuple[str, str] | None = None
     """The table and column that this one is a key of."""
     caveat: str = ""
-    meant_as: str = ""
-    """The type that a bad cell kept it from having. Sums then fail with the caveat, and don't use another column."""
-
-    @property
-    def is_number(self) -> bool:
-        return (self.meant_as or self.type).startswith(("BIGINT", "DECIMAL", "DOUBLE"))
 
     @property
     def is_date(self) -> bool:
-        return (self.meant_as or self.type) in ("DATE", "TIMESTAMP")
+        return self.type in ("DATE", "TIMESTAMP")
 
     @property
     def is_id(self) -> bool:
@@ -75,6 +61,9 @@ class Table(BaseModel):
     rows: int
     columns: list[Column]
     caveats: list[str] = []
+    attached: bool = False
+    outranked_by: str = ""
+    """The attached file that comes before this one, since their names are alike."""
 
     def warnings(self, columns: Iterable[Column]) -> list[str]:
         """What someone who reads these columns should know."""
@@ -110,34 +99,5 @@ def name_terms(name: str) -> frozenset[str]:
     return frozenset(terms(name))
 
 
-def is_named(table: Table, asked: frozenset[str]) -> bool:
-    """`visit_log` and `Bookings 2024` are named by "visits" and "bookings"."""
-    nouns = {term for term in name_terms(table.name) - _CONTAINERS if not term.isdigit()}
-    return set() < (nouns or name_terms(table.name)) <= asked
-
-
-def is_about(table: Table, noun: str) -> bool:
-    """`trade_customers` is about customers, and so is `customer_accounts`, with its unique `customer`."""
-    labels = (
-        name_terms(column.name) - {"name"} for column in table.columns if column.unique and column.type == "VARCHAR"
-    )
-    return terms(table.name)[-1:] == [noun] or frozenset([noun]) in labels
-
-
-def own_terms(table: Table, column: Column) -> frozenset[str]:
-    """What tells a column from the others of its table."""
-    return name_terms(column.name) - name_terms(table.name) - {"id"}
-
-
 def table_terms(table: Table) -> frozenset[str]:
     return name_terms(table.name).union(*(name_terms(column.name) for column in table.columns))
-
-
-def is_measure(column: Column) -> bool:
-    # `monthly_rent` and `fee_per_year` are measures, and `birth_year` is not.
-    is_label = name_terms(re.sub(r"(?i)(month|year)ly|per.?(month|year)", "", column.name)) & _LABELS
-    return column.is_number and not (column.is_id or column.primary or is_label)
-
-
-def is_period(column: Column) -> bool:
-    return column.is_date or (column.is_number and "year" in name_terms(column.name) and not is_measure(column))

@@ -1,28 +1,37 @@
-"""What a query reads, and which of its own figures reach its result. From DuckDB's parse tree."""
+"""What a query reads, what it filters on, and which of its own figures reach its result."""
 
-import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-import duckdb
+import sqlglot
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
 
 from orchestrator_contracts.errors import CapabilityError
 from orchestrator_contracts.figures import figures
 
-Node = dict[str, Any]
+Node = exp.Expr
 
+_OTHER_DIALECTS = ("sqlite", "mysql", "tsql")
 # Other table functions read files, run SQL given as text or change settings.
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree", "pragma_table_info"}
-# These choose or arrange rows, and put no figure in them.
-_CHOOSING_KEYS = {"where_clause", "having", "qualify", "condition", "when_expr", "filter", "filter_expr", "sample"}
-_CHOOSING_KEYS |= {"modifiers", "order_bys", "orders", "partitions", "group_expressions", "start_expr", "end_expr"}
-_CHOOSING_KEYS |= {"cast_type", "type_expr"}
-_TESTS = {"COMPARISON", "BETWEEN", "CONJUNCTION", "COMPARE_IN", "COMPARE_NOT_IN"}
-_COUNTS = {"count", "count_if", "countif", "ntile", "~~", "~~*", "!~~", "!~~*"}
-# After their first argument come digits, positions or patterns.
-_SHAPING = {"round", "round_even", "trunc", "substr", "substring", "left", "right", "split_part", "nullif", "lag"}
-_SHAPING |= {"lead", "nth_value", "quantile", "quantile_cont", "quantile_disc", "regexp_extract", "array_extract"}
+# These choose, arrange or count rows, and put no figure in them.
+_CHOOSING = (
+    *(exp.Where, exp.Having, exp.Qualify, exp.Predicate, exp.Connector, exp.TableSample, exp.Limit, exp.Offset),
+    *(exp.Fetch, exp.Group, exp.Order, exp.Count, exp.CountIf, exp.Ntile, exp.DataType),
+)
+# After their first argument come digits, positions, formats or patterns.
+_SHAPING = (
+    *(exp.Round, exp.Trunc, exp.Substring, exp.Left, exp.Right, exp.SplitPart, exp.Nullif, exp.Lag, exp.Lead),
+    *(exp.NthValue, exp.Quantile, exp.PercentileCont, exp.PercentileDisc, exp.RegexpExtract, exp.Bracket, exp.Window),
+)
+_TEXTS = (exp.Literal, exp.RawString, exp.ByteString)
+
+
+class _Dialect(DuckDB):
+    class Tokenizer(DuckDB.Tokenizer):
+        IDENTIFIERS = ['"', "`"]  # as DuckDB itself takes
 
 
 @dataclass(frozen=True)
@@ -31,87 +40,85 @@ class Statement:
     columns: set[str] | None
     """None if it has a star. Like the tables, in lower case."""
     operands: list[str]
-    texts: list[str]
-    """Its string literals."""
+    filters: list[str]
+    """The texts that it compares anything with, and the numbers that a column must equal."""
 
 
-def parse(cursor: duckdb.DuckDBPyConnection, query: str) -> Statement:
-    """Raises unless the query is one SELECT."""
-    tree = json.loads(cursor.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
-    if tree["error"] and tree["error_type"] == "parser":
-        raise CapabilityError(f"The query is not valid DuckDB SQL: {tree['error_message'].splitlines()[0]}")
-    if tree["error"] or [s.type for s in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
-        raise CapabilityError("Send exactly one SELECT. The tables are read-only.")
-    nodes = list(_nodes(tree["statements"]))
-    for node in nodes:
-        if node.get("type") == "TABLE_FUNCTION" and (name := node["function"]["function_name"]) not in _TABLE_FUNCTIONS:
-            raise CapabilityError(f"{name}() is not available. Select from the tables by name.")
-    columns = {node["column_names"][-1].lower() for node in nodes if node.get("class") == "COLUMN_REF"}
-    literals = [node["literal"] for node in nodes if node.get("class") == "CONSTANT"]
+def parse(query: str) -> Statement:
+    try:
+        tree = sqlglot.parse_one(query, read=_Dialect)
+    except sqlglot.errors.SqlglotError as error:
+        raise CapabilityError(f"The query can't be checked: {str(error).splitlines()[0]} Write it simply.") from None
+    for source in tree.find_all(exp.Table, exp.Lateral):
+        if isinstance(call := source.this, exp.Func):
+            name = (call.name if isinstance(call, exp.Anonymous) else call.sql_name()).lower()
+            if name not in _TABLE_FUNCTIONS:
+                raise CapabilityError(f"{name}() is not available. Select from the tables by name.")
+    has_star = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star, exp.Columns))
     return Statement(
-        tables=list(dict.fromkeys(_tables(tree["statements"], frozenset()))),
-        columns=None if any(node.get("class") == "STAR" for node in nodes) else columns,
-        operands=list(dict.fromkeys(_operands(tree["statements"]))),
-        texts=[literal["text"] for literal in literals if literal["kind"] == "STRING"],
+        tables=list(dict.fromkeys(_tables(tree, frozenset()))),
+        columns=None if has_star else {column.name.lower() for column in tree.find_all(exp.Column)},
+        operands=list(dict.fromkeys(_operands(tree))),
+        filters=list(dict.fromkeys(_filters(tree))),
     )
 
 
-def _children(tree: object) -> list[object]:
-    return list(tree.values()) if isinstance(tree, dict) else tree if isinstance(tree, list) else []
+def translations(query: str) -> Iterator[str]:
+    """The query in DuckDB's SQL, as read in each other dialect that models slip into."""
+    for dialect in _OTHER_DIALECTS:
+        # MySQL reads "total" as text, which would turn a misspelt column into a wrong answer.
+        if dialect != "mysql" or '"' not in query:
+            with suppress(sqlglot.errors.SqlglotError, ValueError):
+                (translated,) = sqlglot.transpile(query, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+                yield translated
 
 
-def _nodes(tree: object) -> Iterator[Node]:
-    if isinstance(tree, dict):
-        yield tree
-    for child in _children(tree):
-        yield from _nodes(child)
-
-
-def _tables(tree: object, hidden: frozenset[str]) -> Iterator[str]:
+def _tables(node: Node, hidden: frozenset[str]) -> Iterator[str]:
     """`hidden` holds the names that a WITH clause has taken."""
-    if isinstance(tree, dict):
-        if tree.get("type") == "BASE_TABLE" and tree["table_name"].lower() not in hidden:
-            yield tree["table_name"].lower()
-        for entry in tree.get("cte_map", {}).get("map", []):
-            yield from _tables(entry["value"], hidden)
-            hidden |= {entry["key"].lower()}
-        tree = [value for key, value in tree.items() if key != "cte_map"]
-    for child in _children(tree):
-        yield from _tables(child, hidden)
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and node.name.lower() not in hidden:
+        yield node.name.lower()
+    for named in node.ctes if isinstance(node, exp.Query) else ():
+        yield from _tables(named.this, hidden)
+        hidden |= {named.alias.lower()}
+    for child in node.iter_expressions():
+        if not isinstance(child, exp.With):
+            yield from _tables(child, hidden)
 
 
-def _operands(tree: object) -> Iterator[str]:
-    if isinstance(tree, dict) and tree.get("class") == "CONSTANT":
-        text = tree["literal"].get("text", "")
-        is_number = tree["literal"]["kind"] in ("INTEGER", "NUMERIC")
-        yield from [text.replace("_", "")] if is_number else (figure.text for figure in figures(text))
-    else:
-        for child in _flowing(tree) if isinstance(tree, dict) else _children(tree):
-            yield from _operands(child)
+def _filters(tree: Node) -> Iterator[str]:
+    for value in tree.find_all(exp.Literal, bfs=False):
+        test = value.parent.parent if isinstance(value.parent, exp.Lower | exp.Upper) else value.parent
+        is_a_key = isinstance(test, exp.EQ | exp.In) and isinstance(test.this, exp.Column)
+        if is_a_key or (value.is_string and isinstance(test, exp.Predicate)):
+            yield value.name.strip("%")
 
 
-def _flowing(node: Node) -> list[object]:
+def _operands(node: Node) -> Iterator[str]:
+    if isinstance(node, _TEXTS):
+        yield from [node.name] if node.is_number else (figure.text for figure in figures(node.name))
+    for child in _flowing(node):
+        yield from _operands(child)
+
+
+def _flowing(node: Node) -> list[Node]:
     """The parts of a node whose values can reach its own."""
-    name, kind = node.get("function_name", "").lower(), str(node.get("type"))
-    if (
-        node.get("class") in _TESTS
-        or kind in _TESTS
-        or name in _COUNTS
-        or node.get("subquery_type") in ("EXISTS", "ANY")
-    ):
+    if isinstance(node, _CHOOSING):
         return []
-    arguments = [argument["expression"] for argument in node.get("arguments", [])]
-    if name in _SHAPING:
-        return arguments[:1]
-    # Idioms that bring in no figure: counting with CASE, zero for nothing, and forcing a fraction.
-    if kind == "CASE_EXPR":
-        return _except([*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]], "0", "1", "1.0")
-    if kind == "OPERATOR_COALESCE":
-        return _except(node["children"], "0", "0.0")
-    if name == "*":
-        return _except(arguments, "1.0")
-    return [value for key, value in node.items() if key not in _CHOOSING_KEYS]
+    if isinstance(node, exp.WithinGroup):
+        return [key.this for key in node.expression.expressions]
+    if isinstance(node, _SHAPING):
+        return [node.this]
+    # A WITH clause is written first.
+    parts = sorted(node.iter_expressions(), key=lambda part: not isinstance(part, exp.With))
+    # Idioms that bring in no figure: counting with CASE, zero for nothing, forcing a fraction, and a percentage.
+    if isinstance(node, exp.Case | exp.If):
+        return _except([part for part in parts if part is not node.this], 0, 1)
+    if isinstance(node, exp.Coalesce):
+        return _except(parts, 0)
+    if isinstance(node, exp.Mul) and (node.parent_select or node).find(exp.Div):
+        return _except(parts, 1, 100) or parts
+    return _except(parts, 1) or parts if isinstance(node, exp.Mul) else parts
 
 
-def _except(nodes: list[Node], *literals: str) -> list[object]:
-    return [node for node in nodes if node.get("literal", {}).get("text") not in literals]
+def _except(nodes: list[Node], *numbers: int) -> list[Node]:
+    return [node for node in nodes if not (node.is_number and node.to_py() in numbers)]

@@ -1,0 +1,116 @@
+"""Checks that the values in a small model's calls come from the request or the evidence, in any language."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator_agents.facts import leaves
+from orchestrator_agents.history import Work
+from orchestrator_agents.models.reading import Reading
+from orchestrator_agents.runtime import Called
+from orchestrator_capabilities.params import takes_date
+from orchestrator_capabilities.registry import Registry
+from orchestrator_capabilities.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.decision import Decision, MakeCalls, ProposedCall
+from orchestrator_contracts.figures import figures, spelled_figures
+from orchestrator_contracts.selection import Selection
+
+_IDENTIFIER = re.compile(r"\S*[\d@]\S*", re.ASCII)
+
+
+class Known:
+    """All that a task's values may come from."""
+
+    def __init__(self, texts: list[str], selection: Selection) -> None:
+        specialist = selection.specialists[0]
+        given = [*texts, specialist.instructions, *(guide.notes for guide in selection.guides.values())]
+        self._text = "\n".join(given).casefold()
+        self._terms = set(terms("\n".join(given)))
+        numerals = (
+            f"{unicodedata.numeric(letter):g}"
+            for letter in set(self._text)
+            if letter.isnumeric() and not letter.isascii()
+        )
+        self._figures = figures(" ".join([*given, *numerals])) + spelled_figures(self._text)
+
+    def holds(self, value: Json) -> bool:
+        if isinstance(value, list | dict):
+            return all(map(self.holds, value.values() if isinstance(value, dict) else value))
+        if value is None or isinstance(value, bool):
+            return True
+        text = str(value)
+        if [figure.text for figure in figures(text)] == [text]:
+            return any(figures(text)[0].stands_for(figure) for figure in self._figures)
+        if text.casefold() in self._text or _IDENTIFIER.fullmatch(text):
+            return text.casefold() in self._text
+        return not self._terms.isdisjoint(terms(text))
+
+
+def without_inventions(reading: Reading[Decision], known: Known, selection: Selection) -> Reading[Decision]:
+    """A schema forces a value for each required param. Drop numbers and identifiers from nowhere, so a person is asked.
+
+    Words stay, since they may be a translation or a message that the model composed. They are doubted instead.
+    """
+    act = reading.value.act
+    if not isinstance(act, MakeCalls):
+        return reading
+    calls, repairs = [], list(reading.repairs)
+    for call in act.calls:
+        free = _free_params(call.action, call.params, selection)
+        dropped = [name for name, value in free.items() if _IDENTIFIER.fullmatch(str(value)) and not known.holds(value)]
+        repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
+        calls.append(
+            ProposedCall(action=call.action, params={k: v for k, v in call.params.items() if k not in dropped})
+        )
+    return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
+
+
+def doubts(work: Work, known: Known, selection: Selection, registry: Registry) -> Iterator[str]:
+    """Why the calls that an answer rests on may be about something else than the goal."""
+    calls = [called for step in work.steps if step.calls for called in step.calls if called.observation.status == "ok"]
+    calls = [called for called in calls if called.call.action != "search_documents"]
+    for called in _latest(calls):
+        call = called.call
+        capability = registry.get(call.action)
+        if capability and capability.literals:
+            values = [text for text in capability.literals(call.params) if not re.match(r"[01]$|\d{4}-", text)]
+        else:
+            values = list(leaves(_free_params(call.action, call.params, selection))) if call.effect == "read" else []
+        for value in values:
+            if not known.holds(value):
+                yield f"the call to {call.action} has “{value}”, which is not in the request or the evidence"
+        if _is_nothing(called.observation.value) and capability and capability.literals:
+            yield "no row matches, which may be a misreading"
+    written = to_text([called.call.params for called in calls])
+    for figure in figures(work.goal) if calls else ():
+        if figure.text not in written and not any(figure.stands_for(each) for each in figures(written)):
+            yield f"no call takes account of “{figure.text}”"
+
+
+def _latest(calls: list[Called]) -> list[Called]:
+    """Those of the last step that found anything. An earlier one was mended by it, or led to it."""
+    steps = [called.key.rpartition("/call")[0] for called in calls]
+    return [called for called, step in zip(calls, steps, strict=True) if step == steps[-1]]
+
+
+def _is_nothing(rows: Json) -> bool:
+    return isinstance(rows, list) and len(rows) < 2 and all(text in ("0", "0.0") for text in leaves(rows))
+
+
+def _free_params(action: str, params: dict[str, Json], selection: Selection) -> dict[str, Json]:
+    """The params of a user's function whose values the model chose freely: no option, default or day to look at."""
+    manual: Manual | None = next((manual for manual in selection.manuals if manual.name == action), None)
+    if not manual or action in ("sql", "calculate", "search_documents", "read_document", "write_report"):
+        return {}
+    schema: Any = manual.parameters
+    return {
+        name: value
+        for name, value in params.items()
+        if not takes_date(schema, name)
+        and not re.search(r'"(?:enum|const|\$ref)"', to_text(spec := schema.get("properties", {}).get(name, {})))
+        and value != spec.get("default")
+    }

@@ -1,0 +1,44 @@
+"""A prompt's fixed start: one job, and worked turns that show it. Small models copy what they are shown."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import yaml
+
+from orchestrator_agents import prompts, schemas
+from orchestrator_contracts.base import Contract, Json
+from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.model import Prompt, Turn
+
+
+class WorkedTurn(Contract):
+    user: str
+    reply: Json
+
+    def turns(self) -> list[Turn]:
+        return [Turn(role="user", parts=[self.user]), Turn(role="assistant", parts=[to_text(self.reply)])]
+
+
+class Job(Contract):
+    """One file of `prompts/guided`. Its turns are from a domain of their own, so that a copied value shows."""
+
+    system: str
+    turns: list[WorkedTurn]
+    ask: str = ""
+    """The template of the real turn. Executors' jobs share `step.jinja`."""
+
+    def prompt(
+        self, name: Literal["plan", "decision", "classification"], schema: schemas.Schema, rest: Sequence[Turn]
+    ) -> Prompt:
+        start = [Turn(role="system", parts=[self.system]), *(turn for each in self.turns for turn in each.turns())]
+        return Prompt(turns=[*start, *rest], fixed=len(start), schema_name=name, reply_schema=schemas.bounded(schema))
+
+    def asking(self, **variables: object) -> list[Turn]:
+        return [Turn(role="user", parts=[prompts.fill(self.ask, **variables)])]
+
+
+@cache
+def job(name: str) -> Job:
+    return Job.model_validate(yaml.safe_load(files(prompts).joinpath("guided", f"{name}.yaml").read_text("utf-8")))

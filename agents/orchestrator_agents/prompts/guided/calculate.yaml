@@ -1,0 +1,23 @@
+system: >-
+  Write one expression that works the goal out, from the numbers in the goal and in what is known. Give up if a number
+  is missing. Reply in JSON.
+turns:
+  - user: |-
+      Known: How many boats are at pier B? 17
+      Known: What is the nightly mooring fee? A mooring costs 12.40 euros a night, from 6 pm.
+      Goal: What does the mooring fee come to for those boats?
+    reply: {action: calculate, params: {expression: 17 * 12.40}, final: true}
+  - user: |-
+      Known: What are the yachts worth? 9150
+      Known: What is the levy? Each boat pays a levy of 3% of its value.
+      Goal: How much levy is due on the yachts?
+    reply: {action: calculate, params: {expression: 9150 * 3%}, final: true}
+  - user: |-
+      Known: 去年有多少航次？ 62
+      Known: 今年有多少航次？ 85
+      Goal: 相差多少？
+    reply: {action: calculate, params: {expression: 85 - 62}, final: true}
+  - user: "Goal: What does a sail of 340 euros cost with 35% off, plus 2 ropes at 19 each?"
+    reply: {action: calculate, params: {expression: 340 * (1 - 35%) + 2 * 19}, final: true}
+  - user: "Goal: What is the date 6 weeks after 3 May 2019?"
+    reply: {action: calculate, params: {expression: 2019-05-03 + 6 weeks}, final: true}

@@ -1,0 +1,90 @@
+"""Find the cells that a text names, and the tables that matter to it. It goes by shared words, in any language."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from orchestrator_capabilities.tables.database import Cell, Database
+from orchestrator_capabilities.tables.links import neighbours, path
+from orchestrator_capabilities.tables.schema import Table, name_terms, table_terms
+from orchestrator_capabilities.terms import words
+
+_FEW_VALUES = 60
+_MAX_WORDS = 30
+_WEAK = 0.3
+_SURE = 0.5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    ranked: list[Table]
+    """Every table, the likeliest first."""
+    needed: list[Table]
+    """The fewest that account for the text's words, with those that join them."""
+    cells: list[Cell]
+    """The surest first."""
+
+
+def find_evidence(database: Database, text: str) -> Evidence:
+    cells = _named_cells(database, text)
+    asked = name_terms(text)
+    held = {name: _held(table, asked, cells) for name, table in database.tables.items()}
+    holders = Counter(term for terms in held.values() for term in terms)
+    graph = neighbours(database.tables)
+    needed: list[str] = []
+
+    def gain(name: str) -> float:
+        """What the table adds to those chosen. A word that many tables hold says less."""
+        added = {
+            term: weight - max((held[n].get(term, 0) for n in needed), default=0) for term, weight in held[name].items()
+        }
+        return sum(max(weight, 0) / holders[term] ** 0.25 for term, weight in added.items())
+
+    ranked = sorted(held, key=lambda name: (-gain(name), not database.tables[name].attached))
+    candidates = [name for name in ranked if held[name] and not database.tables[name].outranked_by]
+    while candidates and gain(best := max(candidates, key=gain)) >= (_SURE if needed else 0):
+        needed += [name for name in path(graph, needed, best) if name not in needed]
+        candidates = [name for name in candidates if name not in needed]
+    beside = {name for chosen in needed for name in graph[chosen]}
+    order = sorted(
+        ranked, key=lambda name: (name not in needed, bool(database.tables[name].outranked_by), name not in beside)
+    )
+    return Evidence(
+        [database.tables[name] for name in order],
+        [database.tables[name] for name in needed],
+        [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
+    )
+
+
+def _held(table: Table, asked: frozenset[str], cells: list[tuple[Cell, float]]) -> dict[str, float]:
+    """How firmly the table accounts for each term."""
+    names = [(name_terms(table.name), 1.5)]
+    names += [(name_terms(column.name), _WEAK if column.references else 1) for column in table.columns]
+    weights = [(term, weight * len(own & asked) / len(own)) for own, weight in names for term in own & asked]
+    weights += [
+        (term, weight) for cell, weight in cells if cell.table is table for term in name_terms(cell.value) & asked
+    ]
+    return dict(sorted(weights, key=lambda pair: pair[1]))
+
+
+def _named_cells(database: Database, text: str) -> list[tuple[Cell, float]]:
+    """Those that the text holds whole, and then those that hold one of its other words. Each with how sure that is."""
+    in_names = frozenset().union(*map(table_terms, database.tables.values()))
+    found = database.cells("phrase <> ' ' AND contains(phrase($text), phrase)", text)
+    whole = [
+        (cell, 1.0 if _is_telling(cell, text) else _WEAK)
+        for cell in found
+        if name_terms(cell.value) and not any(cell.phrase in other.phrase != cell.phrase for other in found)
+    ]
+    spare = name_terms(text).difference(in_names, *(name_terms(cell.value) for cell, _ in whole))
+    others = [word for word in dict.fromkeys(words(text)) if name_terms(word) & spare and not word.isdigit()]
+    partly = []
+    for word in others[:_MAX_WORDS]:
+        holding = database.cells("contains(phrase, phrase($text))", word, order="length(phrase)", limit=3)
+        partly += [(cell, _SURE if word in cell.value and not word.islower() else _WEAK) for cell in holding]
+    return sorted([*whole, *partly], key=lambda pair: -pair[1])
+
+
+def _is_telling(cell: Cell, text: str) -> bool:
+    """Any common word is some song's title. A category, a longer phrase, or the very spelling is no accident."""
+    is_category = cell.column.distinct <= max(_FEW_VALUES, min(cell.table.rows // 10, 500))
+    return is_category or len(name_terms(cell.value)) > 1 or cell.value in text[1:]
