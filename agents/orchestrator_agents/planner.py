@@ -5,7 +5,7 @@ from itertools import count
 
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.ask import Form, ask
-from orchestrator_agents.assigner import assign
+from orchestrator_agents.assigner import Draft, assign
 from orchestrator_agents.classifier import classify_request
 from orchestrator_agents.guided import planning as guided
 from orchestrator_agents.history import clarification
@@ -19,7 +19,7 @@ from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
 from orchestrator_contracts.messages import Place, Restart
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.plan import UNASSIGNED, Plan, Task
+from orchestrator_contracts.plan import Plan, Task
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
@@ -49,10 +49,10 @@ class Planner:
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")
             outcome = await ask(self._runtime, here, form, selection.models, first)
-            if isinstance(outcome, Plan):
-                outcome = await assign(self._runtime, here, outcome, self._results)
-            if not isinstance(outcome, Clarify):
-                return self._with_new_ids(outcome)
+            if isinstance(outcome, Draft):
+                return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
+            if isinstance(outcome, Failure):
+                return outcome
             if turn <= _MAX_QUESTIONS:
                 answer = self._runtime.consult(here, Question(kind="clarification", text=outcome.question))
                 if not isinstance(answer, Answer):
@@ -63,7 +63,7 @@ class Planner:
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
         request = self._runtime.request
         if card.guided:
-            return guided.prompt(request, self._clarifications)
+            return guided.prompt(request, self._clarifications, self._objected)
         system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
         room = card.prompt_chars // 6 >> 2 * squeeze
         notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
@@ -78,21 +78,22 @@ class Planner:
         turns = [Turn(role="system", parts=[system]), Turn(role="user", parts=[*notes, work])]
         return Prompt(turns=turns, schema_name="plan", reply_schema=_schema(selection, bool(self._results)))
 
-    def _read(self, card: ModelCard, content: str | None) -> Reading[Plan | Clarify]:
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Draft | Clarify]:
         reading = read_object(content, ["tasks", "question", "action"])
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
+        reply, kinds = guided.in_full(reading.value) if card.guided else (reading.value, {})
         plan = read_plan(
-            guided.in_full(reading.value) if card.guided else reading.value,
-            specialists={*catalogue.specialists, *catalogue.remembered, *([UNASSIGNED] if card.guided else [])},
+            reply,
+            specialists=catalogue.specialists.keys() | catalogue.remembered,
             capabilities=catalogue.capabilities.keys() | catalogue.remembered,
             finished=[result.id for result in self._results if result.status == "completed"] if self._results else None,
         )
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._runtime.request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
-        return Reading(plan, reading.repairs)
+        return Reading(Draft(plan, kinds), reading.repairs)
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
         """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""

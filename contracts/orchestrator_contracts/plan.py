@@ -7,8 +7,6 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 from orchestrator_contracts.base import Contract, JsonObject, Payload
 
 MAX_TASKS = 2_000
-UNASSIGNED = "(to be assigned)"
-"""The agent of a task while classification has yet to choose one. No plan that runs has it."""
 
 
 class _Task(Contract):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator_agents import prompts, schemas
+from orchestrator_agents.assigner import has_two_figures
 from orchestrator_agents.facts import quoted_sentences
 from orchestrator_agents.guided.worked import WorkedTurn, job
 from orchestrator_agents.history import Step, Work, clip
@@ -25,8 +26,8 @@ _JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents"
 """The built-in capabilities that have worked turns of their own."""
 _MAX_CALLS = 6
 _STEPS_SHOWN = 3
-_SENTENCES_TO_QUOTE = 4
-_SENTENCES_TO_ANSWER = 8
+_FEW_SENTENCES = 4
+_SENTENCES = 8
 _FINAL: Schema = {"type": "boolean", "const": True}
 _SHORT: Schema = {"type": "string", "maxLength": 120}
 
@@ -41,8 +42,8 @@ class Briefing:
 
     def prompt(self) -> Prompt:
         steps = self.work.steps[-_STEPS_SHOWN:]
-        if self._job in ("quote", "answer", "record"):  # what its calls found is among the passages
-            steps = [step for step in steps if not step.calls]
+        if self._job != "call":  # what a search found is among the passages
+            steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
         turns = [*self._examples(), self._asking()]
         for step in steps:
             turns = self._after(turns, step)
@@ -53,7 +54,14 @@ class Briefing:
         specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
         if not jobs or (jobs == {"documents"} and self._sentences):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
+        if jobs == {"calculate", "documents"} and not specialist.output:
+            return "documents" if self._lacks_a_figure() else "calculate"
         return jobs.pop() if len(jobs) == 1 and not specialist.output else "call"
+
+    def _lacks_a_figure(self) -> bool:
+        """Arithmetic takes two. After a try that failed, it is worth a search too."""
+        made = {called.call.action for step in self.work.steps for called in step.calls}
+        return "search_documents" not in made and bool(made or not has_two_figures(self.work.goal, self.work.inputs))
 
     @cached_property
     def _sentences(self) -> list[Sentence]:
@@ -62,7 +70,7 @@ class Briefing:
         sources = dict.fromkeys(source for called in found for source in called.observation.sources)
         context = [*self.work.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
         best = ranked_sentences(self.work.goal, context, ((f"{s.name} {s.place}", s.excerpt) for s in sources))
-        most = _SENTENCES_TO_QUOTE if self.selection.specialists[0].quotes else _SENTENCES_TO_ANSWER
+        most = _FEW_SENTENCES if is_built_in(self.selection.specialists[0]) else _SENTENCES
         return sorted(best[: max(most >> self.squeeze, 1)], key=lambda sentence: sentence.position)
 
     @property
@@ -70,11 +78,10 @@ class Briefing:
         return self.card.prompt_chars // 3 >> self.squeeze
 
     def _asking(self) -> Turn:
-        specialist, is_calling = self.selection.specialists[0], self._job not in ("quote", "answer", "record")
+        specialist = self.selection.specialists[0]
         manuals = self.selection.manuals if self._job == "call" else []
-        notes = [
-            clip(guide.notes, self._room) for guide in self.selection.guides.values() if guide.notes and is_calling
-        ]
+        guides = (guide for name, guide in self.selection.guides.items() if self._job in ("call", _JOBS.get(name)))
+        notes = [clip(guide.notes, self._room) for guide in guides if guide.notes]
         text = prompts.render(
             "guided/step",
             notes=notes,
@@ -113,9 +120,9 @@ class Briefing:
         return {"calls": calls} if self._job == "call" else calls[0]
 
     def _offered(self) -> list[Manual]:
-        """Nothing once it has what it sought, or has begun to repeat itself."""
+        """Those of this job. Nothing, once it has begun to repeat itself."""
         is_repeating = any(step.calls and step.remark for step in self.work.steps[-1:])
-        return [] if self._job in ("quote", "answer", "record") or is_repeating else self.selection.manuals
+        return [m for m in self.selection.manuals if self._job in ("call", _JOBS.get(m.name)) and not is_repeating]
 
     @property
     def _may_finish(self) -> bool:

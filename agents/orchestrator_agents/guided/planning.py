@@ -1,27 +1,32 @@
-"""A small model plans from the request alone. It writes goals and needs, and classification assigns each task."""
+"""A small model plans from the request alone. It writes goals, kinds and needs, and each task is then assigned."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from orchestrator_agents import schemas
+from orchestrator_agents.assigner import KINDS
 from orchestrator_agents.guided.worked import job
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import Prompt
-from orchestrator_contracts.plan import UNASSIGNED, Plan
+from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.references import escaped
 from orchestrator_contracts.request import Request
 
 MAX_TASKS = 12
 _TURNS_RECALLED = 2
+# Told to keep the request's language, it may translate again. Once a goal has begun in that script, it goes on in it.
+_NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 
 
-def prompt(request: Request, clarifications: Sequence[str]) -> Prompt:
+def prompt(request: Request, clarifications: Sequence[str], drifted: bool) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
     number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
-    task = schemas.closed(id=number, goal=schemas.TEXT, needs=schemas.list_of(number, maxItems=MAX_TASKS))
+    goal = _NOT_LATIN if drifted and _script(request.text) != "LATIN" else schemas.TEXT
+    needs = schemas.list_of(number, maxItems=MAX_TASKS)
+    task = schemas.closed(id=number, goal=goal, needs=needs, kind=schemas.one_of(KINDS))
     schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
@@ -29,8 +34,9 @@ def prompt(request: Request, clarifications: Sequence[str]) -> Prompt:
     return job("plan").prompt("plan", schema, asked)
 
 
-def in_full(reply: JsonObject) -> JsonObject:
-    """Its tasks in the form that every plan has."""
+def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+    """Its tasks in the form that every plan has, and the kinds of those that are yet to be assigned."""
+    kinds = {}
 
     def name(number: Json) -> Json:
         return f"t{number}" if isinstance(number, int) else number
@@ -38,16 +44,17 @@ def in_full(reply: JsonObject) -> JsonObject:
     def task(entry: Json) -> Json:
         if not isinstance(entry, dict) or "agent" in entry or "action" in entry:
             return entry
-        goal, needs = entry.get("goal"), entry.get("needs")
-        return entry | {
+        goal, needs, kind = entry.get("goal"), entry.get("needs"), str(entry.get("kind"))
+        kinds[str(name(entry.get("id")))] = kind = kind if kind in KINDS else "data"
+        return {
             "id": name(entry.get("id")),
-            "agent": UNASSIGNED,
+            "agent": KINDS[kind],
             "goal": escaped(goal) if isinstance(goal, str) else goal,
             "needs": [name(need) for need in needs] if isinstance(needs, list) else needs,
         }
 
     tasks = reply.get("tasks")
-    return reply | {"tasks": [task(entry) for entry in tasks]} if isinstance(tasks, list) else reply
+    return (reply | {"tasks": [task(entry) for entry in tasks]} if isinstance(tasks, list) else reply), kinds
 
 
 def drift(plan: Plan, request: Request) -> Iterator[str]:

@@ -23,7 +23,6 @@ _PASSAGES_A_PAGE = 6
 _PASSAGES_TO_GUIDE = 12
 _NAMES_SHOWN = 20
 _NAMES_IN_BRIEF = 2
-_GIST_SENTENCES = 1
 _TIMEOUT = 600  # The first call may have to build the index.
 
 
@@ -119,7 +118,7 @@ class Documents:
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(
             notes=f"Documents: {_listed(likeliest_first, _NAMES_IN_BRIEF if focus.guided else _NAMES_SHOWN)}",
-            gist=" ".join(to_text(one_line(f"{each.header} {each.text}", 200)) for each in best[:_GIST_SENTENCES]),
+            gist=f"Quotes documents, such as {to_text(one_line(best[0].text, 200))}" if best else "",
             matched=[term for term in wanted if best and best[0].holds(term)],
             opening={"query": focus.goal},
         )

@@ -22,6 +22,8 @@ class Evidence:
     """The fewest that account for the text's words, with those that join them."""
     cells: list[Cell]
     """The surest first."""
+    matched: list[str]
+    """The text's terms that the first two needed tables account for."""
 
 
 def find_evidence(database: Database, text: str) -> Evidence:
@@ -52,6 +54,7 @@ def find_evidence(database: Database, text: str) -> Evidence:
         [database.tables[name] for name in order],
         [database.tables[name] for name in needed],
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
+        sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )
 
 

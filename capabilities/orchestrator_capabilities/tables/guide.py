@@ -22,12 +22,7 @@ def guide(database: Database, focus: Focus) -> Guide:
     text = one_line(" ".join([focus.goal, *focus.facts]), MAX_TEXT)
     evidence = find_evidence(database, text)
     notes = _brief_notes(database, evidence, text) if focus.guided else _full_notes(database, evidence)
-    return Guide(
-        notes=notes,
-        gist=_gist(find_evidence(database, focus.goal[:MAX_TEXT]) if focus.facts else evidence, text)
-        if focus.guided
-        else "",
-    )
+    return Guide(notes=notes, gist=_gist(evidence) if focus.guided else "", matched=evidence.matched)
 
 
 def _full_notes(database: Database, evidence: Evidence) -> str:
@@ -99,12 +94,10 @@ def _brief(database: Database, table: Table, text: str, with_values: bool) -> st
     return f"{database.spell(table.name)}({', '.join(columns)})"
 
 
-def _gist(evidence: Evidence, text: str) -> str:
-    """Enough to tell whether the tables can answer."""
+def _gist(evidence: Evidence) -> str:
     tables = evidence.needed[:2] or evidence.ranked[:2]
-    shown = [f"{t.name}({', '.join(c.name for c in t.columns[:BRIEF_COLUMNS] if not c.is_id)})" for t in tables]
-    values = [literal(cell.value) for cell in evidence.cells if cell.table in tables]
-    return f"Tables {', '.join(shown)}" + (f" with {', '.join(list(dict.fromkeys(values))[:2])}" if values else "")
+    shown = (f"{t.name}({', '.join(c.name for c in t.columns[:BRIEF_COLUMNS] if not c.is_id)})" for t in tables)
+    return f"Looks up, counts or adds up {', '.join(shown)}"
 
 
 def _listed(database: Database, cells: list[Cell]) -> str:

@@ -9,7 +9,8 @@ turns:
     reply: {action: calculate, params: {expression: 17 * 12.40}, final: true}
   - user: |-
       Known: What are the yachts worth? 9150
-      Known: What is the levy? Each boat pays a levy of 3% of its value.
+      > Each boat pays a levy of 3% of its value.
+      > Late levies cost 40 euros more.
       Goal: How much levy is due on the yachts?
     reply: {action: calculate, params: {expression: 9150 * 3%}, final: true}
   - user: |-

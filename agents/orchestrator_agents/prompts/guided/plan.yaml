@@ -1,46 +1,41 @@
 system: >-
-  Cut the request into tasks, one for each thing that it asks. Keep its words and its language. Each goal must make sense
-  alone. "needs" lists the earlier tasks whose answers it uses. Reply in JSON.
+  Cut the request into tasks, one for each thing that it asks. Keep its words and its language. "needs" lists the earlier
+  tasks that a goal refers to. Its kind is "data" (from records), "rule" (a stated rate, policy or fact), "math" (applies
+  a rate, or combines answers) or "act". Reply in JSON.
 turns:
-  - user: How many boats are at pier B, what is the nightly mooring fee, and what does that come to for those boats?
+  - user: How many boats are at pier B, what is the mooring fee, and what does that come to for those boats?
     reply:
       tasks:
-        - {id: 1, goal: "How many boats are at pier B?", needs: []}
-        - {id: 2, goal: "What is the nightly mooring fee?", needs: []}
-        - {id: 3, goal: "What does the mooring fee come to for those boats?", needs: [1, 2]}
-  - user: Which skipper made the most trips and where does she live? Also, when does the harbour close?
+        - {id: 1, goal: "How many boats are at pier B?", needs: [], kind: data}
+        - {id: 2, goal: "What is the mooring fee?", needs: [], kind: rule}
+        - {id: 3, goal: "What does the mooring fee come to for those boats?", needs: [1, 2], kind: math}
+  - user: Which skipper made the most trips, how many, and who insures her?
     reply:
       tasks:
-        - {id: 1, goal: "Which skipper made the most trips?", needs: []}
-        - {id: 2, goal: "Where does that skipper live?", needs: [1]}
-        - {id: 3, goal: "When does the harbour close?", needs: []}
-  - user: what share of trips in june 2019 were rescues
+        - {id: 1, goal: "Which skipper made the most trips?", needs: [], kind: data}
+        - {id: 2, goal: "How many trips did that skipper make?", needs: [1], kind: data}
+        - {id: 3, goal: "Who insures that skipper?", needs: [1], kind: rule}
+  - user: total hours on rescues in june 2019 and what subsidy that earns
     reply:
       tasks:
-        - {id: 1, goal: "What share of trips in June 2019 were rescues?", needs: []}
-  - user: Count the wooden dinghies and tell me what varnishing them all would cost.
+        - {id: 1, goal: "What are the total hours on rescues in June 2019?", needs: [], kind: data}
+        - {id: 2, goal: "What subsidy do those hours earn?", needs: [1], kind: math}
+  - user: 有多少艘渔船？它们一共多重？
     reply:
       tasks:
-        - {id: 1, goal: "How many wooden dinghies are there?", needs: []}
-        - {id: 2, goal: "What does varnishing cost per dinghy?", needs: []}
-        - {id: 3, goal: "What would varnishing them all cost?", needs: [1, 2]}
-  - user: 有多少艘渔船，它们平均多长？
-    reply:
-      tasks:
-        - {id: 1, goal: 有多少艘渔船？, needs: []}
-        - {id: 2, goal: 渔船平均多长？, needs: []}
+        - {id: 1, goal: 有多少艘渔船？, needs: [], kind: data}
+        - {id: 2, goal: 渔船一共多重？, needs: [], kind: data}
   - user: |-
-      Earlier: How many yachts are from Malta, and what is their total weight?
-      Now: and Cyprus?
+      Earlier: How many yachts are from Malta?
+      Now: and Cyprus, and what do they add up to in value?
     reply:
       tasks:
-        - {id: 1, goal: "How many yachts are from Cyprus?", needs: []}
-        - {id: 2, goal: "What is the total weight of the yachts from Cyprus?", needs: []}
-  - user: Compare buoy 8's waves today with tomorrow's, then text Ona that berth 14 is free.
+        - {id: 1, goal: "How many yachts are from Cyprus?", needs: [], kind: data}
+        - {id: 2, goal: "What is the total value of the yachts from Cyprus?", needs: [], kind: data}
+  - user: Text Ona that berth 14 is free.
     reply:
       tasks:
-        - {id: 1, goal: "Compare buoy 8's waves today with tomorrow's.", needs: []}
-        - {id: 2, goal: Text Ona that berth 14 is free., needs: []}
+        - {id: 1, goal: Text Ona that berth 14 is free., needs: [], kind: act}
 ask: |-
   {% for earlier in memory %}
   Earlier: {{ earlier }}
