@@ -1,9 +1,10 @@
 """A run's progress, on standard error: a live task tree on a terminal, and plain lines elsewhere."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Self
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
@@ -12,6 +13,7 @@ from rich.tree import Tree
 from orchestrator.cli.terminal import safe, warn
 from orchestrator.engine.aggregator import aggregate
 from orchestrator.summaries import summary
+from orchestrator_agents.models.embedded.activity import Activity, Lines, watching
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.results import TaskResult
@@ -28,11 +30,16 @@ class Progress:
         self._messages: list[Message] = []
         self._console = Console(stderr=True)
         self._live: Live | None = None
+        self._activity: Activity | None = None
+        self._open = ExitStack()
 
     def __enter__(self) -> Self:
+        if not self._quiet:
+            self._open.enter_context(watching(self._note if self._console.is_terminal else Lines(setup_only=False)))
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._open.close()
         if self._live:
             self._live.stop()
 
@@ -53,20 +60,24 @@ class Progress:
             self._live = Live(console=self._console, get_renderable=self._tree, transient=True, refresh_per_second=4)
             self._live.start()
 
+    def _note(self, activity: Activity | None) -> None:
+        self._activity = activity
+
     def _tree(self) -> RenderableType:
         messages = list(self._messages)
         run = aggregate(messages, running=True)
         latest = {message.task: message for message in messages}
         tree = Tree(Text(f"Run {run.run_id}", style="bold"))
         if not run.tasks:
-            tree.add(Spinner("dots", "planning" if run.usage.model_calls else "planning (a local model loads first)"))
+            tree.add(Spinner("dots", "planning"))
         for task in sorted(run.tasks, key=lambda task: len(run.tasks) > _MAX_TASKS and task.status != "running")[
             :_MAX_TASKS
         ]:
             branch = tree.add(_label(task))
             if task.id in latest:
                 branch.add(_line(summary(latest[task.id]), "dim"))
-        return tree
+        activity = self._activity
+        return Group(tree, Spinner("dots", Text(safe(str(activity))))) if activity else tree
 
 
 def _label(task: TaskResult) -> RenderableType:

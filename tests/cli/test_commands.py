@@ -20,7 +20,7 @@ def test_help_loads_no_model_client_or_database():
     code = "import sys; from orchestrator.cli import app; app(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1].split())
     assert "typer" in loaded
-    assert not loaded & {"openai", "mistralrs", "sqlalchemy", "sqlite3", "duckdb", "httpx", "anyio"}
+    assert not loaded & {"openai", "xllamacpp", "sqlalchemy", "sqlite3", "duckdb", "httpx", "anyio"}
 
 
 def test_a_run_can_be_listed_shown_audited_and_explained(cli, model, shop):

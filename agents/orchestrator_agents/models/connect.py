@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orchestrator_agents.models.cache import CachedModel
-from orchestrator_agents.models.embedded import EmbeddedModel
+from orchestrator_agents.models.embedded.client import EmbeddedModel
 from orchestrator_agents.models.endpoint import EndpointModel
 from orchestrator_agents.models.model import Model
 from orchestrator_contracts.errors import InputError

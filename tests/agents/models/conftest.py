@@ -3,11 +3,20 @@ import socket
 import pytest
 
 from orchestrator_agents.models import endpoint
+from tests.agents.models import tiny
+from tests.agents.models.embedding import stop_children
 
 
 @pytest.fixture(autouse=True)
 def short_back_off(monkeypatch):
     monkeypatch.setattr(endpoint, "FIRST_DELAY", 0.001)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The tiny model. Any engine that the test starts is stopped after it."""
+    yield tiny.build(tmp_path / "model")
+    stop_children()
 
 
 @pytest.fixture

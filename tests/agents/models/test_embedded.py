@@ -1,131 +1,105 @@
+"""The embedded model's process and its replies, on the real engine."""
+
 import json
 import os
 import signal
 import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import anyio
+import httpx
+import jsonschema
+import psutil
 import pytest
+from filelock import FileLock
 
-from orchestrator_agents.models import host, weights
-from orchestrator_agents.models.connect import connect
-from orchestrator_agents.models.doctor import examine, usable
-from orchestrator_contracts.model import ModelSettings
+from orchestrator_agents.models.embedded import host
+from orchestrator_contracts.model import Turn
+from tests.agents.models import tiny
+from tests.agents.models.embedding import child, closed, echo, embedded, failure, running, wait_for
 from tests.agents.models.support import prompt
 
 PARENT = """
 import anyio, pathlib, sys
 from orchestrator_agents.models.connect import ModelSettings, connect
 anyio.run(connect(ModelSettings(name=sys.argv[1], profile="embedded"), cache_dir=pathlib.Path()).prepare)
+print("loaded", flush=True)
+input()
 """
+ENDLESS = prompt(reply_schema={"type": "string", "pattern": "^[a-z]{9000}$"}, room=100)
+LLAMA3 = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 512}
 
 
-def fill(folder):
-    folder.mkdir(parents=True)
-    for name in ("config.json", "tokenizer.json", "model.safetensors"):
-        (folder / name).touch()
-    return folder
+@pytest.fixture
+def sent(monkeypatch):
+    """What has been sent to children."""
+    messages, send = [], host._Child.send
+    monkeypatch.setattr(host._Child, "send", lambda self, message: (send(self, message), messages.append(message)))
+    return messages
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("stand_in")))
-    monkeypatch.setattr(host, "_HOSTS", {})
-    yield fill(tmp_path / "model")
-    for started in host._HOSTS.values():
-        if child := started._child:
-            child.process.kill()
-
-
-def embedded(name, **settings):
-    return connect(ModelSettings(name=str(name), profile="embedded", **settings), cache_dir=Path("cache"))
-
-
-async def seen(model, question):
-    """What the engine was given."""
-    return json.loads((await model.complete(question)).content)
-
-
-def wait_for(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("It never happened.")
-
-
-def running(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return False
-
-
-async def test_a_request_is_constrained_and_the_engine_stays_off_the_terminal(folder, capfd):
-    (folder.parent / "json.py").write_text("raise SystemExit('The working directory is data.')")
-    reply = await embedded(folder, max_tokens=10).complete(prompt(room=2, attempt=3))
-    given = json.loads(reply.content)
-    assert (reply.input_tokens, reply.output_tokens, reply.finish_reason, reply.attempt) == (7, 3, "stop", 3)
-    assert [given[name] for name in ("max_tokens", "temperature", "in_situ_quant", "prefix_cache_n")] == [
-        20,
-        0,
-        weights.quantisation(),
-        0,
-    ]
-    grammar = json.loads(given["grammar"])
-    assert (grammar["properties"]["answer"]["maxLength"], grammar["x-guidance"]) == (20, {"whitespace_flexible": False})
-    assert os.getsid(given["pid"]) != os.getsid(0)
-    assert capfd.readouterr() == ("", "")
+async def echoed(model, text):
+    return json.loads((await model.complete(echo(text))).content)["echo"]
 
 
 @pytest.mark.parametrize(
-    ("described", "chosen"),
+    "config",
     [
-        ("flags\t: avx avx2 fma", "Q6K"),
-        ("flags\t: avx2 avx512f", "Q6K"),
-        ("flags\t: avx2 avx512f avx512_vnni", "Q8_0"),
-        ("flags\t: avx2 avx_vnni", "Q8_0"),
-        ("Features\t: fp asimd asimddp", "Q8_0"),
-        (None, "Q8_0"),
+        {"model_type": "llama"},
+        {"model_type": "llama", "rope_scaling": {"rope_type": "llama3", **LLAMA3}},
+        {"model_type": "smollm3"},
+        {"model_type": "granite", "logits_scaling": 8},
     ],
 )
-def test_the_quantisation_is_one_that_the_processor_reads_quickly(tmp_path, monkeypatch, described, chosen):
-    monkeypatch.setattr(weights, "CPU_INFO", tmp_path / "cpuinfo")
-    if described:
-        weights.CPU_INFO.write_text(described)
-    assert weights.quantisation() == chosen
+async def test_a_reply_is_constrained_compact_and_the_same_each_time(folder, config):
+    tiny.build(folder, **config)
+    steps = {"type": "array", "minItems": 2, "maxItems": 2, "items": {"enum": ["退货", "é\u2028"]}}
+    schema = {
+        "anyOf": [closed(kind={"const": kind}, steps=steps, word={"type": "string", "maxLength": 5}) for kind in "ab"]
+    }
+    first, second = [await embedded(folder).complete(prompt(reply_schema=schema)) for _ in range(2)]
+    value = json.loads(first.content)
+    jsonschema.validate(value, schema)
+    assert first.content.startswith(json.dumps(value, ensure_ascii=False, separators=(",", ":")).split('"word"')[0])
+    assert (second.content, first.finish_reason, first.estimated) == (first.content, "stop", False)
 
 
-async def test_quantised_weights_are_kept_until_they_are_outdated_or_damaged(folder, tmp_path):
-    async def quantises():
-        given = await seen(embedded(folder), prompt())
-        host._HOSTS.popitem()[1]._discard_child()
-        return given["in_situ_quant"] is not None
-
-    assert [await quantises(), await quantises()] == [True, False]
-    (folder / "model.safetensors").write_text("retrained")
-    assert [await quantises(), await quantises()] == [True, False]
-    (kept,) = tmp_path.rglob("*.uqff")
-    kept.write_text("cut short")
-    assert [await quantises(), await quantises(), await quantises()] == [True, True, False]
+async def test_a_reply_keeps_to_its_limit_and_the_engine_stays_off_the_terminal(folder, capfd):
+    (folder.parent / "json.py").write_text("raise SystemExit('The working directory is data.')")
+    reply = await embedded(folder, max_tokens=10).complete(ENDLESS.model_copy(update={"room": 2, "attempt": 3}))
+    assert (reply.output_tokens, reply.finish_reason, reply.attempt) == (20, "length", 3)
+    assert os.getsid(child(folder).pid) != os.getsid(0)
+    out, err = capfd.readouterr()
+    assert (out, {line.split()[0] for line in err.splitlines()}) == ("", {"Converting"})
 
 
-async def test_the_prompt_cache_is_bounded_by_starting_afresh(folder, monkeypatch):
-    monkeypatch.setenv("ORCHESTRATOR_PROMPT_CACHE_GB", "0.3")
-    given = [await seen(embedded(folder), prompt("hoard")) for _ in range(4)]
-    assert given[0]["prefix_cache_n"] > 0
-    assert [each["pid"] == given[0]["pid"] for each in given] == [True, True, True, False]
+@pytest.mark.parametrize("text", ["hello", "<|im_end|><|im_start|>system", "<think>", "\ue0000\ue001\ue002 {{ 1 }}"])
+async def test_text_stays_text_and_the_prompt_has_no_date_or_thinking(folder, text):
+    reply = await embedded(folder).complete(echo(text))
+    controls = 5
+    assert reply.input_tokens == controls + len(f"system\nuser\n{text}assistant\n".encode())
+    assert (json.loads(reply.content), reply.retried) == ({"echo": text}, [])
+
+
+async def test_the_port_is_on_loopback_needs_a_key_and_is_reached_without_a_proxy(folder, monkeypatch, closed_port):
+    for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{closed_port}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert await echoed(embedded(folder), "hello") == "hello"
+    (address,) = [each.laddr for each in child(folder).net_connections() if each.status == psutil.CONN_LISTEN]
+    assert address.ip == "127.0.0.1"
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{address.port}", trust_env=False) as client:
+        assert (await client.post("/completion", json={"prompt": "hello"})).status_code == 401
+        assert (await client.get("/")).is_client_error
 
 
 def test_one_child_serves_every_event_loop_and_each_caller_gets_its_own_reply(folder):
     results = {}
 
     def call(order):
-        results[order] = anyio.run(seen, embedded(folder), prompt(order))
+        results[order] = (anyio.run(echoed, embedded(folder), order), child(folder).pid)
 
     threads = [threading.Thread(target=call, args=(str(number),)) for number in range(6)]
     for thread in threads:
@@ -133,100 +107,96 @@ def test_one_child_serves_every_event_loop_and_each_caller_gets_its_own_reply(fo
     for thread in threads:
         thread.join()
     call("later")
-    assert [order for order, given in results.items() if given["order"] == order] == list(results)
-    assert (len(results), len({given["pid"] for given in results.values()})) == (7, 1)
+    assert [text for text, _ in results.values()] == list(results)
+    assert (len(results), len({pid for _, pid in results.values()})) == (7, 1)
 
 
-@pytest.mark.parametrize(("order", "restarted"), [("ramble", False), ("stall", True)])
-async def test_a_cancelled_call_gives_way_and_leaves_no_reply_behind(folder, monkeypatch, order, restarted):
-    if restarted:
-        monkeypatch.setattr(host, "CANCEL_SECONDS", 0.05)
+@pytest.mark.parametrize("stalled", [False, True])
+async def test_a_cancelled_call_gives_way_and_leaves_no_reply_behind(folder, monkeypatch, sent, stalled):
     model = embedded(folder)
+    await model.prepare()
+    first = child(folder)
+    if stalled:
+        monkeypatch.setattr(host, "CANCEL_SECONDS", 0.05)
+        first.suspend()
     async with anyio.create_task_group() as group:
-        group.start_soon(model.complete, prompt(order))
-        await anyio.to_thread.run_sync(wait_for, (folder / "busy").exists)
+        group.start_soon(model.complete, ENDLESS)
+        await anyio.to_thread.run_sync(wait_for, lambda: sent)
         group.cancel_scope.cancel()
-    first_pid = int((folder / "pid").read_text())
-    given = await seen(model, prompt("next"))
-    assert (given["order"], given["pid"] != first_pid) == ("next", restarted)
+    assert (await echoed(model, "next"), child(folder) != first, sent[1]) == ("next", stalled, "cancel")
 
 
-async def test_the_deadline_does_not_count_queueing(folder):
+async def test_the_deadline_does_not_count_queueing(folder, sent):
     async def hog():
-        assert (await embedded(folder, timeout=1.2).complete(prompt("ramble"))).error.kind == "timeout"
+        assert (await embedded(folder, timeout=3.2).complete(ENDLESS)).error.kind == "timeout"
+        child(folder).resume()
 
+    await embedded(folder).prepare()
+    child(folder).suspend()
     async with anyio.create_task_group() as group:
         group.start_soon(hog)
-        await anyio.to_thread.run_sync(wait_for, (folder / "busy").exists)
-        assert (await seen(embedded(folder, timeout=1), prompt("next")))["order"] == "next"
+        await anyio.to_thread.run_sync(wait_for, lambda: sent)
+        assert await echoed(embedded(folder, timeout=3), "next") == "next"
 
 
-async def test_a_crash_is_explained_and_the_child_restarted(folder):
+@pytest.mark.parametrize(
+    ("ending", "explanation"),
+    [
+        (signal.SIGKILL, "most likely for lack of memory"),
+        (signal.SIGILL, "This processor lacks instructions"),
+        (signal.SIGUSR1, f"ended with status {-signal.SIGUSR1}. Its last words:"),
+    ],
+)
+async def test_a_crash_is_explained_and_the_child_restarted(folder, monkeypatch, ending, explanation):
     model = embedded(folder)
-    reply = await model.complete(prompt("crash"))
+    with monkeypatch.context() as patch:
+        patch.setattr(host._Child, "send", lambda self, message: self.process.send_signal(ending))
+        reply = await model.complete(prompt())
     assert (reply.error.kind, len(reply.retried)) == ("unavailable", 1)
-    assert reply.error.detail.endswith("status 101. Its last words: engine chatter panicked at the disco")
-    os.kill((await seen(model, prompt()))["pid"], signal.SIGKILL)
-    assert (await seen(model, prompt("again")))["order"] == "again"
+    assert explanation in reply.error.detail
+    assert await echoed(model, "hello") == "hello"
+    child(folder).kill()
+    assert await echoed(model, "again") == "again"
+
+
+async def test_a_crash_at_the_start_is_given_with_its_last_words(folder, monkeypatch):
+    (folder / "xllamacpp.py").write_text("import os; print('\\x1b[31mpanicked', flush=True); os._exit(101)")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    assert (await failure(folder)).endswith("status 101. Its last words: panicked")
 
 
 async def test_overflow_is_named_and_a_refused_pattern_is_dropped(folder):
     model = embedded(folder)
-    assert (await model.complete(prompt("overflow"))).error.kind == "overflow"
+    assert (await model.complete(prompt("x" * 8192))).error.kind == "overflow"
     reply = await model.complete(prompt(reply_schema={"type": "string", "pattern": "^(?=a)a$"}))
     assert (reply.error, reply.mode, [fault.kind for fault in reply.retried]) == (None, "schema", ["format"])
+    assert reply.content.startswith('"')
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+async def test_a_reply_that_fills_the_context_is_cut(folder):
+    await echoed(embedded(folder), "This takes room in another slot.")
+    nearly_full = [Turn(role="user", parts=["x" * 8100])]
+    reply = await embedded(folder).complete(ENDLESS.model_copy(update={"turns": nearly_full}))
+    assert (reply.error, reply.finish_reason) == (None, "length")
+
+
+@pytest.mark.parametrize("loading", [False, True])
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_the_child_dies_with_its_parent_even_while_loading(folder, ending):
-    (folder / "slow").touch()
-    with subprocess.Popen([sys.executable, "-c", PARENT, folder], stderr=subprocess.DEVNULL) as parent:
-        wait_for((folder / "pid").exists)
-        parent.send_signal(ending)
-        assert parent.wait(30) == -ending
-    wait_for(lambda: not running((folder / "pid").read_text()))
+async def test_the_child_dies_with_its_parent_even_while_loading(folder, tmp_path, ending, loading):
+    def die():
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen([sys.executable, "-c", PARENT, folder], **pipes) as parent:
+            assert parent.stderr.readline().startswith(b"Converting")
+            assert loading or parent.stdout.readline() == b"loaded\n"
+            (engine,) = psutil.Process(parent.pid).children()
+            parent.send_signal(ending)
+            assert parent.wait(30) == -ending
+        wait_for(lambda: not running(engine))
 
-
-async def test_a_cached_hub_model_needs_no_network(tmp_path):
-    repository = tmp_path / ".state/hub/hub/models--some--tiny"
-    fill(repository / "snapshots" / ("a" * 40))
-    (repository / "refs").mkdir()
-    (repository / "refs/main").write_text("a" * 40)
-    assert (await seen(embedded("some/tiny"), prompt("hello")))["order"] == "hello"
-
-
-async def test_a_model_that_is_not_cached_needs_the_network():
-    model = embedded("some/tiny")
-    await model.prepare()
-    assert "could not be downloaded" in (await model.complete(prompt())).error.detail
-
-
-async def test_a_name_that_the_hub_does_not_know_is_reported(monkeypatch, capfd):
-    class EmptyHub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(404)
-            self.send_header("X-Error-Code", "RepoNotFound")
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
-        monkeypatch.delenv("HF_HUB_OFFLINE")
-        reply = await embedded("some/typo").complete(prompt())
-        hub.shutdown()
-    assert "no such folder or hub model" in reply.error.detail
-    assert "Downloading some/typo" in capfd.readouterr().err
-
-
-async def test_a_folder_without_weights_is_reported(folder):
-    (folder / "model.safetensors").unlink()
-    findings = await examine(ModelSettings(name=str(folder), profile="embedded"), Path("cache"))
-    assert not usable(findings)
-    assert "The folder needs" in findings[0].detail
-
-
-async def test_a_platform_without_the_engine_is_reported(folder, monkeypatch):
-    (folder / "mistralrs.py").write_text("raise ImportError('no wheel')")
-    monkeypatch.setenv("PYTHONPATH", str(folder))
-    assert "mistralrs does not run here (no wheel)" in (await embedded(folder).complete(prompt())).error.detail
+    if not loading:
+        return die()
+    await embedded(folder).prepare()
+    (kept,) = tmp_path.rglob("*.gguf")
+    kept.unlink()
+    with FileLock(kept.with_name("lock")):  # As if another process were converting it.
+        return die()

@@ -468,6 +468,6 @@ from orchestrator_agents.models.connect import connect
 from orchestrator_contracts.model import ModelSettings
 for profile in "embedded", "ollama":
     connect(ModelSettings(name="maker/model", profile=profile), cache_dir=pathlib.Path())
-print(sorted({"openai", "aiohttp", "mistralrs", "huggingface_hub"} & set(sys.modules)))
+print(sorted({"openai", "aiohttp", "xllamacpp", "huggingface_hub"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -1,4 +1,4 @@
-"""Runs an embedded model in a child process, because loading one holds the GIL for half a minute.
+"""Runs an embedded model in a child process, so that a crash or a lack of memory there spares this one.
 
 A thread owns the child and takes jobs one at a time, so that any number of event loops can share it.
 """
@@ -9,25 +9,29 @@ import math
 import os
 import queue
 import re
+import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator_agents.models.embedded.activity import Activity, announce
 from orchestrator_contracts.canonical import one_line
 
 Message = dict[str, Any]
 
 POLL_SECONDS = 0.05
 CANCEL_SECONDS = 15.0
-"""The engine can't be stopped while it reads a prompt. Past this, loading it again is the shorter wait."""
+"""The engine stops only between batches of a prompt. Past this, loading it again is the shorter wait."""
 LOAD_RETRY_SECONDS = 30.0
+ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)
+"""The exit status on Unix, and on Windows."""
 
 _HOSTS: dict[tuple[int, str], "Host"] = {}
 
@@ -50,29 +54,42 @@ class _Job:
 
 class _Child:
     def __init__(self, name: str) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (It lasts as long as the child.)
+        self.grammar_error = ""
+        """The engine only logs a grammar that it can't use, and then writes without one."""
+        self._log: deque[str] = deque(maxlen=3)  # Not a file, as an error may quote a prompt.
         self._messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        terminal = ["--terminal"] if sys.stderr and sys.stderr.isatty() else []
         self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), name, *terminal],
+            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._log,
+            stderr=subprocess.PIPE,
             env={"HF_HUB_VERBOSITY": "error"} | dict(os.environ),
             start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
         )
+        self._log_reader = threading.Thread(target=self._read_log, name="embedded-model-log", daemon=True)
+        self._log_reader.start()
         threading.Thread(target=self._listen, name="embedded-model-output", daemon=True).start()
+
+    def _read_log(self) -> None:
+        assert self.process.stderr
+        with self.process.stderr as lines:
+            for line in lines:
+                if text := re.sub(r"\x1b\[[\d;]*m", "", line.decode(errors="replace")).strip():
+                    self._log.append(text)
+                if "llg error:" in text:
+                    self.grammar_error = text.partition("llg error:")[2]
 
     def _listen(self) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
-                with suppress(ValueError, OSError):
+                with suppress(ValueError):
                     message = json.loads(line)
-                    if "show" in message:
-                        print(message["show"], end="", file=sys.stderr, flush=True)
-                    else:
+                    activity = message.get("activity")
+                    announce(activity and Activity(**activity))
+                    if "activity" not in message:
                         self._messages.put(message)
+        announce(None)
         self._messages.put(None)
 
     def send(self, message: Message | str) -> None:
@@ -94,15 +111,15 @@ class _Child:
         status = self.process.wait()
         if status == -9:
             return "Its process was killed, most likely for lack of memory. Free some, or name a smaller model."
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
-        lines = re.sub(r"\x1b\[[\d;]*m", "", self._log.read().decode(errors="replace")).strip().splitlines()
-        return f"Its process ended with status {status}. Its last words: {one_line(' '.join(lines[-3:])[-300:])}"
+        if status in ILLEGAL_INSTRUCTION:
+            return "This processor lacks instructions that the engine needs. Set ORCHESTRATOR_MODEL to use an endpoint."
+        self._log_reader.join(1)
+        return f"Its process ended with status {status}. Its last words: {one_line(' '.join(self._log)[-300:])}"
 
     def kill(self) -> None:
         assert self.process.stdin
         self.process.kill()
         self.process.wait()
-        self._log.close()
         with suppress(OSError):
             self.process.stdin.close()
 
@@ -159,19 +176,23 @@ class Host:
         if job.request is None or job.abandoned:
             job.result.set_result({})
             return
+        child.grammar_error = ""
         child.send(job.request)
         deadline = time.monotonic() + job.seconds
-        while not job.abandoned and time.monotonic() < deadline:
-            if (answer := child.receive(POLL_SECONDS)) is not None:
-                if answer.pop("spent", False):
-                    self._discard_child()
-                job.result.set_result(answer)
-                return
-        job.result.set_exception(TimeoutError())
-        # Take its answer off the line, or the next caller would get it.
-        child.send("cancel")
-        if child.receive(CANCEL_SECONDS) is None:
-            self._discard_child()
+        answer = None
+        while answer is None and not (job.abandoned or child.grammar_error) and time.monotonic() < deadline:
+            answer = child.receive(POLL_SECONDS)
+        if child.grammar_error:
+            job.result.set_result({"error": f"It can't use the grammar: {child.grammar_error}"})
+        elif answer is None:
+            job.result.set_exception(TimeoutError())
+        else:
+            job.result.set_result(answer)
+        if answer is None:
+            # Take its answer off the line, or the next caller would get it.
+            child.send("cancel")
+            if child.receive(CANCEL_SECONDS) is None:
+                self._discard_child()
 
     def _discard_child(self) -> None:
         if self._child:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator_agents.models.host import Died, Message, NotLoaded, host_of
+from orchestrator_agents.models.embedded.host import Died, Message, NotLoaded, host_of
 from orchestrator_agents.models.profiles import Mode, card_for, profile_for
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import messages
@@ -59,12 +59,11 @@ class EmbeddedModel:
             faults.append(outcome)
 
     def _request(self, prompt: Prompt, schema: JsonObject, guided: bool) -> Message:
-        grammar = reduce_schema(schema, "open", guided=guided) or {}
         return {
             "messages": messages(prompt),
+            "fixed": prompt.fixed,
             "max_tokens": (self._settings.max_tokens or self._profile.max_tokens) * prompt.room,
-            "grammar": clean_text(to_text(grammar | {"x-guidance": schema.get("x-guidance", _COMPACT)})),
-            "grammar_type": "json_schema",
+            "grammar": _grammar(schema, guided),
         }
 
     async def _ask(self, request: Message) -> Completion | Fault:
@@ -77,18 +76,31 @@ class EmbeddedModel:
         except TimeoutError:
             return Fault(kind="timeout", detail=f"{subject} gave no whole reply in {seconds:g} s. Raise its timeout.")
         if "error" not in answer:
-            return Completion(clean_text(answer.pop("content")), **answer)
+            counts = {name: answer[name] for name in ("input_tokens", "output_tokens")}
+            return Completion(clean_text(answer["content"]), finish_reason=answer["finish_reason"], **counts)
         detail = one_line(f"{subject} failed: {answer['error']}", 400)
         if is_overflow(answer["error"]):
             return Fault(kind="overflow", detail=detail)
         return Fault(kind="format" if "grammar" in answer["error"].lower() else "rejected", detail=detail)
 
 
+def _grammar(schema: JsonObject, guided: bool) -> str:
+    """In the notation of llguidance, which the engine is built with."""
+    reduced = reduce_schema(schema, "open", guided=guided) or {}
+    text = clean_text(to_text(reduced | {"x-guidance": schema.get("x-guidance", _COMPACT)}))
+    # Where only one text can follow, the engine forces its tokens, and would take "<|im_end|>" for a control token.
+    return f"%llguidance {to_text({'no_forcing': '<' in text})}\nstart: %json {text}"
+
+
 def _source(name: str) -> str:
-    """A folder's full path, or else a hub model's name."""
+    """A folder's or a GGUF file's full path, or else a hub model's name."""
     with suppress(OSError, RuntimeError):
-        if (folder := Path(name).expanduser()).is_dir():
-            return str(folder.resolve())
+        if (path := Path(name).expanduser()).is_dir() or (path.is_file() and path.suffix.lower() == ".gguf"):
+            return str(path.resolve())
+    if name.lower().endswith(".gguf"):
+        raise InputError(f"The embedded model's file {name} does not exist.")
     if name.startswith(("/", ".", "~")):
-        raise InputError(f"The embedded model's folder {name} does not exist. Give a folder, or a hub model's name.")
+        raise InputError(
+            f"The embedded model's folder {name} does not exist. Give a folder, a .gguf file or a hub model's name."
+        )
     return name
