@@ -2,10 +2,12 @@
 
 import json
 import os
+import pty
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 
 import anyio
 import httpx
@@ -17,8 +19,9 @@ from filelock import FileLock
 from orchestrator_agents.models.embedded import host
 from orchestrator_contracts.model import Turn
 from tests.agents.models import tiny
-from tests.agents.models.embedding import child, closed, echo, embedded, failure, running, wait_for
+from tests.agents.models.embedding import child, closed, echo, embedded, failure, running, stop_children, wait_for
 from tests.agents.models.support import prompt
+from tests.script import plan, task
 
 PARENT = """
 import anyio, pathlib, sys
@@ -144,7 +147,7 @@ async def test_the_deadline_does_not_count_queueing(folder, sent):
     [
         (signal.SIGKILL, "most likely for lack of memory"),
         (signal.SIGILL, "This processor lacks instructions"),
-        (signal.SIGUSR1, f"ended with status {-signal.SIGUSR1}. Its last words:"),
+        (signal.SIGTERM, f"ended with status {-signal.SIGTERM}. Its last words:"),
     ],
 )
 async def test_a_crash_is_explained_and_the_child_restarted(folder, monkeypatch, ending, explanation):
@@ -180,11 +183,20 @@ async def test_a_reply_that_fills_the_context_is_cut(folder):
     assert (reply.error, reply.finish_reason) == (None, "length")
 
 
+@pytest.fixture
+def other_conversion(folder, tmp_path):
+    """The lock that another process would hold while it converted the model."""
+    anyio.run(embedded(folder).prepare)
+    (kept,) = tmp_path.rglob("*.gguf")
+    kept.unlink()
+    return FileLock(kept.with_name("lock"))
+
+
 @pytest.mark.parametrize("loading", [False, True])
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-async def test_the_child_dies_with_its_parent_even_while_loading(folder, tmp_path, ending, loading):
-    def die():
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+def test_the_child_dies_with_its_parent_even_while_loading(folder, other_conversion, ending, loading):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with other_conversion if loading else nullcontext():
         with subprocess.Popen([sys.executable, "-c", PARENT, folder], **pipes) as parent:
             assert parent.stderr.readline().startswith(b"Converting")
             assert loading or parent.stdout.readline() == b"loaded\n"
@@ -193,10 +205,32 @@ async def test_the_child_dies_with_its_parent_even_while_loading(folder, tmp_pat
             assert parent.wait(30) == -ending
         wait_for(lambda: not running(engine))
 
-    if not loading:
-        return die()
-    await embedded(folder).prepare()
-    (kept,) = tmp_path.rglob("*.gguf")
-    kept.unlink()
-    with FileLock(kept.with_name("lock")):  # As if another process were converting it.
-        return die()
+
+@pytest.fixture
+def command(folder, write):
+    write(
+        "orchestrator.toml", f"[models.tiny]\nname = '{folder}'\nprofile = 'embedded'\nguided = false\nmax_tokens = 4"
+    )
+    return ["run", "Go", "--plan", write("plan.json", plan(task("a", "calculator", "Think of a number")))]
+
+
+def test_a_command_tells_of_the_set_up_in_plain_lines(cli, command):
+    ran = cli(*command)
+    assert ran.err.index("Converting") < ran.err.index("Loading")
+    assert ("\x1b" in ran.err, "Loading" in ran.out) == (False, False)
+    stop_children()
+    ran = cli(*command, "--json")
+    assert (ran.err, ran.json()["usage"]["model_calls"] > 0) == ("", True)
+
+
+def test_a_terminal_shows_the_set_up_under_the_live_tree(command, other_conversion):
+    ours, theirs = pty.openpty()
+    arguments, screen = [sys.executable, "-m", "orchestrator", *command], b""
+    terminal = {"stdout": theirs, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
+    with other_conversion, subprocess.Popen(arguments, **terminal) as process:
+        os.close(theirs)
+        while b"Converting" not in screen:
+            screen += os.read(ours, 4096)
+        process.kill()
+    os.close(ours)
+    assert b"Think of a number" in screen.partition(b"Converting")[0].rpartition(b"Run ")[2]

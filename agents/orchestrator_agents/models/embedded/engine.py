@@ -31,14 +31,15 @@ class Engine:
         self._sizes = dict.fromkeys(self._held, 0)
         """The most tokens that each slot may hold, with its reply."""
 
-    def answer(self, messages: list[dict[str, str]], fixed: int, grammar: str, max_tokens: int) -> dict[str, Any]:
+    def answer(self, messages: list[dict[str, str]], max_tokens: int, fixed: int = 0, **options: Any) -> dict[str, Any]:
+        """`options` are the server's own, such as `grammar` and `stop`."""
         tokens, start = self._chat.encode(messages, fixed)
         if len(tokens) >= self._context:
             raise EngineError(f"The prompt is too long: {len(tokens)} tokens, for a context of {self._context}.")
         slot = self._follow_up(tokens, start)
         if slot is None:
             slot = self._begin(tokens[:start])
-        content, last = self._run(slot, tokens, grammar=grammar, n_predict=max_tokens)
+        content, last = self._run(slot, tokens, n_predict=max_tokens, **options)
         return {
             "content": content,
             "finish_reason": "length" if last["stop_type"] == "limit" else "stop",

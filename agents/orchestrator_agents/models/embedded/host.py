@@ -32,6 +32,11 @@ CANCEL_SECONDS = 15.0
 LOAD_RETRY_SECONDS = 30.0
 ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)
 """The exit status on Unix, and on Windows."""
+CHILD_DEFAULTS = {
+    "HF_HUB_VERBOSITY": "error",
+    # By default the engine's threads spin as they wait for each other, which is ruinous when another program has a core.
+    "GOMP_SPINCOUNT": "1000",
+}
 
 _HOSTS: dict[tuple[int, str], "Host"] = {}
 
@@ -63,7 +68,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={"HF_HUB_VERBOSITY": "error"} | dict(os.environ),
+            env=CHILD_DEFAULTS | dict(os.environ),
             start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
         )
         self._log_reader = threading.Thread(target=self._read_log, name="embedded-model-log", daemon=True)

@@ -15,8 +15,8 @@ from orchestrator_agents.models.embedded.errors import EngineError, LoadError
 CONTEXT = 8192
 """Tokens, for all slots together. One request may take them all."""
 SLOTS = 6
-DRAFT = 4
-"""Tokens guessed at once."""
+DRAFT = 3
+"""Replies copy much of their prompt. When this many tokens repeat it, as many that follow there are tried at once."""
 BATCH = 128
 """Tokens read at once. Progress is told, and a cancellation heeded, between batches."""
 
@@ -47,7 +47,8 @@ class Server:
         params.cache_ram_mib = 0
         params.cache_idle_slots = False
         params.slot_save_path = f"{states}{os.sep}"
-        exec(os.environ.get("TUNE", ""))
+        params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = DRAFT
         try:
             self._engine = xllamacpp.Server(params)
         except RuntimeError:

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
 from orchestrator_agents.models.embedded import conversion, machine
 from orchestrator_agents.models.embedded.activity import Activity, Watcher

@@ -69,6 +69,9 @@ def main(name: str) -> None:
     except Exception as error:
         send({"error": str(error)})
         return
+    # The engine's own handlers would stop its server, and leave this process alive without one.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_DFL)
     send({"ready": True})
     while True:
         try:
