@@ -34,7 +34,7 @@ ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)
 """The exit status on Unix, and on Windows."""
 CHILD_DEFAULTS = {
     "HF_HUB_VERBOSITY": "error",
-    # By default the engine's threads spin as they wait for each other, which is ruinous when another program has a core.
+    # By default the engine's threads spin as they wait for each other, which is ruinous if a core is busy.
     "GOMP_SPINCOUNT": "1000",
 }
 
