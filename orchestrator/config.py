@@ -19,7 +19,7 @@ from orchestrator_contracts.service import KeySettings, ServiceSettings
 
 FILE_NAME = "orchestrator.toml"
 TEMPORAL_VARIABLE = "ORCHESTRATOR_TEMPORAL_ADDRESS"
-EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 
 Roles = dict[str, list[ModelSettings]]
 

@@ -9,8 +9,9 @@ from orchestrator_agents.ask import Form, ask
 from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.concluding import Concluder, Finished
 from orchestrator_agents.grounding import Evidence
-from orchestrator_agents.guided import literals
-from orchestrator_agents.guided.deciding import Briefing
+from orchestrator_agents.guided import deciding as guided
+from orchestrator_agents.guided.doubts import about_calls, about_quotes
+from orchestrator_agents.guided.literals import Known
 from orchestrator_agents.history import Step, Work, clarification
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
@@ -74,16 +75,15 @@ class Executor:
 
     def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
         if card.guided:
-            return Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
+            return guided.Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
         steps_left = self._limits.task_steps - self._number + 1
         return deciding.prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
-        reading = read_decision(content)
-        return literals.without_inventions(reading, self._known(), self._selection) if card.guided else reading
+        return guided.read(content, self._known(), self._selection) if card.guided else read_decision(content)
 
-    def _known(self) -> literals.Known:
-        return literals.Known(self._evidence.texts(), self._selection)
+    def _known(self) -> Known:
+        return Known(self._evidence.texts(), self._selection)
 
     async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
         match decision.act:
@@ -202,7 +202,8 @@ class Executor:
     async def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
         doubts: list[str] = []
         if self._selection.models[self._rank].guided:
-            doubts += literals.doubts(self._work, self._known(), self._selection, self._runtime.catalogue.capabilities)
+            doubts += about_calls(self._work, self._known(), self._selection, self._runtime.catalogue.capabilities)
+            doubts += about_quotes(self._work, answer)
         outcome = await self._concluder.conclude(step, answer, doubts, self._number == self._limits.task_steps)
         if isinstance(outcome, str):
             self._remark(outcome)

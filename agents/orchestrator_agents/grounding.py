@@ -58,7 +58,15 @@ class Evidence:
         if quotes := quoted_sentences(observation):
             self._facts += [Fact(quote.excerpt, called.key, [quote], observed=True, quoted=True) for quote in quotes]
         else:
-            self._facts.append(Fact(observation.value, called.key, observation.sources, observed=True))
+            sources = [*observation.sources, *self._quoted_for(observation.operands)]
+            self._facts.append(Fact(observation.value, called.key, sources, observed=True))
+
+    def _quoted_for(self, operands: list[str]) -> Iterator[Source]:
+        """The sentences that gave a call its figures, such as the rate in a calculation."""
+        for figure in (figure for operand in operands for figure in figures(operand)):
+            holding = [fact for fact in self._facts if fact.holds(figure)]
+            if holding and all(fact.quoted for fact in holding):
+                yield from max(holding, key=lambda fact: len(fact.words & self._goal)).sources
 
     def trace(self, answer: Json) -> Grounding:
         text = "\n".join(leaves(answer))

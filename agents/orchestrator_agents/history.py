@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from orchestrator_agents.facts import quoted_sentences
 from orchestrator_agents.runtime import Called
+from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
 from orchestrator_contracts.calls import Focus
 from orchestrator_contracts.canonical import shorten, to_text
 from orchestrator_contracts.people import Answer
@@ -45,6 +47,13 @@ class Work:
 
     def successes(self) -> list[Called]:
         return [called for step in self.steps for called in step.calls if called.observation.status == "ok"]
+
+    def sentences(self) -> list[Sentence]:
+        """Those of the passages that it has found, the best for its goal first."""
+        found = [called for called in self.successes() if quoted_sentences(called.observation)]
+        sources = dict.fromkeys(source for called in found for source in called.observation.sources)
+        context = [*self.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
+        return ranked_sentences(self.goal, context, ((f"{each.name} {each.place}", each.excerpt) for each in sources))
 
     def recent_steps(self, limit: int, squeeze: int) -> list[str]:
         """A bounded window, in which older observations are shortened first."""

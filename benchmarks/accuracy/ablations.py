@@ -14,9 +14,7 @@ from benchmarks.accuracy.folders import outcomes
 from benchmarks.common import scratch
 from orchestrator_agents import classifier
 from orchestrator_agents.concluding import Concluder, Finished
-from orchestrator_agents.guided import deciding
-from orchestrator_agents.models.embedded import EmbeddedModel
-from orchestrator_contracts.calls import Guide
+from orchestrator_agents.models.embedded.client import EmbeddedModel
 from orchestrator_contracts.results import Grounding
 
 SAMPLE = 10
@@ -27,30 +25,22 @@ def unclassified(catalogue, names, focus, narrowed=classifier.guides):
     found = narrowed(catalogue, names, focus)
     if "sql" in found:
         everything = narrowed(catalogue, ["sql"], focus.model_copy(update={"goal": "?", "facts": [], "guided": False}))
-        found["sql"] = Guide(notes=everything["sql"].notes, demonstrations=found["sql"].demonstrations, conclusive=True)
+        found["sql"] = found["sql"].model_copy(update={"notes": everything["sql"].notes})
     return found
 
 
 def unconstrained(self, prompt, schema, guided, request=EmbeddedModel._request):
-    return request(self, prompt, schema, guided) | {"grammar": None, "grammar_type": None, "max_tokens": 100}
+    return request(self, prompt, schema, guided) | {"grammar": "", "max_tokens": 100}
 
 
-def model_writes_each_call(offered, selection, opening=deciding._open):
-    """Code makes a call itself where the schema admits only one, so that goes with the schema."""
-    return opening(offered, selection) if "search_documents" in selection.guides else None
-
-
-def ungrounded(self, place, answer):
+def ungrounded(self, place, answer, doubts=()):
     return Finished(answer, Grounding())
 
 
 WITHOUT = {
     "nothing": [],
     "grounding": [patch.object(Concluder, "_traced", ungrounded)],
-    "constrained schemas": [
-        patch.object(EmbeddedModel, "_request", unconstrained),
-        patch.object(deciding, "_open", model_writes_each_call),
-    ],
+    "constrained schemas": [patch.object(EmbeddedModel, "_request", unconstrained)],
     "classification": [patch.object(classifier, "guides", unclassified)],
 }
 

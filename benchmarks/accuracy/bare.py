@@ -3,7 +3,7 @@
 import anyio
 
 from orchestrator.config import EMBEDDED_MODEL
-from orchestrator_agents.models.host import host_of
+from orchestrator_agents.models.embedded.host import host_of
 from orchestrator_contracts.results import Usage
 
 
@@ -12,7 +12,7 @@ class BareModel:
         self._replies: list[dict] = []
 
     async def ask(self, messages: list[dict[str, str]], max_tokens: int, stop: list[str] | None = None) -> str:
-        request = {"messages": messages, "max_tokens": max_tokens, "stop_seqs": stop}
+        request = {"messages": messages, "max_tokens": max_tokens, "stop": stop or []}
         self._replies.append(reply := await host_of(EMBEDDED_MODEL).ask(request, 900))
         return reply.get("content", "")
 

@@ -1,7 +1,7 @@
 """What else one could do with the same model and capabilities, on the first ten requests of a folder.
 
 Usage: python -m benchmarks.accuracy.baselines FOLDER [PYTHON], where FOLDER holds files/ and cases.jsonl, and PYTHON
-is an interpreter that has smolagents[openai]. Their long prompts are slow without ORCHESTRATOR_PROMPT_CACHE_GB.
+is an interpreter that has smolagents[openai].
 """
 
 import json

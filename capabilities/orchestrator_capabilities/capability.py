@@ -61,6 +61,15 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Inspection:
+    """What a call's params show, before any result."""
+
+    literals: list[str] = field(default_factory=list)
+    """The values in them that must come from somewhere."""
+    doubts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Capability:
     manual: Manual
     check: Callable[[JsonObject], JsonObject]
@@ -71,8 +80,8 @@ class Capability:
     """Blocking: the engine calls it in a thread."""
     embed: Callable[[str, str], str] | None = None
     """Given the param's text so far and an earlier task's text, returns the latter quoted so that it stays data."""
-    literals: Callable[[JsonObject], list[str]] | None = None
-    """For params that are written in a language of their own: the values in them that must come from somewhere."""
+    inspect: Callable[[JsonObject], Inspection] | None = None
+    """For params that are written in a language of their own, such as a query."""
     normalisers: Mapping[str, Normaliser] = field(default_factory=dict)
     """By param. They run before `check`."""
     rule: Callable[[JsonObject, Context], Awaitable[bool]] | None = None

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import InputError
 
@@ -24,6 +25,15 @@ class File:
     @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
+
+    @property
+    def attached(self) -> bool:
+        return self.scratch is not None
+
+
+def is_alike(attached: str, name: str) -> bool:
+    """An attachment comes before a file whose every word is in its name, as "My orders" does before "orders"."""
+    return set() < set(terms(name)) <= set(terms(attached))
 
 
 def list_files(folder: Path) -> list[File]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_contracts.calls import Call, Intent, Observation
 from orchestrator_contracts.canonical import one_line, shorten, sole
@@ -52,7 +52,7 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     status = "waiting" if pending else _status(current, unplanned, request)
     if running:
         status = "running" if len(messages) > 1 else "queued"
-    lines = [line for task in current for line in _lines(task, alone=len(current) == 1)]
+    lines = [line for task in current for line in _lines(task, len(current) == 1, request.uploads)]
     lines += [
         *(f"Conflict: {text}" for text in conflicts),
         *(gaps if unplanned else (f"Not answered: {g}" for g in gaps)),
@@ -110,13 +110,13 @@ def _parts(task: TaskResult) -> list[TaskResult]:
     return [part for part in task.items or [task] if part.status == "completed"]
 
 
-def _lines(task: TaskResult, alone: bool) -> Iterator[str]:
+def _lines(task: TaskResult, alone: bool, attached: Collection[str]) -> Iterator[str]:
     for part in _parts(task):
         text = shorten("done" if part.value is None else render(part.value), _MAX_PART_CHARS)
         is_sentence = isinstance(part.value, str) and " " in part.value
         line = text if alone and is_sentence and part is task else labelled(part.goal, text)
-        if names := ", ".join(dict.fromkeys(source.name for source in part.sources)):
-            line += f" [{names}]"
+        if names := dict.fromkeys(source.name for source in part.sources):
+            line += f" [{', '.join(f'attached {name}' if name in attached else name for name in names)}]"
         if part.grounded is False:
             line += f" [unsupported: {one_line('; '.join(part.doubts) or ', '.join(part.unsupported), 200)}]"
         yield f"{line} ({part.note})" if part.note else line

@@ -110,7 +110,7 @@ def test_a_long_table_repeats_its_header(open_folder):
     documents = open_folder({"a.md": header + "".join(f"| Depot {n} | 0.5 |\n" for n in range(100, 300))})
     assert texts(documents.search_documents("250"))[0].startswith(header + "| Depot 2")
     found = guide(documents, "postage of depot 250")
-    assert (found.notes, found.matched) == ("| Depot 250 | 0.5 |", ["postag", "depot", "250"])
+    assert (found.gist.endswith('"| Depot 250 | 0.5 |"'), found.matched) == (True, ["postag", "depot", "250"])
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_guide_matches_one_sentence_with_its_headings(open_folder):
     goal = "What is the shipping fee for delivery of an order to Malaga?"
     found = guide(open_folder(POLICIES), goal)
     assert found.matched == ["ship", "fee", "deliveri", "order"]
-    assert found.notes == "Delivery costs 4.50 euros per order."
+    assert found.gist.endswith('"Delivery costs 4.50 euros per order."')
     assert found.opening == {"query": goal}
 
 
@@ -201,4 +201,4 @@ def test_a_large_model_is_shown_some_names_the_likeliest_first(open_folder):
     found = guide(open_folder(POLICIES | {f"{n}.md": "Nothing." for n in range(30)}), "delivery", guided=False)
     assert found.notes.startswith("Documents: shipping.md, 0.md")
     assert found.notes.endswith(" and 13 more")
-    assert (found.matched, found.opening) == (["deliveri"], None)
+    assert found.matched == ["deliveri"]

@@ -72,6 +72,9 @@ async def test_a_with_clause_cannot_borrow_a_tables_name_as_its_source(sales):
         ("SELECT CASE WHEN units > 3 THEN 50 END FROM sales", ["50"]),
         ("SELECT round(avg(price), 2), count(1) FROM sales WHERE units > 3 HAVING count(*) < 9 LIMIT 5", []),
         ("SELECT sum(CASE WHEN units > 3 THEN 1 ELSE 0 END), coalesce(max(price), 0)::DECIMAL(9, 2) FROM sales", []),
+        ("SELECT round(100.0 * count(*) FILTER (units > 1) / count(*), 1) FROM sales", []),
+        ("SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY price) FROM sales", []),
+        ("SELECT sum(price) * 100 FROM sales", ["100"]),
         ("SELECT region, count(*) FILTER (units IN (2, 4)) FROM sales GROUP BY 1 ORDER BY 2", []),
     ],
 )
@@ -92,6 +95,8 @@ async def test_operands_are_the_figures_that_reach_the_result(sales, text, opera
         ("COPY sales TO 'out.csv'", "exactly one SELECT"),
         ("SET enable_external_access = true", "exactly one SELECT"),
         ("FROM read_text('outside.csv')", "read_text() is not available"),
+        ("FROM sales, LATERAL query('SELECT 1')", "query() is not available"),
+        ('SELECT "regoin" FROM sales', "Nearest: sales.region."),
         ("FROM 'outside.csv'", "There is no table 'outside.csv'"),
         ("SELECT repeat('x', 2000000)", "too large"),
     ],
@@ -103,6 +108,21 @@ async def test_a_refusal_is_one_line_that_says_what_to_mend(sales, tmp_path, tex
     assert message in str(error.value)
     assert "\n" not in str(error.value)
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("SELECT TOP 1 [region] FROM sales ORDER BY units DESC", "South"),
+        ("SELECT DATE_FORMAT(DATE '2024-03-01', '%Y') FROM `sales` LIMIT 1", "2024"),
+        ("SELECT IIF(units > 3, region, NULL) FROM sales ORDER BY units DESC LIMIT 1", "South"),
+    ],
+)
+async def test_another_dialect_is_translated_and_the_source_gives_what_ran(sales, text, value):
+    output = await sql(sales, text)
+    assert list(output.value[0].values()) == [value]
+    assert output.sources[0].excerpt != text
+    assert (await sql(sales, output.sources[0].excerpt)).value == output.value
 
 
 async def test_an_empty_result_names_near_values(sales):

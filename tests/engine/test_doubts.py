@@ -6,15 +6,15 @@ import orchestrator
 from orchestrator import Records
 from tests.script import direct, plan, task
 
-DOUBT = "the sentence gives a rate, and not a total"
+DOUBT = "no call takes account of “12”"
 
 
 @pytest.fixture
 def run(guided_model, write):
-    write("data/fees.md", "Engraving costs 3 euros per letter.")
-    guided_model()
+    write("data/fees.csv", "letters,fee\n12,3\n")
+    guided_model(goals={"": [{"action": "sql", "params": {"query": "SELECT fee FROM fees"}, "final": True}]})
     tasks = [
-        task("fee", "researcher", "Engraving altogether?"),
+        task("fee", "analyst", "The fee for 12 letters?"),
         direct("twice", "calculate", "fee", expression="2 * 3"),
     ]
     return orchestrator.run("Go on, 2 times", "data", plan=plan(*tasks), conversation="c")

@@ -29,7 +29,7 @@ def test_runs_are_submitted_settled_and_audited(serve, model, write, tmp_path, m
         assert client.run("Who?", plan=plan(direct("t1", "tenant")), caller={"tenant": "acme"}).tasks[0].value == "acme"
         total = plan(direct("t1", "sql", query="SELECT SUM(n) FROM mine"))
         for files in ([write("elsewhere/mine.csv", "n\n40\n2\n")], {"mine.csv": b"n\n40\n2\n"}):
-            assert "42 [mine.csv]" in client.run("Total", plan=total, files=files).answer
+            assert "42 [attached mine.csv]" in client.run("Total", plan=total, files=files).answer
 
         paid, denied, dropped = (client.run("Pay", plan=PAY) for _ in range(3))
         assert [item.run_id for item in client.inbox()] == [paid.run_id, denied.run_id, dropped.run_id]

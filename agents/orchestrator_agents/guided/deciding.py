@@ -8,16 +8,20 @@ from typing import Any
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.assigner import has_two_figures
 from orchestrator_agents.facts import quoted_sentences
-from orchestrator_agents.guided.worked import WorkedTurn, job
+from orchestrator_agents.guided.literals import Known, without_inventions
+from orchestrator_agents.guided.worked import WorkedTurn, job, written
 from orchestrator_agents.history import Step, Work, clip
+from orchestrator_agents.models.decisions import read_decision
+from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.runtime import Called
 from orchestrator_agents.schemas import TEXT, Schema, closed
 from orchestrator_agents.specialist import is_built_in
-from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
+from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_capabilities.params import takes_date
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Manual
-from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.decision import Decision, Respond
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
@@ -25,6 +29,7 @@ from orchestrator_contracts.selection import Selection
 _JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
 """The built-in capabilities that have worked turns of their own."""
 _MAX_CALLS = 6
+_MAX_FAILURES = 3
 _STEPS_SHOWN = 3
 _FEW_SENTENCES = 4
 _SENTENCES = 8
@@ -66,12 +71,8 @@ class Briefing:
     @cached_property
     def _sentences(self) -> list[Sentence]:
         """The best of the passages that were found, in their own order."""
-        found = [called for called in self.work.successes() if quoted_sentences(called.observation)]
-        sources = dict.fromkeys(source for called in found for source in called.observation.sources)
-        context = [*self.work.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
-        best = ranked_sentences(self.work.goal, context, ((f"{s.name} {s.place}", s.excerpt) for s in sources))
         most = _FEW_SENTENCES if is_built_in(self.selection.specialists[0]) else _SENTENCES
-        return sorted(best[: max(most >> self.squeeze, 1)], key=lambda sentence: sentence.position)
+        return sorted(self.work.sentences()[: max(most >> self.squeeze, 1)], key=lambda sentence: sentence.position)
 
     @property
     def _room(self) -> int:
@@ -89,7 +90,8 @@ class Briefing:
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
             caller=self.request.caller,
-            today=f"{self.request.now:%Y-%m-%d}" if any(map(_has_date, manuals)) else "",
+            # Told the day, it miscounts from it. "Yesterday" is better passed on as a word, which the runtime reads.
+            year=self.request.now.year if any(map(_has_date, manuals)) else None,
             facts=self.work.focus().facts,
             passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
             goal=self.work.goal,
@@ -102,7 +104,7 @@ class Briefing:
         for example in self.selection.specialists[0].examples:
             calls: Any = example.decided()
             if calls[0]["action"] in offered and (self._job == "call" or self._may_finish != bool(example.calls)):
-                yield from WorkedTurn(user=f"Goal: {example.goal}", reply=self._written(calls)).turns()
+                yield from WorkedTurn(user=f"Goal: {example.goal}", reply=self._reply(calls)).turns()
 
     def _after(self, turns: list[Turn], step: Step) -> list[Turn]:
         """A step as further turns, so that the engine has read all before it. Its number would pass for a figure."""
@@ -112,17 +114,20 @@ class Briefing:
         seen = [clip(_seen(called), self._room // len(calls)) for called in step.calls]
         return [
             *turns,
-            Turn(role="assistant", parts=[to_text(self._written(calls))]),
+            Turn(role="assistant", parts=[written(self._reply(calls))]),
             Turn(role="user", parts=["\n".join([*seen, step.remark]).strip()]),
         ]
 
-    def _written(self, calls: list[JsonObject]) -> Any:
+    def _reply(self, calls: list[JsonObject]) -> Any:
         return {"calls": calls} if self._job == "call" else calls[0]
 
     def _offered(self) -> list[Manual]:
-        """Those of this job. Nothing, once it has begun to repeat itself."""
-        is_repeating = any(step.calls and step.remark for step in self.work.steps[-1:])
-        return [m for m in self.selection.manuals if self._job in ("call", _JOBS.get(m.name)) and not is_repeating]
+        """Those of this job. Nothing, once it repeats itself or has failed too often: more tries only get worse."""
+        tried = [step for step in self.work.steps if step.calls]
+        failed = [step for step in tried if all(each.observation.status == "error" for each in step.calls)]
+        if len(failed) >= _MAX_FAILURES or any(step.calls and step.remark for step in self.work.steps[-1:]):
+            return []
+        return [manual for manual in self.selection.manuals if self._job in ("call", _JOBS.get(manual.name))]
 
     @property
     def _may_finish(self) -> bool:
@@ -154,8 +159,14 @@ class Briefing:
     def _answer(self) -> Schema:
         if self._job != "quote":
             return TEXT
-        sentence = schemas.one_of(dict.fromkeys(each.text for each in self._sentences))
-        return {"anyOf": [sentence, schemas.list_of(sentence, minItems=2, maxItems=3)]}
+        return schemas.list_of(schemas.one_of(dict.fromkeys(s.text for s in self._sentences)), minItems=1, maxItems=3)
+
+
+def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
+    reading = without_inventions(read_decision(content), known, selection)
+    if isinstance(act := reading.value.act, Respond) and selection.specialists[0].quotes:
+        return Reading(reading.value.model_copy(update={"act": Respond(answer=sole(act.answer))}), reading.repairs)
+    return reading
 
 
 def _seen(called: Called) -> str:

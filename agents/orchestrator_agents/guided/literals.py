@@ -2,15 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from typing import Any
 
-from orchestrator_agents.facts import leaves
-from orchestrator_agents.history import Work
 from orchestrator_agents.models.reading import Reading
-from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.params import takes_date
-from orchestrator_capabilities.registry import Registry
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Manual
@@ -20,6 +15,7 @@ from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.selection import Selection
 
 _IDENTIFIER = re.compile(r"\S*[\d@]\S*", re.ASCII)
+_DATE = re.compile(r"(\d{4})-\d\d-0?(\d+)")
 
 
 class Known:
@@ -43,6 +39,8 @@ class Known:
         if value is None or isinstance(value, bool):
             return True
         text = str(value)
+        if date := _DATE.fullmatch(text):  # its month may have been a word
+            return all(re.search(rf"(?<!\d)0?{part}(?!\d)", self._text) for part in date.groups())
         if [figure.text for figure in figures(text)] == [text]:
             return any(figures(text)[0].stands_for(figure) for figure in self._figures)
         if text.casefold() in self._text or _IDENTIFIER.fullmatch(text):
@@ -60,7 +58,7 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
         return reading
     calls, repairs = [], list(reading.repairs)
     for call in act.calls:
-        free = _free_params(call.action, call.params, selection)
+        free = free_params(call.action, call.params, selection)
         dropped = [name for name, value in free.items() if _IDENTIFIER.fullmatch(str(value)) and not known.holds(value)]
         repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
         calls.append(
@@ -69,40 +67,8 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
 
 
-def doubts(work: Work, known: Known, selection: Selection, registry: Registry) -> Iterator[str]:
-    """Why the calls that an answer rests on may be about something else than the goal."""
-    calls = [called for step in work.steps if step.calls for called in step.calls if called.observation.status == "ok"]
-    calls = [called for called in calls if called.call.action != "search_documents"]
-    for called in _latest(calls):
-        call = called.call
-        capability = registry.get(call.action)
-        if capability and capability.literals:
-            values = [text for text in capability.literals(call.params) if not re.match(r"[01]$|\d{4}-", text)]
-        else:
-            values = list(leaves(_free_params(call.action, call.params, selection))) if call.effect == "read" else []
-        for value in values:
-            if not known.holds(value):
-                yield f"the call to {call.action} has “{value}”, which is not in the request or the evidence"
-        if _is_nothing(called.observation.value) and capability and capability.literals:
-            yield "no row matches, which may be a misreading"
-    written = to_text([called.call.params for called in calls])
-    for figure in figures(work.goal) if calls else ():
-        if figure.text not in written and not any(figure.stands_for(each) for each in figures(written)):
-            yield f"no call takes account of “{figure.text}”"
-
-
-def _latest(calls: list[Called]) -> list[Called]:
-    """Those of the last step that found anything. An earlier one was mended by it, or led to it."""
-    steps = [called.key.rpartition("/call")[0] for called in calls]
-    return [called for called, step in zip(calls, steps, strict=True) if step == steps[-1]]
-
-
-def _is_nothing(rows: Json) -> bool:
-    return isinstance(rows, list) and len(rows) < 2 and all(text in ("0", "0.0") for text in leaves(rows))
-
-
-def _free_params(action: str, params: dict[str, Json], selection: Selection) -> dict[str, Json]:
-    """The params of a user's function whose values the model chose freely: no option, default or day to look at."""
+def free_params(action: str, params: dict[str, Json], selection: Selection) -> dict[str, Json]:
+    """The params of a user's function whose values the model chose freely: no option, default, or day in words."""
     manual: Manual | None = next((manual for manual in selection.manuals if manual.name == action), None)
     if not manual or action in ("sql", "calculate", "search_documents", "read_document", "write_report"):
         return {}
@@ -110,7 +76,7 @@ def _free_params(action: str, params: dict[str, Json], selection: Selection) -> 
     return {
         name: value
         for name, value in params.items()
-        if not takes_date(schema, name)
+        if not (takes_date(schema, name) and not _DATE.fullmatch(str(value)))
         and not re.search(r'"(?:enum|const|\$ref)"', to_text(spec := schema.get("properties", {}).get(name, {})))
         and value != spec.get("default")
     }

@@ -1,5 +1,6 @@
 """A prompt's fixed start: one job, and worked turns that show it. Small models copy what they are shown."""
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -9,8 +10,12 @@ import yaml
 
 from orchestrator_agents import prompts, schemas
 from orchestrator_contracts.base import Contract, Json
-from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.model import Prompt, Turn
+
+
+def written(reply: object) -> str:
+    """With the usual spaces. Without them, small models end lists too soon, or never."""
+    return json.dumps(reply, ensure_ascii=False)
 
 
 class WorkedTurn(Contract):
@@ -18,7 +23,7 @@ class WorkedTurn(Contract):
     reply: Json
 
     def turns(self) -> list[Turn]:
-        return [Turn(role="user", parts=[self.user]), Turn(role="assistant", parts=[to_text(self.reply)])]
+        return [Turn(role="user", parts=[self.user]), Turn(role="assistant", parts=[written(self.reply)])]
 
 
 class Job(Contract):

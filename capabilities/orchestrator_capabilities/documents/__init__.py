@@ -10,7 +10,7 @@ from orchestrator_capabilities.documents.formats import READERS
 from orchestrator_capabilities.documents.index import Index
 from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.documents.ranking import ranked_sentences
-from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.folder import File, is_alike
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
@@ -20,7 +20,7 @@ from orchestrator_contracts.errors import CapabilityError, suggest
 _RESULTS = 4
 _WEAKEST_SHARE_OF_BEST = 0.4
 _PASSAGES_A_PAGE = 6
-_PASSAGES_TO_GUIDE = 12
+_CANDIDATES = 12
 _NAMES_SHOWN = 20
 _NAMES_IN_BRIEF = 2
 _TIMEOUT = 600  # The first call may have to build the index.
@@ -35,6 +35,13 @@ class Documents:
         documents = [file for file in files if file.suffix in self.SUFFIXES]
         self._names = [file.name for file in documents]
         self._index = Index(documents, cache_dir)
+        self._outranked_by = {
+            file.name: attached.name
+            for attached in documents
+            if attached.attached
+            for file in documents
+            if not file.attached and is_alike(attached.path.stem, file.path.stem)
+        }
 
     def capabilities(self) -> list[Capability]:
         search = from_function(
@@ -69,7 +76,7 @@ class Documents:
         wanted = terms(query)
         if not wanted:
             raise CapabilityError("The query has no word to search for. Name the subject, in a few key words.")
-        found = self._index.search(wanted, _RESULTS)
+        found = self._search(wanted)[:_RESULTS]
         strong = [passage for score, passage in found if score >= found[0][0] * _WEAKEST_SHARE_OF_BEST]
         return _cited(strong, "" if strong else "No passage holds any of these words. Try other words.")
 
@@ -93,6 +100,12 @@ class Documents:
             note = f"{note} {self._problem(name, cause)}".strip()
         return _cited(passages, note if passages else f"{name} is empty.")
 
+    def _search(self, wanted: list[str]) -> list[tuple[float, Passage]]:
+        """Where an attachment speaks of it, the folder's document of a like name is left out."""
+        found = self._index.search(wanted, _CANDIDATES)
+        files = {passage.file for _, passage in found}
+        return [(score, passage) for score, passage in found if self._outranked_by.get(passage.file) not in files]
+
     def _problem(self, name: str, cause: str) -> str:
         verdict = "is read only in part" if self._index.count(name) else "can't be read"
         return f"{name} {verdict}: {cause}"
@@ -113,7 +126,7 @@ class Documents:
 
     def _guide(self, focus: Focus) -> Guide:
         wanted = list(dict.fromkeys(terms(focus.goal)))
-        passages = [passage for _, passage in self._index.search(wanted, _PASSAGES_TO_GUIDE)]
+        passages = [passage for _, passage in self._search(wanted)]
         best = ranked_sentences(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(

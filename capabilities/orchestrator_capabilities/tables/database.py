@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import duckdb
 
 from orchestrator_capabilities.decoding import UnreadableError
-from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.folder import File, is_alike
 from orchestrator_capabilities.tables.links import Key, link
 from orchestrator_capabilities.tables.loading import PHRASE_MACRO, Contents, cached, connect, sweep
 from orchestrator_capabilities.tables.readers import READERS
@@ -32,17 +32,18 @@ class Database:
         self.problems: list[str] = []
         self._stored: dict[tuple[int, int], Table] = {}
         self._taken: set[str] = set()
+        self._own_names: dict[str, str] = {}
         # A busy connection refuses other threads, and a cancelled task's thread may still be at work when it closes.
         self._lock = threading.Lock()
         self._connection = connect(":memory:", spill="")
         cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # Files nearer the top, and then sheets named by their file, have first claim on a name.
-        ordered = sorted(files, key=lambda file: (file.name.count("/"), READERS[file.suffix] is read_sqlite, file.name))
+        ordered = sorted(files, key=_claim)
         for number, file in enumerate(ordered):
             if problems := self._add(file, number, file.scratch or cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")
         sweep(cache)
         link(self.tables, self._holds)
+        self._rank_attachments()
         keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
         self._keywords = {word for (word,) in self._connection.execute(keywords).fetchall()}
         self._connection.execute(f"{PHRASE_MACRO}; SET enable_external_access = false; SET lock_configuration = true")
@@ -83,7 +84,9 @@ class Database:
         problems = list(contents.left_out)
         names = {table.name.lower(): self._name(file, table.name) for table in contents.tables}
         for index, table in enumerate(contents.tables):
-            table.file, table.name = file.name, names[table.name.lower()]
+            own = table.name or file.path.stem
+            table.file, table.attached, table.name = file.name, file.attached, names[table.name.lower()]
+            self._own_names[table.name] = own
             for column in table.columns:
                 if column.references:
                     target, key = column.references
@@ -94,6 +97,18 @@ class Database:
             problems += [prefix + c for c in [*table.caveats, *(column.caveat for column in table.columns)] if c]
         return problems
 
+    def _rank_attachments(self) -> None:
+        """One that has a key of the folder's table adds to it, as `order_notes` does to `orders`, and is no rival."""
+        for attached in (table for table in self.tables.values() if table.attached):
+            joined = {column.references[0] for column in attached.columns if column.references}
+            for name, table in self.tables.items():
+                if (
+                    not table.attached
+                    and name not in joined
+                    and is_alike(self._own_names[attached.name], self._own_names[name])
+                ):
+                    table.outranked_by = attached.file
+
     def _holds(self, key: Key, other: Key) -> bool:
         held, used = (f"SELECT {quoted(column.name)} AS v FROM {quoted(table.name)}" for table, column in (key, other))
         return not self._connection.sql(f"FROM ({used} EXCEPT {held}) WHERE v IS NOT NULL LIMIT 1").fetchall()
@@ -103,3 +118,8 @@ class Database:
         path = PurePosixPath(file.name).with_suffix("")
         own = identifier(sheet or path.name) or "data"
         return unused(identifier(f"{path} {sheet}") or own if own.lower() in self._taken else own, self._taken)
+
+
+def _claim(file: File) -> tuple[bool, int, bool, str]:
+    """Attachments have first claim on a name, then files nearer the top, and then sheets named by their file."""
+    return not file.attached, file.name.count("/"), READERS[file.suffix] is read_sqlite, file.name

@@ -16,10 +16,11 @@ _SURE = 0.5
 
 @dataclass(frozen=True)
 class Evidence:
-    ranked: list[Table]
-    """Every table, the likeliest first."""
     needed: list[Table]
     """The fewest that account for the text's words, with those that join them."""
+    near: list[Table]
+    """Those that join them or share a word, the likeliest first. All, if none is needed."""
+    rest: list[Table]
     cells: list[Cell]
     """The surest first."""
     matched: list[str]
@@ -47,12 +48,12 @@ def find_evidence(database: Database, text: str) -> Evidence:
         needed += [name for name in path(graph, needed, best) if name not in needed]
         candidates = [name for name in candidates if name not in needed]
     beside = {name for chosen in needed for name in graph[chosen]}
-    order = sorted(
-        ranked, key=lambda name: (name not in needed, bool(database.tables[name].outranked_by), name not in beside)
-    )
+    near = [name for name in ranked if name not in needed and (name in beside or held[name] or not needed)]
+    rest = [name for name in ranked if name not in needed and name not in near]
     return Evidence(
-        [database.tables[name] for name in order],
         [database.tables[name] for name in needed],
+        [database.tables[name] for name in near],
+        [database.tables[name] for name in rest],
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
         sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )

@@ -27,14 +27,13 @@ def guide(database: Database, focus: Focus) -> Guide:
 
 def _full_notes(database: Database, evidence: Evidence) -> str:
     lines = ["Tables (DuckDB SQL):"]
-    for table in evidence.ranked[:MAX_TABLES]:
+    ranked = [*evidence.needed, *evidence.near, *evidence.rest]
+    for table in ranked[:MAX_TABLES]:
         columns = [_describe(database, column, table.rows) for column in table.columns[:MAX_COLUMNS]]
         columns += [database.spell(column.name) for column in table.columns[MAX_COLUMNS : 5 * MAX_COLUMNS]]
         lines.append(f"{database.spell(table.name)}, {table.rows:,} rows: {', '.join(columns)}")
         lines += table.warnings(table.columns)[:3]
-        if table.outranked_by:
-            lines.append(f"The user attached {table.outranked_by}. Use that, unless the goal means {table.file}.")
-    if others := evidence.ranked[MAX_TABLES:]:
+    if others := ranked[MAX_TABLES:]:
         lines.append(one_line(f"Others, to DESCRIBE: {', '.join(database.spell(t.name) for t in others)}", 2000))
     if evidence.cells:
         lines.append(f"Cells that match the goal: {_listed(database, evidence.cells[:12])}")
@@ -65,9 +64,11 @@ def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
     lines = {table.name: _brief(database, table, text, True) for table in evidence.needed[:BRIEF_TABLES]}
     room = BRIEF_CHARS * (1 if evidence.needed else 4)
-    for table in evidence.ranked:
-        if table.name not in lines and len("".join(lines.values())) < room and _is_meant(table, text):
-            lines[table.name] = _brief(database, table, text, not evidence.needed)
+    for table in evidence.near:
+        if len("".join(lines.values())) < room and _is_meant(table, text):
+            lines[table.name] = "Only if needed: " * bool(evidence.needed) + _brief(
+                database, table, text, not evidence.needed
+            )
     joins = [
         f"{database.spell(name)}.{database.spell(column.name)} = {'.'.join(map(database.spell, column.references))}"
         for name in lines
@@ -95,7 +96,7 @@ def _brief(database: Database, table: Table, text: str, with_values: bool) -> st
 
 
 def _gist(evidence: Evidence) -> str:
-    tables = evidence.needed[:2] or evidence.ranked[:2]
+    tables = evidence.needed[:2] or evidence.near[:2]
     shown = (f"{t.name}({', '.join(c.name for c in t.columns[:BRIEF_COLUMNS] if not c.is_id)})" for t in tables)
     return f"Looks up, counts or adds up {', '.join(shown)}"
 

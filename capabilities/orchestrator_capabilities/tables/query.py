@@ -25,7 +25,7 @@ MAX_CHARACTERS = 1_000_000
 
 def run_query(database: Database, query: str, stop: threading.Event) -> Output:
     """Blocks. Setting `stop` interrupts it."""
-    statement = Statement([], set(), [], [])
+    statement = Statement([], set(), [], [], [])
     try:
         with database.cursor() as cursor, _interrupting(cursor, stop):
             query = _in_duckdbs_sql(cursor, query)
@@ -147,6 +147,8 @@ def _explain(error: duckdb.Error, database: Database, statement: Statement) -> s
         nearest = ", ".join([place for name in close for place in everywhere if everywhere[place] == name][:4])
         listed = " ".join(f"{t.name} has {', '.join(c.name for c in t.columns)}." for t in _read(database, statement))
         return f"There is no column '{column[1]}' there. {f'Nearest: {nearest}. ' if nearest else ''}{listed}"
+    if joined := re.search(r'Referenced table "([^"]+)" not found', message):
+        return f"'{joined[1]}' is not in the FROM clause. JOIN it, or use the name that it has there."
     if re.search(r"~~\*?\((DATE|TIMESTAMP)", message):
         return "LIKE needs text. For a date, use year(column), month(column) or a comparison."
     return message

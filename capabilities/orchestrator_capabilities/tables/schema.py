@@ -67,7 +67,8 @@ class Table(BaseModel):
 
     def warnings(self, columns: Iterable[Column]) -> list[str]:
         """What someone who reads these columns should know."""
-        return [f"{self.file}: {caveat}" for caveat in [*self.caveats, *(c.caveat for c in columns)] if caveat]
+        rival = self.outranked_by and f"this is the folder's file. The attached {self.outranked_by} comes before it."
+        return [f"{self.file}: {caveat}" for caveat in [rival, *self.caveats, *(c.caveat for c in columns)] if caveat]
 
 
 def identifier(text: str) -> str:

@@ -42,6 +42,7 @@ class Statement:
     operands: list[str]
     filters: list[str]
     """The texts that it compares anything with, and the numbers that a column must equal."""
+    doubts: list[str]
 
 
 def parse(query: str) -> Statement:
@@ -60,6 +61,7 @@ def parse(query: str) -> Statement:
         columns=None if has_star else {column.name.lower() for column in tree.find_all(exp.Column)},
         operands=list(dict.fromkeys(_operands(tree))),
         filters=list(dict.fromkeys(_filters(tree))),
+        doubts=list(dict.fromkeys(_doubts(tree))),
     )
 
 
@@ -91,6 +93,13 @@ def _filters(tree: Node) -> Iterator[str]:
         is_a_key = isinstance(test, exp.EQ | exp.In) and isinstance(test.this, exp.Column)
         if is_a_key or (value.is_string and isinstance(test, exp.Predicate)):
             yield value.name.strip("%")
+
+
+def _doubts(tree: Node) -> Iterator[str]:
+    """What runs without an error, and is almost never meant."""
+    for select in tree.find_all(exp.Select):
+        if select.args.get("limit") and select.args.get("group") and not select.args.get("order"):
+            yield "the query has LIMIT and no ORDER BY, so its rows are arbitrary"
 
 
 def _operands(node: Node) -> Iterator[str]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from orchestrator_capabilities.capability import Capability, Output
+from orchestrator_capabilities.capability import Capability, Inspection, Output
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.tables.readers import READERS
@@ -52,7 +52,7 @@ class Tables:
             category="tables",
             timeout=LOADING_SECONDS,
         )
-        return [replace(sql, guide=self._guide, embed=_embed, literals=_literals)]
+        return [replace(sql, guide=self._guide, embed=_embed, inspect=_inspect)]
 
     def problems(self) -> list[str]:
         """One line for each file that can't be read, or was read with a caveat. Blocks."""
@@ -96,14 +96,15 @@ class Tables:
             return self._database
 
 
-def _literals(params: JsonObject) -> list[str]:
+def _inspect(params: JsonObject) -> Inspection:
     from orchestrator_capabilities.tables.statement import parse, translations
 
     query = str(params["query"])
     for candidate in chain([query], translations(query)):
         with suppress(CapabilityError):
-            return parse(candidate).filters
-    return []
+            statement = parse(candidate)
+            return Inspection(statement.filters, statement.doubts)
+    return Inspection()
 
 
 def _embed(before: str, text: str) -> str:

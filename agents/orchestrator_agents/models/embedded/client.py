@@ -15,8 +15,8 @@ from orchestrator_contracts.canonical import clean_text, one_line, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
 
-# Whitespace costs tokens, and a small model can get lost in it.
-_COMPACT: JsonObject = {"whitespace_flexible": False}
+# One space after a comma or colon, as models are used to. With any more, a small one can get lost in it.
+_SPACING: JsonObject = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 class EmbeddedModel:
@@ -87,7 +87,7 @@ class EmbeddedModel:
 def _grammar(schema: JsonObject, guided: bool) -> str:
     """In the notation of llguidance, which the engine is built with."""
     reduced = reduce_schema(schema, "open", guided=guided) or {}
-    text = clean_text(to_text(reduced | {"x-guidance": schema.get("x-guidance", _COMPACT)}))
+    text = clean_text(to_text(reduced | {"x-guidance": _SPACING}))
     # Where only one text can follow, the engine forces its tokens, and would take "<|im_end|>" for a control token.
     return f"%llguidance {to_text({'no_forcing': '<' in text})}\nstart: %json {text}"
 

@@ -24,21 +24,21 @@ turns:
     reply:
       tasks:
         - {id: 1, goal: 有多少艘渔船？, needs: [], kind: data}
-        - {id: 2, goal: 渔船一共多重？, needs: [], kind: data}
+        - {id: 2, goal: 这些渔船一共多重？, needs: [1], kind: data}
   - user: |-
-      Earlier: How many yachts are from Malta?
-      Now: and Cyprus, and what do they add up to in value?
+      Already answered: How many yachts are from Malta? What do they add up to in value?
+      Now: and Cyprus?
     reply:
       tasks:
         - {id: 1, goal: "How many yachts are from Cyprus?", needs: [], kind: data}
-        - {id: 2, goal: "What is the total value of the yachts from Cyprus?", needs: [], kind: data}
+        - {id: 2, goal: "What is the total value of the yachts from Cyprus?", needs: [1], kind: data}
   - user: Text Ona that berth 14 is free.
     reply:
       tasks:
         - {id: 1, goal: Text Ona that berth 14 is free., needs: [], kind: act}
 ask: |-
   {% for earlier in memory %}
-  Earlier: {{ earlier }}
+  Already answered: {{ earlier }}
   {% endfor %}
   {{ "Now: " if memory else "" }}{{ request }}
   {% for clarification in clarifications %}

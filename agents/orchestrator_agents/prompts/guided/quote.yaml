@@ -1,10 +1,10 @@
-system: Answer the goal by copying the sentence that says it. Give up if none does. Reply in JSON.
+system: Answer the goal by copying the sentence that says it, or one for each part. Give up if none does. Reply in JSON.
 turns:
   - user: |-
       > Varnishing takes 2 days.
       > It costs 90 euros a boat.
       Goal: What does varnishing cost?
-    reply: {action: finish, params: {answer: It costs 90 euros a boat.}}
+    reply: {action: finish, params: {answer: [It costs 90 euros a boat.]}}
   - user: |-
       > The harbour closes at 9 pm.
       > Piers are swept daily.
