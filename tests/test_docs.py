@@ -13,7 +13,7 @@ from typer.main import get_command
 import orchestrator
 from orchestrator.cli import app
 from orchestrator.config import read_config
-from tests.script import direct, plan
+from tests.script import call, direct, finish, plan, task
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,21 +33,22 @@ def named_files(write, shop, tmp_path):
 
 
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL), ids=lambda code: code.split()[1])
-def test_python_examples_run(named_files, write, code):
+def test_python_examples_run(named_files, write, model, code):
+    model(COUNTING)
     assert runpy.run_path(write("example.py", code))["orchestrator" if "import orchestrator" in code else "main"]
 
 
-def test_the_example_plan_runs(named_files, cli):
+def test_the_example_plan_runs(named_files, cli, model):
+    model(goals={"fee": [call("search_documents", query="restocking fee"), finish("4.50 euros")]})
     ran = cli("run", "Go", "--files", "examples/shop", "--plan", "plan.json")
     assert (ran.status, "Customers in Spain: 3" in ran.out, "4.50" in ran.out) == (0, True, True)
 
 
-def test_the_example_specialist_is_used(named_files, cli, model, tmp_path):
-    model(handler=lambda body: {"action": "parcel_status", "params": {"order": 1031}})
-    with (tmp_path / "orchestrator.toml").open("a") as config:
-        config.write("[models.scripted]\nguided = true")
-    (task,) = cli("run", "Where is the parcel of order 1031?", "--json").json()["tasks"]
-    assert (task["agent"], task["value"]) == ("courier", "at the depot")
+def test_the_example_specialist_is_used(named_files, cli, model):
+    located = call("parcel_status", order=1031) | {"final": True}
+    model(plan(task("t", "courier", "Where is it?")), goals={"Where": [located]})
+    (found,) = cli("run", "Where is the parcel of order 1031?", "--json").json()["tasks"]
+    assert (found["agent"], found["value"]) == ("courier", "at the depot")
 
 
 def test_the_evaluation_commands_run(named_files, cli, model, tmp_path):

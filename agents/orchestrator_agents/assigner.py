@@ -32,15 +32,28 @@ class Draft:
     """Of the tasks that have no specialist yet, by id."""
 
 
+@dataclass(frozen=True)
+class _Vacancy:
+    goal: str
+    meant: str
+    """The built-in specialist for the kind that the planner gave it."""
+    earlier: list[str]
+    """The goals of the tasks that it needs."""
+    failed: set[str]
+    """The specialists that have failed at it."""
+
+
 async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence[TaskResult]) -> Plan | Failure:
     """`results` are those of earlier plans. A goal keeps its specialist, unless that one failed."""
+    goals = {task.id: task.goal for task in draft.plan.tasks}
     tasks: list[Task] = []
     for task in draft.plan.tasks:
         if task.id in draft.kinds:
             tried = [result for result in results if result.goal == task.goal]
             agent: str | Failure | None = next((each.agent for each in tried if each.status != "failed"), None)
-            here = Place(place.key(f"assign/{task.id}"), "classifier")
-            agent = agent or await _choose(runtime, here, task, draft.kinds[task.id], {each.agent for each in tried})
+            earlier = [goals.get(need, "") for need in task.needs]
+            vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
+            agent = agent or await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
             if isinstance(agent, Failure):
                 return agent
             task = task.model_copy(update={"agent": agent})
@@ -48,32 +61,12 @@ async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence
     return draft.plan.model_copy(update={"tasks": tasks})
 
 
-async def _choose(runtime: Runtime, place: Place, task: Task, kind: str, failed: set[str]) -> str | Failure:
-    def select() -> Selection:
-        catalogue = runtime.catalogue
-        ranked = [name for name in catalogue.rank_specialists(task.goal) if name not in failed]
-        built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
-        guides = {
-            name: guide for name in built_in if name != "calculator" and (guide := _guide(catalogue, name, task.goal))
-        }
-        kept = _likeliest(task, KINDS[kind], built_in, guides)
-        names = [*kept, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
-        names = names or ([] if failed else ranked[:1])
-        about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}
-        return Selection(
-            specialists=[catalogue.specialists[name] for name in names],
-            manuals=[],
-            guides=guides,
-            models=[],
-            categories=about | {name: guides[name].gist for name in names if name in guides and guides[name].gist},
-            classifiers=runtime.cards("classifier"),
-        )
-
+async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | Failure:
     async def search() -> Selection:
-        return await anyio.to_thread.run_sync(select, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(_shortlist, runtime, vacancy, abandon_on_cancel=True)
 
     def prompt(card: ModelCard, squeeze: int) -> Prompt:
-        asked = job("assign").asking(categories=shown.categories, goal=task.goal)
+        asked = job("assign").asking(categories=shown.categories, goal=vacancy.goal)
         return job("assign").prompt("classification", classifier.schema(shown.categories, 1), asked)
 
     shown = await runtime.journal.once(place.sends("shortlist", "planner"), search)
@@ -85,26 +78,50 @@ async def _choose(runtime: Runtime, place: Place, task: Task, kind: str, failed:
     return picked[0] if picked and not isinstance(picked, Failure) else shown.specialists[0].name
 
 
-def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide | None:
+def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
+    """The likeliest of the built-in specialists, and the user's own. Blocking."""
+    catalogue = runtime.catalogue
+    ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
+    built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
+    guides = {name: _guide(catalogue, name, vacancy.goal) for name in ("analyst", "researcher") if name in built_in}
+    likeliest = [name for name in _likeliest(vacancy, guides) if name in built_in]
+    names = [*likeliest, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
+    if not names and not vacancy.failed:
+        names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
+    about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}
+    return Selection(
+        specialists=[catalogue.specialists[name] for name in names],
+        manuals=[],
+        guides=guides,
+        models=[],
+        categories=about | {name: guides[name].gist for name in names if name in guides and guides[name].gist},
+        classifiers=runtime.cards("classifier"),
+    )
+
+
+def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
     allowed = catalogue.allowance(catalogue.specialists[name])
     found = classifier.guides(catalogue, allowed, Focus(goal=goal, guided=True)).values()
-    return next((Guide(gist=guide.gist, matched=guide.matched) for guide in found), None)
+    return next((Guide(gist=guide.gist, matched=guide.matched) for guide in found), Guide())
 
 
-def _likeliest(task: Task, meant: str, available: list[str], guides: Mapping[str, Guide]) -> list[str]:
-    """Among the built-in specialists, the planner's word stands, unless other data holds clearly more of the goal.
+def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> list[str]:
+    """The planner's word stands, unless other data holds clearly more of the goal.
 
     The planner has seen no file, and a small model that is shown what each holds chooses worse than this count does.
     """
+    meant = vacancy.meant
+    if meant == "calculator" and meant not in vacancy.failed:
+        # What it lacks is a rate in the documents, which it looks up itself, or a total of the tables. New words tell.
+        old = set(terms(" ".join(vacancy.earlier)))
+        new = {name: len(set(guide.matched) - old) for name, guide in guides.items()}
+        in_tables = new.get("analyst", -1) >= new.get("researcher", 0)
+        return ["analyst" if in_tables and not has_two_figures(vacancy.goal, vacancy.earlier) else meant]
     held = {name: len(guide.matched) for name, guide in guides.items()}
     best = max(held, key=lambda name: (held[name], name == meant, name == "analyst"), default="")
-    if meant == "calculator" and meant in available:
-        # A figure that it lacks is a rate in the documents, which it looks up itself, or else a total of the tables'.
-        in_tables = "analyst" in held and held["analyst"] >= held.get("researcher", 0) + (held[best] > 1)
-        return [meant if has_two_figures(task.goal, task.needs) or not in_tables else "analyst"]
-    if meant in held and held[best] < held[meant] + 2 and held[meant] * 2 >= len(set(terms(task.goal))):
+    if held.get(meant) and held[best] < held[meant] + 2:
         best = meant
-    return [name for name in (best, "writer" if meant == "writer" else "") if name in available]
+    return [best, meant] if meant == "writer" else [best]
 
 
 def has_two_figures(goal: str, inputs: Sized) -> bool:

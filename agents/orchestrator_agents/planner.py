@@ -93,7 +93,8 @@ class Planner:
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._runtime.request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
-        return Reading(Draft(plan, kinds), reading.repairs)
+        plan, repairs = guided.with_implied_needs(plan, kinds, self._runtime.request)
+        return Reading(Draft(plan, kinds), [*reading.repairs, *repairs])
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
         """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""

@@ -142,7 +142,7 @@ def test_any_model_may_make_a_call_final(model, shop):
     ],
 )
 async def test_the_planners_kind_stands_unless_other_data_holds_more_of_the_goal(small, shop, goal, kind, needs, agent):
-    small([cut((f"{goal} 1", "data"), (goal, kind, *needs))])
+    small([cut(("多少？" if not goal.isascii() else "?", "data"), (goal, kind, *needs))])
     assert (await agents(goal, shop))[1] == agent
 
 
@@ -182,6 +182,14 @@ async def test_a_plan_that_loses_a_figure_is_handed_back_once(small, shop):
     endpoint = small([cut(("Where is the order?", "data"))])
     assert await agents("Where is order 1031?", shop) == ["analyst"]
     assert (len(endpoint.requests), "the request's 1031" in text_of(endpoint.requests[1])) == (2, True)
+
+
+async def test_a_goal_that_borrows_a_word_needs_the_task_that_it_came_from(small, shop):
+    goals = ["Welches Produkt ist am teuersten?", "Wie oft wurde das Produkt verkauft?", "Wer liefert?"]
+    small([cut(*((goal, "data") for goal in goals))])
+    async with Orchestrator(shop) as library:
+        run = await library.plan("Welches Produkt ist am teuersten, wie oft wurde es verkauft, wer liefert?")
+    assert [each.needs for each in run.tasks] == [[], ["t1"], []]
 
 
 def test_a_goal_is_text_and_no_reference(small, shop):

@@ -116,11 +116,13 @@ async def test_a_refusal_is_one_line_that_says_what_to_mend(sales, tmp_path, tex
         ("SELECT TOP 1 [region] FROM sales ORDER BY units DESC", "South"),
         ("SELECT DATE_FORMAT(DATE '2024-03-01', '%Y') FROM `sales` LIMIT 1", "2024"),
         ("SELECT IIF(units > 3, region, NULL) FROM sales ORDER BY units DESC LIMIT 1", "South"),
+        ("SELECT region, MAX(price) FROM sales", "South"),
+        ("SELECT s.region AS r, MIN(price) AS p FROM sales s", "North"),
     ],
 )
 async def test_another_dialect_is_translated_and_the_source_gives_what_ran(sales, text, value):
     output = await sql(sales, text)
-    assert list(output.value[0].values()) == [value]
+    assert next(iter(output.value[0].values())) == value
     assert output.sources[0].excerpt != text
     assert (await sql(sales, output.sources[0].excerpt)).value == output.value
 

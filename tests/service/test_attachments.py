@@ -13,7 +13,7 @@ COUNT = {"action": "sql", "params": {"query": "SELECT COUNT(*) FROM My_orders"},
 def ask(serve, model, shop):
     endpoint = model(goals={"": [COUNT]})
     server = serve("--files", shop, settings="[models.scripted]\nguided = true")
-    with Client(str(server.http.base_url)) as client:
+    with Client(server.url) as client:
         yield lambda given, files: (client.run("Go", plan=plan(given), files=files), endpoint.requests)
 
 

@@ -23,6 +23,7 @@ from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import sole, to_text
 from orchestrator_contracts.decision import Decision, Respond
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
+from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.selection import Selection
 
@@ -31,8 +32,9 @@ _JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents"
 _MAX_CALLS = 6
 _MAX_FAILURES = 3
 _STEPS_SHOWN = 3
-_FEW_SENTENCES = 4
 _SENTENCES = 8
+_SENTENCES_FOR = {"quote": 4, "calculate": 2}
+_WEAKEST = 0.3
 _FINAL: Schema = {"type": "boolean", "const": True}
 _SHORT: Schema = {"type": "string", "maxLength": 120}
 
@@ -57,7 +59,7 @@ class Briefing:
     @cached_property
     def _job(self) -> str:
         specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
-        if not jobs or (jobs == {"documents"} and self._sentences):
+        if not jobs or (jobs == {"documents"} and self.work.sentences()):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
         if jobs == {"calculate", "documents"} and not specialist.output:
             return "documents" if self._lacks_a_figure() else "calculate"
@@ -70,9 +72,11 @@ class Briefing:
 
     @cached_property
     def _sentences(self) -> list[Sentence]:
-        """The best of the passages that were found, in their own order."""
-        most = _FEW_SENTENCES if is_built_in(self.selection.specialists[0]) else _SENTENCES
-        return sorted(self.work.sentences()[: max(most >> self.squeeze, 1)], key=lambda sentence: sentence.position)
+        """Those worth showing. To sum passages up takes more of them, in their own order."""
+        found = self.work.sentences()
+        if self._job in _SENTENCES_FOR:
+            return [each for each in found[: _SENTENCES_FOR[self._job]] if each.score >= found[0].score * _WEAKEST]
+        return sorted(found[: _SENTENCES >> self.squeeze], key=lambda sentence: sentence.position)
 
     @property
     def _room(self) -> int:
@@ -92,7 +96,7 @@ class Briefing:
             caller=self.request.caller,
             # Told the day, it miscounts from it. "Yesterday" is better passed on as a word, which the runtime reads.
             year=self.request.now.year if any(map(_has_date, manuals)) else None,
-            facts=self.work.focus().facts,
+            facts=_as_queries(self.work) if self._job == "sql" else self.work.focus().facts,
             passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
             goal=self.work.goal,
         )
@@ -123,9 +127,9 @@ class Briefing:
 
     def _offered(self) -> list[Manual]:
         """Those of this job. Nothing, once it repeats itself or has failed too often: more tries only get worse."""
-        tried = [step for step in self.work.steps if step.calls]
-        failed = [step for step in tried if all(each.observation.status == "error" for each in step.calls)]
-        if len(failed) >= _MAX_FAILURES or any(step.calls and step.remark for step in self.work.steps[-1:]):
+        last = self.work.steps[-_MAX_FAILURES:]
+        failed = [step for step in last if step.calls and all(c.observation.status == "error" for c in step.calls)]
+        if len(failed) == _MAX_FAILURES or any(step.calls and step.remark for step in last[-1:]):
             return []
         return [manual for manual in self.selection.manuals if self._job in ("call", _JOBS.get(manual.name))]
 
@@ -167,6 +171,16 @@ def read(content: str | None, known: Known, selection: Selection) -> Reading[Dec
     if isinstance(act := reading.value.act, Respond) and selection.specialists[0].quotes:
         return Reading(reading.value.model_copy(update={"act": Respond(answer=sole(act.answer))}), reading.repairs)
     return reading
+
+
+def _as_queries(work: Work) -> list[str]:
+    """An earlier count is shown as its query. Its filter is wanted again, and its number would be forced into one."""
+    return [
+        labelled(result.goal, result.sources[0].excerpt)
+        if isinstance(result.value, int | float) and result.agent == "analyst" and result.sources
+        else fact
+        for result, fact in zip(work.inputs, work.focus().facts, strict=True)
+    ]
 
 
 def _seen(called: Called) -> str:

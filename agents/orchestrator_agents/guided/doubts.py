@@ -41,10 +41,13 @@ def about_calls(work: Work, known: Known, selection: Selection, registry: Regist
 
 
 def about_quotes(work: Work, answer: Json) -> Iterator[str]:
-    """Another sentence holds two of the goal's words that those quoted do not."""
+    """Another sentence holds two words of the goal, or of a name found for it, that those quoted do not."""
     found, said = work.sentences(), set(leaves(answer))
     quoted = [sentence for sentence in found if sentence.text in said]
-    unmet = {term for term in terms(work.goal) if not any(sentence.holds(term) for sentence in quoted)}
+    names = (result.value for result in work.inputs if isinstance(result.value, str) and len(result.value) < 40)
+    unmet = {
+        term for term in terms(" ".join([work.goal, *names])) if not any(sentence.holds(term) for sentence in quoted)
+    }
     for sentence in found[:_SENTENCES_COMPARED] if quoted else ():
         if len(unmet & sentence.own) > 1:
             yield f"the answer leaves out “{one_line(sentence.text, 120)}”"

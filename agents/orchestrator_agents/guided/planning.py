@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_agents import schemas
 from orchestrator_agents.assigner import KINDS
 from orchestrator_agents.guided.worked import job
+from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
@@ -55,6 +56,25 @@ def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
 
     tasks = reply.get("tasks")
     return (reply | {"tasks": [task(entry) for entry in tasks]} if isinstance(tasks, list) else reply), kinds
+
+
+def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> tuple[Plan, list[str]]:
+    """A goal that borrows a word which the request has once, for an earlier goal, leans on that one. And each repair.
+
+    Small models write "How many of that product…" well, and then often leave its needs empty.
+    """
+    once = {term for term, count in Counter(terms(request.text)).items() if count == 1}
+    owners: dict[str, str] = {}
+    tasks, repairs = [], []
+    for task in plan.tasks:
+        own = [term for term in terms(task.goal) if term in once]
+        lenders = list(dict.fromkeys(owners[term] for term in own if term in owners))
+        if task.id in kinds and lenders and not task.needs:
+            task = task.model_copy(update={"needs": lenders})
+            repairs.append(f"let {task.id} need {', '.join(lenders)}, whose words it borrows")
+        owners = dict.fromkeys(own, task.id) | owners
+        tasks.append(task)
+    return plan.model_copy(update={"tasks": tasks}), repairs
 
 
 def drift(plan: Plan, request: Request) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator_capabilities.sentences import is_table_row, sentences
 from orchestrator_capabilities.terms import terms
@@ -22,6 +22,7 @@ class Sentence:
     own: frozenset[str]
     around: frozenset[str]
     """The terms of its headings and its table's header."""
+    score: float = 0
 
     def holds(self, term: str) -> bool:
         return term in self.own or term in self.around
@@ -40,7 +41,7 @@ def ranked_sentences(goal: str, context: Sequence[str], passages: Iterable[tuple
             if sentence.holds(term)
         )
 
-    return sorted(found, key=score, reverse=True)
+    return sorted((replace(each, score=score(each)) for each in found), key=lambda each: -each.score)
 
 
 def _sentences(passages: Iterable[tuple[str, str]]) -> Iterator[Sentence]:

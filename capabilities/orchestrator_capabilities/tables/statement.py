@@ -71,8 +71,21 @@ def translations(query: str) -> Iterator[str]:
         # MySQL reads "total" as text, which would turn a misspelt column into a wrong answer.
         if dialect != "mysql" or '"' not in query:
             with suppress(sqlglot.errors.SqlglotError, ValueError):
-                (translated,) = sqlglot.transpile(query, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
-                yield translated
+                (tree,) = filter(None, sqlglot.parse(query, dialect))
+                tree = tree.transform(_with_the_extreme_row) if dialect == "sqlite" else tree
+                yield tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+
+
+def _with_the_extreme_row(node: Node) -> Node:
+    """In SQLite, `SELECT name, MAX(price)` gives the name in the row with that price. sqlglot does not know."""
+    if isinstance(node, exp.Select) and not node.args.get("group"):
+        aggregates = [found for selected in node.selects for found in selected.find_all(exp.AggFunc)]
+        if len(aggregates) == 1 and isinstance(extreme := aggregates[0], exp.Max | exp.Min):
+            pick = exp.ArgMax if isinstance(extreme, exp.Max) else exp.ArgMin
+            for selected in [each for each in node.selects if isinstance(each.unalias(), exp.Column)]:
+                picked = pick(this=selected.unalias().copy(), expression=extreme.this.copy())
+                selected.replace(exp.alias_(picked, selected.alias_or_name))
+    return node
 
 
 def _tables(node: Node, hidden: frozenset[str]) -> Iterator[str]:

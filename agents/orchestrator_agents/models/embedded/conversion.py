@@ -19,12 +19,12 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 from orchestrator_agents.models.embedded import machine
 from orchestrator_agents.models.embedded.errors import ANOTHER_MODEL, LoadError
 
-QUANTISATION = Type.Q4_0
+QUANTISATION = Type.Q8_0
+"""Q4_0 is a third quicker, but a small model then adds needless conditions and terms to what it writes."""
 VERSION = 1
 """Raise it when the files that this writes change, so that kept ones are replaced."""
 ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3, "granite": gguf.MODEL_ARCH.GRANITE}
 
-_PRECISE = ("token_embd.weight", "output.weight")
 _ROWS_AT_ONCE = 512
 
 
@@ -85,7 +85,7 @@ def read_config(file: Path) -> Config:
 
 
 def converted_size(size: int) -> float:
-    """At most, from weights of 16 bits. A tenth more allows for the embeddings."""
+    """At most, from weights of 16 bits. A tenth more allows for the tokenizer and the norms."""
     weights, block_bytes = gguf.GGML_QUANT_SIZES[QUANTISATION]
     return 1.1 * size / 2 * block_bytes / weights
 
@@ -173,7 +173,7 @@ def _write_tensors(
     writer: gguf.GGUFWriter, config: Config, tensors: dict[str, LocalTensor], advance: Callable[[float], None]
 ) -> None:
     for name, tensor in tensors.items():
-        kind = _stored_as(name, tensor)
+        kind = _stored_as(tensor)
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
     if (factors := _rope_factors(config)) is not None:
@@ -185,16 +185,16 @@ def _write_tensors(
         for count, (name, tensor) in enumerate(tensors.items(), 1):
             order = _row_order(name, tensor.shape[0], config.head_size)
             batches = np.array_split(order, math.ceil(len(order) / _ROWS_AT_ONCE))
-            quantise = partial(_quantised, tensor, _stored_as(name, tensor))
+            quantise = partial(_quantised, tensor, _stored_as(tensor))
             writer.write_tensor_data(np.concatenate(list(pool.map(quantise, batches))))
             advance(count / len(tensors))
     if factors is not None:
         writer.write_tensor_data(factors)
 
 
-def _stored_as(name: str, tensor: LocalTensor) -> Type:
-    kind = Type.Q8_0 if name in _PRECISE else QUANTISATION
-    return kind if len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[kind][0] == 0 else Type.F32
+def _stored_as(tensor: LocalTensor) -> Type:
+    fits = len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[QUANTISATION][0] == 0
+    return QUANTISATION if fits else Type.F32
 
 
 def _row_order(name: str, rows: int, head_size: int) -> NDArray[Any]:
