@@ -47,21 +47,24 @@ async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence
     """`results` are those of earlier plans. A goal keeps its specialist, unless that one failed."""
     goals = {task.id: task.goal for task in draft.plan.tasks}
     tasks: list[Task] = []
+    has_news = False
     for task in draft.plan.tasks:
         if task.id in draft.kinds:
             tried = [result for result in results if result.goal == task.goal]
-            agent: str | Failure | None = next((each.agent for each in tried if each.status != "failed"), None)
-            earlier = [goals.get(need, "") for need in task.needs]
-            vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
-            agent = agent or await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
-            if isinstance(agent, Failure):
-                return agent
-            task = task.model_copy(update={"agent": agent})
+            agent = next((each.agent for each in tried if each.status != "failed"), None)
+            if not agent:
+                earlier = [goals.get(need, "") for need in task.needs]
+                vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
+                agent = await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
+                has_news |= bool(agent)
+            task = task.model_copy(update={"agent": agent or tried[-1].agent})
         tasks.append(task)
+    if draft.kinds and not has_news:
+        return Failure(cause="gave_up", detail="No other specialist is likely to do better.")
     return draft.plan.model_copy(update={"tasks": tasks})
 
 
-async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | Failure:
+async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | None:
     async def search() -> Selection:
         return await anyio.to_thread.run_sync(_shortlist, runtime, vacancy, abandon_on_cancel=True)
 
@@ -71,7 +74,7 @@ async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | Fa
 
     shown = await runtime.journal.once(place.sends("shortlist", "planner"), search)
     if not shown.specialists:
-        return Failure(cause="gave_up", detail="No other specialist is likely to do better.")
+        return None
     picked: list[str] | Failure = []
     if len(shown.specialists) > 1:
         picked = await ask(runtime, place, Form(prompt, classifier.reader(shown.categories)), shown.classifiers)
@@ -84,7 +87,7 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
     guides = {name: _guide(catalogue, name, vacancy.goal) for name in ("analyst", "researcher") if name in built_in}
-    likeliest = [name for name in _likeliest(vacancy, guides) if name in built_in]
+    likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
     names = [*likeliest, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
     if not names and not vacancy.failed:
         names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
@@ -105,23 +108,23 @@ def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
     return next((Guide(gist=guide.gist, matched=guide.matched) for guide in found), Guide())
 
 
-def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> list[str]:
+def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
     """The planner's word stands, unless other data holds clearly more of the goal.
 
     The planner has seen no file, and a small model that is shown what each holds chooses worse than this count does.
     """
     meant = vacancy.meant
+    if meant == "writer":  # a look-up in its place would pass for the deed
+        return meant
     if meant == "calculator" and meant not in vacancy.failed:
         # What it lacks is a rate in the documents, which it looks up itself, or a total of the tables. New words tell.
         old = set(terms(" ".join(vacancy.earlier)))
         new = {name: len(set(guide.matched) - old) for name, guide in guides.items()}
         in_tables = new.get("analyst", -1) >= new.get("researcher", 0)
-        return ["analyst" if in_tables and not has_two_figures(vacancy.goal, vacancy.earlier) else meant]
+        return "analyst" if in_tables and not has_two_figures(vacancy.goal, vacancy.earlier) else meant
     held = {name: len(guide.matched) for name, guide in guides.items()}
     best = max(held, key=lambda name: (held[name], name == meant, name == "analyst"), default="")
-    if held.get(meant) and held[best] < held[meant] + 2:
-        best = meant
-    return [best, meant] if meant == "writer" else [best]
+    return meant if held.get(meant) and held[best] < held[meant] + 2 else best
 
 
 def has_two_figures(goal: str, inputs: Sized) -> bool:

@@ -43,7 +43,7 @@ class Concluder:
                 return f"Your answer {one_line(to_text(answer))} is not valid: {checked.problem}. Finish again."
             answer = checked.value
         finished = self._traced(step, answer, doubts)
-        if not (finished.grounding.unsupported or doubts) or self.doubted:
+        if not (finished.grounding.unsupported or doubts) or self.doubted or last_step:
             return finished
         self.doubted = finished
         if not finished.grounding.unsupported:

@@ -89,9 +89,9 @@ class Executor:
         match decision.act:
             case MakeCalls(calls=calls, final=final):
                 halt = await self._call(step, calls)
-                return await self._pass_on(step) if final and halt is None else halt
+                return await self._pass_on(step, decision) if final and halt is None else halt
             case Respond(answer=answer):
-                return await self._respond(step, answer)
+                return await self._respond(step, decision, answer)
             case Clarify(question=question):
                 return await self._clarify(step, question)
             case Widen(need=need):
@@ -189,22 +189,27 @@ class Executor:
         self._remark(clarification(text, answer))
         return None
 
-    async def _pass_on(self, step: Place) -> Finished | Halt | None:
+    async def _pass_on(self, step: Place, decision: Decision) -> Finished | Halt | None:
         """After final calls, their result is the answer. If one failed, the model decides again."""
-        seen = [called.observation for called in self._work.steps[-1].calls]
-        if denied := next((observation for observation in seen if observation.status == "denied"), None):
-            return Failure(cause="person", detail=denied.error or "")
-        if not seen or any(observation.status != "ok" for observation in seen):
+        last = self._work.steps[-1].calls
+        if not last or any(called.observation.status not in ("ok", "denied") for called in last):
             return None
-        values = [sole(observation.value) for observation in seen]
-        return await self._respond(step, values[0] if len(values) == 1 else values)
+        # An earlier side effect must not go unsaid.
+        made = [called for called in self._work.successes() if called in last or called.call.effect != "read"]
+        if not made:
+            return Failure(cause="person", detail=last[0].observation.error or "")
+        values = [sole(called.observation.value) for called in made]
+        return await self._respond(step, decision, values[0] if len(values) == 1 else values)
 
-    async def _respond(self, step: Place, answer: Json) -> Finished | Halt | None:
+    async def _respond(self, step: Place, decision: Decision, answer: Json) -> Finished | Halt | None:
         doubts: list[str] = []
-        if self._selection.models[self._rank].guided:
-            doubts += about_calls(self._work, self._known(), self._selection, self._runtime.catalogue.capabilities)
-            doubts += about_quotes(self._work, answer)
-        outcome = await self._concluder.conclude(step, answer, doubts, self._number == self._limits.task_steps)
+        if decision.guided:
+            doubts += [*about_calls(self._work, self._known(), self._selection), *about_quotes(self._work, answer)]
+        # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
+        has_acted = any(called.call.effect != "read" for called in self._work.successes())
+        is_settled = has_acted and bool(doubts or isinstance(decision.act, MakeCalls))
+        is_last = is_settled or self._number == self._limits.task_steps
+        outcome = await self._concluder.conclude(step, answer, doubts, is_last)
         if isinstance(outcome, str):
             self._remark(outcome)
             return None

@@ -58,15 +58,10 @@ class Output:
     operands: list[str] | None = None
     """Figures from the params that flowed into the value. None means all of them."""
     note: str = ""
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """What a call's params show, before any result."""
-
     literals: list[str] = field(default_factory=list)
-    """The values in them that must come from somewhere."""
+    """Values inside a param, such as a query's filters, which a small model must have had from somewhere."""
     doubts: list[str] = field(default_factory=list)
+    """Why the call may not be what a small model meant."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +75,6 @@ class Capability:
     """Blocking: the engine calls it in a thread."""
     embed: Callable[[str, str], str] | None = None
     """Given the param's text so far and an earlier task's text, returns the latter quoted so that it stays data."""
-    inspect: Callable[[JsonObject], Inspection] | None = None
-    """For params that are written in a language of their own, such as a query."""
     normalisers: Mapping[str, Normaliser] = field(default_factory=dict)
     """By param. They run before `check`."""
     rule: Callable[[JsonObject, Context], Awaitable[bool]] | None = None

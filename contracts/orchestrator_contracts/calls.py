@@ -112,6 +112,10 @@ class Observation(Payload):
     sources: list[Source] = []
     operands: list[str] = []
     """Figures from the params that flowed into the value. It has a source only if they have."""
+    literals: list[str] = []
+    """Values inside a param, such as a query's filters."""
+    doubts: list[str] = []
+    """Why the call may not be what was meant. Like the literals, they count only against a small model."""
     digest: str | None = None
     """A side effect's, as in its intent."""
     latency_ms: float = 0

@@ -56,4 +56,6 @@ class Decision(Payload):
     KIND: ClassVar[str] = "decision"
     thought: str = ""
     """Private: kept for audit, and never part of an answer."""
+    guided: bool = False
+    """Whether a small model made it, which a fallback may be."""
     act: Annotated[MakeCalls | Respond | Clarify | GiveUp | Widen, Field(discriminator="type")]

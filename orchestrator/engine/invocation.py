@@ -74,6 +74,8 @@ def _observed(result: object, call: Call, manual: Manual) -> Observation:
         note=note,
         sources=cited or [Source(name=call.action, excerpt=one_line(to_text(call.params)))],
         operands=_operands(call, manual) if output.operands is None else output.operands,
+        literals=output.literals,
+        doubts=output.doubts,
     )
 
 

@@ -139,6 +139,7 @@ def test_any_model_may_make_a_call_final(model, shop):
         ("What would gift wrapping them cost?", "math", [1], "calculator"),
         ("What do they add up to?", "math", [1], "analyst"),
         ("Order 3 times 4", "math", [], "calculator"),
+        ("Email Ann the number of orders", "act", [], "writer"),
     ],
 )
 async def test_the_planners_kind_stands_unless_other_data_holds_more_of_the_goal(small, shop, goal, kind, needs, agent):
@@ -192,6 +193,17 @@ async def test_a_goal_that_borrows_a_word_needs_the_task_that_it_came_from(small
     assert [each.needs for each in run.tasks] == [[], ["t1"], []]
 
 
+async def test_a_borrowed_word_closes_no_circle(small, shop):
+    small([cut(("The price of the top product?", "data", 2), ("Which is the top product?", "data"))])
+    async with Orchestrator(shop) as library:
+        assert [each.needs for each in (await library.plan("The top product's price?")).tasks] == [["t2"], []]
+
+
+async def test_a_request_with_no_letters_has_no_script_to_keep(small):
+    endpoint = small([cut(("What is 12 * 7?", "math"))])
+    assert (await agents("12*7"), len(endpoint.requests)) == (["calculator"], 1)
+
+
 def test_a_goal_is_text_and_no_reference(small, shop):
     small([cut(("Count ${orders}", "data"))], {"Count ${orders}": [final("sql", query="SELECT COUNT(*) FROM orders")]})
     assert orchestrator.run("Count ${orders}", shop).tasks[0].value == 36
@@ -220,6 +232,7 @@ def test_a_querys_error_is_handed_back(small, shop):
         ("What did the cafe spend?", "SELECT SUM(total) FROM orders WHERE customer_id = 7", "given “7”"),
         ("How many orders in 2025?", "SELECT COUNT(*) FROM orders", "takes account of “2025”"),
         ("Which is dearest?", "SELECT name, MAX(price) FROM products GROUP BY name LIMIT 1", "no ORDER BY"),
+        ("Spent?", "SELECT SUM(price) FROM products p JOIN orders o ON p.product_id = o.product_id", "joins orders"),
         ("How many orders are lost?", "SELECT COUNT(*) FROM orders WHERE status = 'lost'", "no row matches"),
     ],
 )
@@ -292,6 +305,16 @@ def test_a_number_or_an_address_from_nowhere_is_asked_for(small, made, missing):
     assert (question.kind, f"I need: {missing}." in question.text) == ("clarification", True)
 
 
+def test_an_optional_param_and_a_composed_message_are_never_dropped(small):
+    @capability(effect="write")
+    def refund(order: int, note: str, amount: float | None = None) -> None:
+        """Refund an order, or a part of it."""
+
+    params = {"order": 1042, "note": "您的订单1042已退款。", "amount": 40}
+    small(goals={"退": [calls(act("refund", **params), final=True)]})
+    assert give("退还订单1042的一半", "assistant", capabilities=[refund]).pending[0].params == params
+
+
 def test_a_word_from_nowhere_is_doubted(small):
     small(
         goals={
@@ -310,6 +333,26 @@ async def test_a_side_effects_own_result_is_the_answer(small, verdict, status, v
         (question,) = (await library.run("Greet a@b.c", plan=plan(task("t", "assistant", "${request}")))).pending
         (result,) = (await getattr(library, verdict)(question.id)).tasks
     assert (result.status, result.value, len(endpoint.requests)) == (status, value, 1)
+
+
+async def test_a_doubt_about_a_side_effect_marks_it_and_asks_nothing_again(small):
+    endpoint = small(goals={"Greet": [calls(act("mail", to="a@b.c", text="Hello there."), final=True)]})
+    async with Orchestrator(capabilities=[mail]) as library:
+        run = await library.run("Greet a@b.c and room 8", plan=plan(task("t", "assistant", "${request}")))
+        (result,) = (await library.approve(run.pending[0].id)).tasks
+    assert (result.value, result.doubts) == ("Sent to a@b.c", ["no call takes account of “8”"])
+    assert len(endpoint.requests) == 1
+
+
+async def test_a_denied_call_does_not_hide_the_one_beside_it(small):
+    both = [act("mail", to=to, text="Hello there.") for to in ("a@b.c", "d@e.f")]
+    small(goals={"Greet": [calls(*both, final=True)]})
+    async with Orchestrator(capabilities=[mail]) as library:
+        run = await library.run("Greet a@b.c and d@e.f", plan=plan(task("t", "assistant", "${request}")))
+        first, second = sorted(run.pending, key=lambda question: question.params["to"])
+        await library.deny(first.id)
+        run = await library.approve(second.id)
+    assert (run.tasks[0].value, "was refused mail" in run.notices[0]) == ("Sent to d@e.f", True)
 
 
 def test_a_typed_result_is_constrained_by_its_schema(small):

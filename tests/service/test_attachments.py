@@ -38,5 +38,5 @@ def test_documents(ask):
     files = {"New returns.md": b"The restocking fee is 6 euros."}
     run, _ = ask(direct("s", "search_documents", query="restocking fee"), files)
     assert [source.name for source in run.sources] == ["New returns.md"]
-    run, _ = ask(direct("s", "search_documents", query="manager"), files)
-    assert [source.name for source in run.sources] == ["returns.md"]
+    run, _ = ask(direct("s", "search_documents", query="manager approves any refund in euros"), files)
+    assert run.sources[0].name == "returns.md"

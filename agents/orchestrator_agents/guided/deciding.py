@@ -168,9 +168,10 @@ class Briefing:
 
 def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
     reading = without_inventions(read_decision(content), known, selection)
-    if isinstance(act := reading.value.act, Respond) and selection.specialists[0].quotes:
-        return Reading(reading.value.model_copy(update={"act": Respond(answer=sole(act.answer))}), reading.repairs)
-    return reading
+    act = reading.value.act
+    if isinstance(act, Respond) and selection.specialists[0].quotes:
+        act = Respond(answer=sole(act.answer))
+    return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
 
 
 def _as_queries(work: Work) -> list[str]:

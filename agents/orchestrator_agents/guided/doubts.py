@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator
 
 from orchestrator_agents.facts import leaves
-from orchestrator_agents.guided.literals import Known, free_params
+from orchestrator_agents.guided.literals import Known, free_params, is_identifier
 from orchestrator_agents.history import Work
-from orchestrator_capabilities.capability import Inspection
-from orchestrator_capabilities.registry import Registry
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, to_text
@@ -18,23 +16,19 @@ _NEEDS_NO_SOURCE = re.compile(r"[01]$|\d{4}-")  # a flag, or a date that bounds 
 _SENTENCES_COMPARED = 4
 
 
-def about_calls(work: Work, known: Known, selection: Selection, registry: Registry) -> Iterator[str]:
-    """Values from nowhere, an empty result, and figures of the goal that went unused."""
+def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]:
+    """What the capability doubts, values from nowhere, and figures of the goal that went unused."""
     made = [called for called in work.successes() if called.call.action != "search_documents"]
     # Calls of an earlier step were mended by the last one, or led to it.
-    for called in next((step.calls for step in reversed(work.steps) if step.calls), ()):
-        call, capability = called.call, registry.get(called.call.action)
-        if called not in made or not capability or call.effect != "read":
-            continue
-        free = Inspection(list(leaves(free_params(call.action, call.params, selection))))
-        inspection = capability.inspect(call.params) if capability.inspect else free
-        yield from inspection.doubts
-        for value in inspection.literals:
-            if not _NEEDS_NO_SOURCE.match(value) and not known.holds(value):
+    latest = next((step.calls for step in reversed(work.steps) if step.calls), ())
+    for call, observation in ((called.call, called.observation) for called in made if called in latest):
+        yield from observation.doubts
+        # The words of a side effect may be a message of the model's own.
+        free = [v for v in leaves(free_params(call, selection)) if call.effect == "read" or is_identifier(v)]
+        for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
+            if not known.holds(value):
                 yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"
-        if capability.inspect and _is_nothing(called.observation.value):
-            yield "no row matches, which may be a misreading"
-    written = to_text([called.call.params for called in made])
+    written = to_text([*(called.call.params for called in made), *work.focus().facts])
     for figure in figures(work.goal) if made else ():
         if figure.text not in written and not any(figure.stands_for(each) for each in figures(written)):
             yield f"no call takes account of “{figure.text}”"
@@ -51,7 +45,3 @@ def about_quotes(work: Work, answer: Json) -> Iterator[str]:
     for sentence in found[:_SENTENCES_COMPARED] if quoted else ():
         if len(unmet & sentence.own) > 1:
             yield f"the answer leaves out “{one_line(sentence.text, 120)}”"
-
-
-def _is_nothing(rows: Json) -> bool:
-    return isinstance(rows, list) and len(rows) < 2 and all(text in ("0", "0.0") for text in leaves(rows))

@@ -1,5 +1,6 @@
 """Checks that the values in a small model's calls come from the request or the evidence, in any language."""
 
+import calendar
 import re
 import unicodedata
 from typing import Any
@@ -8,14 +9,14 @@ from orchestrator_agents.models.reading import Reading
 from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.calls import Call
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.decision import Decision, MakeCalls, ProposedCall
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.selection import Selection
 
-_IDENTIFIER = re.compile(r"\S*[\d@]\S*", re.ASCII)
-_DATE = re.compile(r"(\d{4})-\d\d-0?(\d+)")
+_IDENTIFIER = re.compile(r"(?=.*[0-9@])[!-~]+")
+_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)")
 
 
 class Known:
@@ -39,27 +40,35 @@ class Known:
         if value is None or isinstance(value, bool):
             return True
         text = str(value)
-        if date := _DATE.fullmatch(text):  # its month may have been a word
-            return all(re.search(rf"(?<!\d)0?{part}(?!\d)", self._text) for part in date.groups())
+        if date := _DATE.fullmatch(text):  # its month may have been a word, and a whole month has two ends
+            year, month, day = map(int, date.groups())
+            said = {int(digits) for digits in re.findall(r"\d{1,4}", self._text)}
+            return year in said and day in {*said, 1, calendar.monthrange(year, month)[1]}
         if [figure.text for figure in figures(text)] == [text]:
             return any(figures(text)[0].stands_for(figure) for figure in self._figures)
-        if text.casefold() in self._text or _IDENTIFIER.fullmatch(text):
+        if text.casefold() in self._text or is_identifier(text):
             return text.casefold() in self._text
         return not self._terms.isdisjoint(terms(text))
 
 
-def without_inventions(reading: Reading[Decision], known: Known, selection: Selection) -> Reading[Decision]:
-    """A schema forces a value for each required param. Drop numbers and identifiers from nowhere, so a person is asked.
+def is_identifier(value: Json) -> bool:
+    """A number, date, code or address, as against words."""
+    return not isinstance(value, list | dict) and bool(_IDENTIFIER.fullmatch(str(value)))
 
-    Words stay, since they may be a translation or a message that the model composed. They are doubted instead.
+
+def without_inventions(reading: Reading[Decision], known: Known, selection: Selection) -> Reading[Decision]:
+    """A schema forces a value for each required param. Drop an identifier from nowhere, so that a person is asked.
+
+    The rest is doubted instead. Words may be a translation, and without an optional param the call means another thing.
     """
     act = reading.value.act
     if not isinstance(act, MakeCalls):
         return reading
     calls, repairs = [], list(reading.repairs)
     for call in act.calls:
-        free = free_params(call.action, call.params, selection)
-        dropped = [name for name, value in free.items() if _IDENTIFIER.fullmatch(str(value)) and not known.holds(value)]
+        required = _schema_of(call, selection).get("required", ())
+        free = {name: value for name, value in free_params(call, selection).items() if name in required}
+        dropped = [name for name, value in free.items() if is_identifier(value) and not known.holds(value)]
         repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
         calls.append(
             ProposedCall(action=call.action, params={k: v for k, v in call.params.items() if k not in dropped})
@@ -67,15 +76,18 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
 
 
-def free_params(action: str, params: dict[str, Json], selection: Selection) -> dict[str, Json]:
+def _schema_of(call: Call | ProposedCall, selection: Selection) -> Any:
+    return next((manual.parameters for manual in selection.manuals if manual.name == call.action), {})
+
+
+def free_params(call: Call | ProposedCall, selection: Selection) -> dict[str, Json]:
     """The params of a user's function whose values the model chose freely: no option, default, or day in words."""
-    manual: Manual | None = next((manual for manual in selection.manuals if manual.name == action), None)
-    if not manual or action in ("sql", "calculate", "search_documents", "read_document", "write_report"):
+    if call.action in ("sql", "calculate", "search_documents", "read_document", "write_report"):
         return {}
-    schema: Any = manual.parameters
+    schema = _schema_of(call, selection)
     return {
         name: value
-        for name, value in params.items()
+        for name, value in call.params.items()
         if not (takes_date(schema, name) and not _DATE.fullmatch(str(value)))
         and not re.search(r'"(?:enum|const|\$ref)"', to_text(spec := schema.get("properties", {}).get(name, {})))
         and value != spec.get("default")

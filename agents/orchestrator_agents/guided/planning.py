@@ -11,6 +11,7 @@ from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
+from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.references import escaped
@@ -25,7 +26,7 @@ _NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 def prompt(request: Request, clarifications: Sequence[str], drifted: bool) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
     number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
-    goal = _NOT_LATIN if drifted and _script(request.text) != "LATIN" else schemas.TEXT
+    goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
     needs = schemas.list_of(number, maxItems=MAX_TASKS)
     task = schemas.closed(id=number, goal=goal, needs=needs, kind=schemas.one_of(KINDS))
     schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
@@ -64,12 +65,15 @@ def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> 
     Small models write "How many of that product…" well, and then often leave its needs empty.
     """
     once = {term for term, count in Counter(terms(request.text)).items() if count == 1}
+    ids = [task.id for task in plan.tasks]
+    # Otherwise a need on an earlier task might close a circle.
+    is_in_order = all(set(needs_of(task)) <= set(ids[:at]) for at, task in enumerate(plan.tasks))
     owners: dict[str, str] = {}
     tasks, repairs = [], []
     for task in plan.tasks:
         own = [term for term in terms(task.goal) if term in once]
         lenders = list(dict.fromkeys(owners[term] for term in own if term in owners))
-        if task.id in kinds and lenders and not task.needs:
+        if task.id in kinds and lenders and not task.needs and is_in_order:
             task = task.model_copy(update={"needs": lenders})
             repairs.append(f"let {task.id} need {', '.join(lenders)}, whose words it borrows")
         owners = dict.fromkeys(own, task.id) | owners
@@ -80,7 +84,7 @@ def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> 
 def drift(plan: Plan, request: Request) -> Iterator[str]:
     """How the goals depart from the request, as far as that shows in any language."""
     goals = " ".join(task.goal for task in plan.tasks)
-    if _script(goals) != _script(request.text) and not request.memory.recent:
+    if _script(request.text) not in (_script(goals), "") and not request.memory.recent:
         yield "Write the goals in the request's own language."
     kept = figures(goals)
     if lost := [said.text for said in figures(request.text) if not any(said.stands_for(each) for each in kept)]:

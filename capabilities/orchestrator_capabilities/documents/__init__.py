@@ -19,6 +19,7 @@ from orchestrator_contracts.errors import CapabilityError, suggest
 
 _RESULTS = 4
 _WEAKEST_SHARE_OF_BEST = 0.4
+_AS_WELL = 0.6
 _PASSAGES_A_PAGE = 6
 _CANDIDATES = 12
 _NAMES_SHOWN = 20
@@ -101,10 +102,14 @@ class Documents:
         return _cited(passages, note if passages else f"{name} is empty.")
 
     def _search(self, wanted: list[str]) -> list[tuple[float, Passage]]:
-        """Where an attachment speaks of it, the folder's document of a like name is left out."""
+        """Where an attachment matches about as well, the folder's document of a like name is left out."""
         found = self._index.search(wanted, _CANDIDATES)
-        files = {passage.file for _, passage in found}
-        return [(score, passage) for score, passage in found if self._outranked_by.get(passage.file) not in files]
+        best = {passage.file: score for score, passage in reversed(found)}
+        return [
+            (score, passage)
+            for score, passage in found
+            if best.get(self._outranked_by.get(passage.file, ""), -1) < best[passage.file] * _AS_WELL
+        ]
 
     def _problem(self, name: str, cause: str) -> str:
         verdict = "is read only in part" if self._index.count(name) else "can't be read"

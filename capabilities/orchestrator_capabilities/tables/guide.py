@@ -13,7 +13,7 @@ MAX_TEXT = 1000
 BRIEF_TABLES = 5
 BRIEF_COLUMNS = 24
 BRIEF_VALUES = 6
-BRIEF_CHARS = 330
+BRIEF_CHARS = 300
 
 
 def guide(database: Database, focus: Focus) -> Guide:
@@ -63,12 +63,11 @@ def _categories(column: Column, rows: int) -> list[str]:
 def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
     lines = {table.name: _brief(database, table, text, True) for table in evidence.needed[:BRIEF_TABLES]}
-    room = BRIEF_CHARS * (1 if evidence.needed else 4)
-    for table in evidence.near:
-        if len("".join(lines.values())) < room and _is_meant(table, text):
-            lines[table.name] = "Only if needed: " * bool(evidence.needed) + _brief(
-                database, table, text, not evidence.needed
-            )
+    room = 0 if name_terms(text) <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
+    for table in (table for table in evidence.near if _is_meant(table, text)):
+        line = "Only if needed: " * bool(evidence.needed) + _brief(database, table, text, not evidence.needed)
+        if not lines or len("".join([*lines.values(), line])) <= room:
+            lines[table.name] = line
     joins = [
         f"{database.spell(name)}.{database.spell(column.name)} = {'.'.join(map(database.spell, column.references))}"
         for name in lines

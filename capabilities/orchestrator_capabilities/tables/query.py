@@ -1,18 +1,22 @@
 """Run one SELECT within limits, and say where its result came from."""
 
+import json
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from itertools import chain
+from typing import Any
 
 import duckdb
 
 from orchestrator_capabilities.capability import Output
 from orchestrator_capabilities.tables.database import Database
+from orchestrator_capabilities.tables.dialects import translations
+from orchestrator_capabilities.tables.doubts import doubts
 from orchestrator_capabilities.tables.schema import Table, literal, unused
-from orchestrator_capabilities.tables.statement import Statement, parse, translations
+from orchestrator_capabilities.tables.statement import Statement, parse
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
@@ -21,15 +25,19 @@ from orchestrator_contracts.errors import CapabilityError, suggest
 MAX_SECONDS = 30.0
 MAX_ROWS = 1000
 MAX_CHARACTERS = 1_000_000
+# Other table functions read files, run SQL given as text or change settings.
+_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree", "pragma_table_info"}
+_ONE_SELECT = "Send exactly one SELECT. The tables are read-only."
 
 
 def run_query(database: Database, query: str, stop: threading.Event) -> Output:
     """Blocks. Setting `stop` interrupts it."""
-    statement = Statement([], set(), [], [], [])
+    statement = Statement()
     try:
         with database.cursor() as cursor, _interrupting(cursor, stop):
             query = _in_duckdbs_sql(cursor, query)
-            statement = _checked(cursor, query)
+            _check(cursor, query)
+            statement = parse(query)
             rows, has_more = _fetch(cursor.execute(query))
     except duckdb.InterruptException:
         raise CapabilityError(f"The query took over {MAX_SECONDS:g} s. Check its joins, or filter more.") from None
@@ -43,26 +51,38 @@ def run_query(database: Database, query: str, stop: threading.Event) -> Output:
     notes = _warnings(database, statement)
     if has_more:
         notes.append(f"Only the first {len(rows):,} rows are given. Aggregate or filter to cover the rest.")
+    read = _read(database, statement)
+    doubted = list(doubts(statement.tree, {table.name.lower(): table for table in read})) if statement.tree else []
     if not rows or (len(rows) == 1 and not any(rows[0].values())):
         notes += _nothing_found(database, statement, rows)
-    sources = [Source(name=table.file, place=table.name, excerpt=query) for table in _read(database, statement)]
-    return Output(rows, sources, statement.operands, " ".join(notes))
+        doubted.append("no row matches, which may be a misreading")
+    sources = [Source(name=table.file, place=table.name, excerpt=query) for table in read]
+    return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted)
 
 
 def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:
     """The query itself, unless DuckDB makes no sense of it, and does of a translation."""
     for candidate in chain([query], translations(query)):
         with suppress(CapabilityError, duckdb.ProgrammingError, duckdb.PermissionException):
-            _checked(cursor, candidate)
+            _check(cursor, candidate)
             cursor.sql(candidate)  # which looks its names up, and runs nothing
             return candidate
     return query
 
 
-def _checked(cursor: duckdb.DuckDBPyConnection, query: str) -> Statement:
+def _check(cursor: duckdb.DuckDBPyConnection, query: str) -> None:
+    """By the parser that runs it, since another might read it differently."""
     if [statement.type for statement in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
-        raise CapabilityError("Send exactly one SELECT. The tables are read-only.")
-    return parse(query)
+        raise CapabilityError(_ONE_SELECT)
+
+    def allowed(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "TABLE_FUNCTION" and (name := node["function"]["function_name"]) not in _TABLE_FUNCTIONS:
+            raise CapabilityError(f"{name}() is not available. Select from the tables by name.")
+        return node
+
+    tree = cursor.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0]
+    if json.loads(tree, object_hook=allowed)["error"]:
+        raise CapabilityError(_ONE_SELECT)
 
 
 @contextmanager

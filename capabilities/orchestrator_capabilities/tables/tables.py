@@ -5,20 +5,17 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from orchestrator_capabilities.capability import Capability, Inspection, Output
+from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.tables.readers import READERS
 from orchestrator_capabilities.tables.schema import literal
-from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.errors import CapabilityError
 
@@ -52,7 +49,7 @@ class Tables:
             category="tables",
             timeout=LOADING_SECONDS,
         )
-        return [replace(sql, guide=self._guide, embed=_embed, inspect=_inspect)]
+        return [replace(sql, guide=self._guide, embed=_embed)]
 
     def problems(self) -> list[str]:
         """One line for each file that can't be read, or was read with a caveat. Blocks."""
@@ -94,17 +91,6 @@ class Tables:
         with self._lock:
             self._database = self._database or Database(self._files, self._cache)
             return self._database
-
-
-def _inspect(params: JsonObject) -> Inspection:
-    from orchestrator_capabilities.tables.statement import parse, translations
-
-    query = str(params["query"])
-    for candidate in chain([query], translations(query)):
-        with suppress(CapabilityError):
-            statement = parse(candidate)
-            return Inspection(statement.filters, statement.doubts)
-    return Inspection()
 
 
 def _embed(before: str, text: str) -> str:

@@ -81,7 +81,8 @@ class _Child:
             for line in lines:
                 if text := re.sub(r"\x1b\[[\d;]*m", "", line.decode(errors="replace")).strip():
                     self._log.append(text)
-                if "llg error:" in text:
+                # Drafted tokens beyond a whole reply's end are logged too, and do no harm.
+                if "llg error:" in text and "parser stopped in" not in text:
                     self.grammar_error = text.partition("llg error:")[2]
 
     def _listen(self) -> None:

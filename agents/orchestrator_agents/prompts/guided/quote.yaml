@@ -1,10 +1,11 @@
 system: Answer the goal by copying the sentence that says it, or one for each part. Give up if none does. Reply in JSON.
 turns:
   - user: |-
-      > Varnishing takes 2 days.
-      > It costs 90 euros a boat.
-      Goal: What does varnishing cost?
-    reply: {action: finish, params: {answer: [It costs 90 euros a boat.]}}
+      Known: Where do most trips go? port: Gozo, trips: 31
+      > The navy escorts trips to Comino.
+      > The coastguard escorts trips to Gozo.
+      Goal: Who escorts trips to that port?
+    reply: {action: finish, params: {answer: [The coastguard escorts trips to Gozo.]}}
   - user: |-
       > The harbour closes at 9 pm.
       > Piers are swept daily.

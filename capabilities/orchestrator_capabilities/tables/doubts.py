@@ -1,0 +1,30 @@
+"""What runs without an error, and is almost never meant."""
+
+from collections.abc import Iterator, Mapping
+
+from sqlglot import exp
+
+from orchestrator_capabilities.tables.schema import Table
+
+
+def doubts(tree: exp.Expr, tables: Mapping[str, Table]) -> Iterator[str]:
+    """`tables` are by their names in lower case."""
+    for select in tree.find_all(exp.Select):
+        if select.args.get("limit") and select.args.get("group") and not select.args.get("order"):
+            yield "the query has LIMIT and no ORDER BY, so its rows are arbitrary"
+        if select.args.get("joins") and any(each.find(exp.Sum, exp.Avg) for each in select.selects):
+            for name in _joined_for_nothing(select, tables):
+                yield f"the query joins {name} and uses none of its columns, which repeats or drops the rows it adds up"
+
+
+def _joined_for_nothing(select: exp.Select, tables: Mapping[str, Table]) -> Iterator[str]:
+    """A table in two joins' conditions leads from one to another, and so has a use."""
+    joins = select.args["joins"]
+    used = [column for column in select.find_all(exp.Column) if not column.find_ancestor(exp.Join)]
+    for source in (each.this for each in (select.args["from_"], *joins)):
+        if table := tables.get(source.name.lower()):
+            alias, own = source.alias_or_name.lower(), {column.name.lower() for column in table.columns}
+            conditions = [c for join in joins for c in join.find_all(exp.Column) if c.table.lower() in (alias, "")]
+            is_used = any(c.table.lower() == alias if c.table else c.name.lower() in own for c in used)
+            if len(conditions) < 2 and not is_used:
+                yield table.name
