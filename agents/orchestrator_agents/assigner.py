@@ -86,7 +86,9 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     catalogue = runtime.catalogue
     ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
-    guides = {name: _guide(catalogue, name, vacancy.goal) for name in ("analyst", "researcher") if name in built_in}
+    guides: dict[str, Guide] = {
+        name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
+    }
     likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
     names = [*likeliest, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
     if not names and not vacancy.failed:

@@ -117,14 +117,15 @@ class Executor:
         ordered = [outcomes[number] for number in sorted(outcomes)]
         if halts := [outcome for outcome in ordered if not isinstance(outcome, Called)]:
             return Waiting() if Waiting() in halts else halts[0]
-        return await self._observe(step, [outcome for outcome in ordered if isinstance(outcome, Called)])
+        calls = [outcome for outcome in ordered if isinstance(outcome, Called)]
+        return await self._observe(step, list(distinct.values()), calls)
 
-    async def _observe(self, step: Place, calls: list[Called]) -> Halt | None:
+    async def _observe(self, step: Place, proposed: list[ProposedCall], calls: list[Called]) -> Halt | None:
         for called in calls:
             self._evidence.add_observation(called)
         times, repeated = max(((self._count(called), called) for called in calls), key=lambda pair: pair[0])
         warning = "Warning: you made this call before, with the same result. Do something else, or the task stops."
-        self._work.steps.append(Step(self._number, calls, warning if times > 1 else ""))
+        self._work.steps.append(Step(self._number, calls, warning if times > 1 else "", proposed))
         if repeated.call.missing and times == 2:
             labels = " and ".join(repeated.call.missing.values())
             return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")

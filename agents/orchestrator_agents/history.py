@@ -7,6 +7,7 @@ from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
 from orchestrator_contracts.calls import Focus
 from orchestrator_contracts.canonical import shorten, to_text
+from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.people import Answer
 from orchestrator_contracts.rendering import labelled, render
 from orchestrator_contracts.results import TaskResult
@@ -22,6 +23,8 @@ class Step:
     calls: list[Called] = field(default_factory=list)
     remark: str = ""
     """From the runtime or a person."""
+    proposed: list[ProposedCall] = field(default_factory=list)
+    """The calls as the model wrote them, before defaults and normalisers. A step from another version has none."""
 
     def text(self, limit: int) -> str:
         each = max(limit // max(len(self.calls), 1), _SHORTEST)

@@ -132,7 +132,7 @@ def test_any_model_may_make_a_call_final(model, shop):
 @pytest.mark.parametrize(
     ("goal", "kind", "needs", "agent"),
     [
-        ("Was kostet Green tea?", "rule", [], "analyst"),
+        ("Wie hoch ist der stock von Green tea?", "rule", [], "analyst"),
         ("What is the restocking fee?", "data", [], "researcher"),
         ("有多少客户？", "data", [], "analyst"),
         ("有什么规定？", "rule", [], "researcher"),

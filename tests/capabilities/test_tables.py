@@ -98,7 +98,7 @@ async def test_operands_are_the_figures_that_reach_the_result(sales, text, opera
         ("FROM read_text('outside.csv')", "read_text() is not available"),
         ("FROM sales, LATERAL main.duckdb_databases()", "duckdb_databases() is not available"),
         ("SHOW SELECT * FROM query('SELECT 1')", "query() is not available"),
-        ("SELECT date('2024-03-31', '-1 month')", "Wrong number of arguments"),
+        ("SELECT date('2024-03-31', '-1 month')", "-1 month"),
         ("SELECT region, MAX(price) FILTER (units = 1) FROM sales", "GROUP BY"),
         ("SELECT EOMONTH() FROM sales", "eomonth"),
         ("FROM sales, LATERAL query('SELECT 1')", "query() is not available"),

@@ -193,7 +193,7 @@ def test_a_key_in_the_environment_sends_nothing_anywhere(cli, model, monkeypatch
     monkeypatch.delenv("ORCHESTRATOR_MODEL")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around-123")
     ran = cli("run", "Add 2 to 3, and then double it")
-    assert (ran.status, "SmolLM2" in ran.err, endpoint.requests) == (4, True, [])  # the look-ups need no model
+    assert (ran.status, "granite" in ran.out + ran.err, endpoint.requests) == (1, True, [])  # tests can't download it
 
 
 def test_a_capabilitys_subprocess_does_not_spoil_the_json(write):

@@ -1,6 +1,6 @@
 """The prompt that asks a small model for its next decision: one job, a little evidence, and few choices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,9 +19,9 @@ from orchestrator_agents.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_capabilities.params import takes_date
 from orchestrator_contracts.base import JsonObject
-from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.calls import Call, Manual
 from orchestrator_contracts.canonical import sole, to_text
-from orchestrator_contracts.decision import Decision, Respond
+from orchestrator_contracts.decision import Decision, ProposedCall, Respond
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.request import Request
@@ -114,7 +114,8 @@ class Briefing:
         """A step as further turns, so that the engine has read all before it. Its number would pass for a figure."""
         if not step.calls:
             return [*turns[:-1], Turn(role="user", parts=[*turns[-1].parts, step.remark])]
-        calls: list[JsonObject] = [{"action": each.call.action, "params": each.call.params} for each in step.calls]
+        made: Sequence[ProposedCall | Call] = step.proposed or [called.call for called in step.calls]
+        calls: list[JsonObject] = [{"action": c.action, "params": c.params} for c in made]
         seen = [clip(_seen(called), self._room // len(calls)) for called in step.calls]
         return [
             *turns,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator_agents.facts import leaves
 from orchestrator_agents.guided.literals import Known, free_params, is_identifier
-from orchestrator_agents.history import Work
+from orchestrator_agents.history import Step, Work
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, to_text
@@ -20,11 +20,14 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
     """What the capability doubts, values from nowhere, and figures of the goal that went unused."""
     made = [called for called in work.successes() if called.call.action != "search_documents"]
     # Calls of an earlier step were mended by the last one, or led to it.
-    latest = next((step.calls for step in reversed(work.steps) if step.calls), ())
-    for call, observation in ((called.call, called.observation) for called in made if called in latest):
+    latest = next((step for step in reversed(work.steps) if step.calls), Step(0))
+    for proposed, called in zip(latest.proposed, latest.calls, strict=False):
+        call, observation = called.call, called.observation
+        if called not in made:
+            continue
         yield from observation.doubts
         # The words of a side effect may be a message of the model's own.
-        free = [v for v in leaves(free_params(call, selection)) if call.effect == "read" or is_identifier(v)]
+        free = [v for v in leaves(free_params(proposed, selection)) if call.effect == "read" or is_identifier(v)]
         for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
             if not known.holds(value):
                 yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"

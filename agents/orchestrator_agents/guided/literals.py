@@ -9,7 +9,6 @@ from orchestrator_agents.models.reading import Reading
 from orchestrator_capabilities.params import takes_date
 from orchestrator_capabilities.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.calls import Call
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.decision import Decision, MakeCalls, ProposedCall
 from orchestrator_contracts.figures import figures, spelled_figures
@@ -76,11 +75,11 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
 
 
-def _schema_of(call: Call | ProposedCall, selection: Selection) -> Any:
+def _schema_of(call: ProposedCall, selection: Selection) -> Any:
     return next((manual.parameters for manual in selection.manuals if manual.name == call.action), {})
 
 
-def free_params(call: Call | ProposedCall, selection: Selection) -> dict[str, Json]:
+def free_params(call: ProposedCall, selection: Selection) -> dict[str, Json]:
     """The params of a user's function whose values the model chose freely: no option, default, or day in words."""
     if call.action in ("sql", "calculate", "search_documents", "read_document", "write_report"):
         return {}

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.tokens import TokenType
 
 # Each with the signs that mean something else there. MySQL would read a misspelt "column" as text.
 _OTHERS = {"sqlite": ("^",), "mysql": ("^", '"', "||"), "tsql": ("^",)}

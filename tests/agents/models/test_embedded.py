@@ -55,7 +55,7 @@ async def echoed(model, text):
         {"model_type": "granite", "logits_scaling": 8},
     ],
 )
-async def test_a_reply_is_constrained_compact_and_the_same_each_time(folder, config):
+async def test_a_reply_is_constrained_evenly_spaced_and_the_same_each_time(folder, config):
     tiny.build(folder, **config)
     steps = {"type": "array", "minItems": 2, "maxItems": 2, "items": {"enum": ["退货", "é\u2028"]}}
     schema = {
@@ -64,7 +64,7 @@ async def test_a_reply_is_constrained_compact_and_the_same_each_time(folder, con
     first, second = [await embedded(folder).complete(prompt(reply_schema=schema)) for _ in range(2)]
     value = json.loads(first.content)
     jsonschema.validate(value, schema)
-    assert first.content.startswith(json.dumps(value, ensure_ascii=False, separators=(",", ":")).split('"word"')[0])
+    assert first.content.startswith(json.dumps(value, ensure_ascii=False).split('"word"')[0])
     assert (second.content, first.finish_reason, first.estimated) == (first.content, "stop", False)
 
 

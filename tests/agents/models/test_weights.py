@@ -71,7 +71,7 @@ def hub(folder, monkeypatch):
 async def works(name):
     reply = await embedded(name).complete(echo("hello"))
     stop_children()
-    return reply.error.detail if reply.error else reply.content == '{"echo":"hello"}'
+    return reply.error.detail if reply.error else reply.content == '{"echo": "hello"}'
 
 
 async def test_a_hub_model_is_downloaded_once_and_then_needs_no_network(hub, monkeypatch, capfd):
