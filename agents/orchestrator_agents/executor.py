@@ -199,7 +199,8 @@ class Executor:
         made = [called for called in self._work.successes() if called in last or called.call.effect != "read"]
         if not made:
             return Failure(cause="person", detail=last[0].observation.error or "")
-        values = [sole(called.observation.value) for called in made]
+        seen = [called.observation.value for called in made]
+        values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
         return await self._respond(step, decision, values[0] if len(values) == 1 else values)
 
     async def _respond(self, step: Place, decision: Decision, answer: Json) -> Finished | Halt | None:

@@ -8,7 +8,7 @@ from orchestrator_contracts.canonical import to_text
 
 Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
-_MAX_STRING = 400
+MAX_STRING = 1000
 _MAX_ITEMS = 40
 
 
@@ -59,7 +59,7 @@ def bounded(schema: Any) -> Any:
         return schema
     copy = {key: bounded(value) for key, value in schema.items()}
     if schema.get("type") == "string" and not {"enum", "const", "pattern", "format"} & schema.keys():
-        copy["maxLength"] = min(schema.get("maxLength", _MAX_STRING), _MAX_STRING + schema.get("minLength", 0))
+        copy["maxLength"] = min(schema.get("maxLength", MAX_STRING), MAX_STRING + schema.get("minLength", 0))
     if schema.get("type") == "array":
         copy["maxItems"] = min(schema.get("maxItems", _MAX_ITEMS), _MAX_ITEMS + schema.get("minItems", 0))
     return copy

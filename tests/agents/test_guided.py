@@ -305,6 +305,23 @@ def test_a_number_or_an_address_from_nowhere_is_asked_for(small, made, missing):
     assert (question.kind, f"I need: {missing}." in question.text) == ("clarification", True)
 
 
+@pytest.mark.parametrize(
+    ("said", "day", "is_known"),
+    [
+        ("15. März 2024", "2024-03-15", True),
+        ("2024年3月", "2024-03-31", True),
+        ("3月15日", f"{date.today().year}-03-15", True),
+        ("15 March", f"{date.today().year}-03-15", True),
+        ("15 March", "2019-03-15", False),
+        ("昨天", "2019-01-01", False),
+    ],
+)
+def test_a_date_must_have_been_said(small, said, day, is_known):
+    small(goals={"Furnace": [calls(act("reading", furnace=1, day=day))]})
+    run = give(f"Furnace 1, {said}", "assistant", capabilities=[reading])
+    assert (run.status != "waiting") == is_known
+
+
 def test_an_optional_param_and_a_composed_message_are_never_dropped(small):
     @capability(effect="write")
     def refund(order: int, note: str, amount: float | None = None) -> None:
@@ -353,6 +370,11 @@ async def test_a_denied_call_does_not_hide_the_one_beside_it(small):
         await library.deny(first.id)
         run = await library.approve(second.id)
     assert (run.tasks[0].value, "was refused mail" in run.notices[0]) == ("Sent to d@e.f", True)
+
+
+def test_a_text_that_the_schema_cut_off_is_not_taken_for_an_answer(small):
+    small(goals={"Sum": [act("finish", answer="word " * 200), act("finish", answer="Short.")]})
+    assert give("Sum up", "poet", specialists=[Specialist("poet", description="Sums up.")]).tasks[0].value == "Short."
 
 
 def test_a_typed_result_is_constrained_by_its_schema(small):

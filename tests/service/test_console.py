@@ -125,11 +125,12 @@ def test_a_request_is_watched_approved_and_read(page, serve, model, tmp_path):
 
 
 def test_a_doubt_is_shown_with_its_part(page, serve, model, write):
-    folder = write("data/fees.md", "Engraving costs 3 euros per letter.").parent
-    model()
+    folder = write("data/fees.csv", "letters,fee\n12,3\n").parent
+    query = call("sql", query="SELECT fee FROM fees") | {"final": True}
+    model(handler=lambda body: query)
     server = serve("--files", folder, settings="[models.scripted]\nguided = true")
-    open_run(page, server, {"request": "Engraving altogether?"})
-    expect(region(page, "Answer")).to_contain_text("Unsupported: the sentence gives a rate, and not a total")
+    open_run(page, server, {"request": "The fee for 12 letters?", "specialist": "analyst"})
+    expect(region(page, "Answer")).to_contain_text("Unsupported: no call takes account of “12”")
 
 
 def test_a_figure_shows_its_source_or_is_marked(page, serve, model, shop):

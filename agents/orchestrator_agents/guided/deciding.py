@@ -7,17 +7,16 @@ from typing import Any
 
 from orchestrator_agents import prompts, schemas
 from orchestrator_agents.assigner import has_two_figures
-from orchestrator_agents.facts import quoted_sentences
+from orchestrator_agents.facts import leaves, quoted_sentences
 from orchestrator_agents.guided.literals import Known, without_inventions
 from orchestrator_agents.guided.worked import WorkedTurn, job, written
 from orchestrator_agents.history import Step, Work, clip
 from orchestrator_agents.models.decisions import read_decision
-from orchestrator_agents.models.reading import Reading
+from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_agents.runtime import Called
 from orchestrator_agents.schemas import TEXT, Schema, closed
 from orchestrator_agents.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
-from orchestrator_capabilities.params import takes_date
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Call, Manual
 from orchestrator_contracts.canonical import sole, to_text
@@ -51,6 +50,8 @@ class Briefing:
         steps = self.work.steps[-_STEPS_SHOWN:]
         if self._job != "call":  # what a search found is among the passages
             steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
+        if any(not step.calls for step in steps):  # once a person has given what was missing, it starts afresh
+            steps = [step for step in steps if not (step.calls and all(each.call.missing for each in step.calls))]
         turns = [*self._examples(), self._asking()]
         for step in steps:
             turns = self._after(turns, step)
@@ -94,8 +95,6 @@ class Briefing:
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
             caller=self.request.caller,
-            # Told the day, it miscounts from it. "Yesterday" is better passed on as a word, which the runtime reads.
-            year=self.request.now.year if any(map(_has_date, manuals)) else None,
             facts=_as_queries(self.work) if self._job == "sql" else self.work.focus().facts,
             passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
             goal=self.work.goal,
@@ -170,6 +169,8 @@ class Briefing:
 def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
     reading = without_inventions(read_decision(content), known, selection)
     act = reading.value.act
+    if any(len(text) == schemas.MAX_STRING for text in leaves(act.model_dump())):
+        raise Unreadable(f"A text was cut at {schemas.MAX_STRING} characters. Make it much shorter.")
     if isinstance(act, Respond) and selection.specialists[0].quotes:
         act = Respond(answer=sole(act.answer))
     return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
@@ -192,8 +193,3 @@ def _seen(called: Called) -> str:
     if quotes := quoted_sentences(observation):
         return f"Result: {' '.join(quote.excerpt for quote in quotes)}"
     return f"Result: {to_text(observation.value)} {observation.note}".rstrip()
-
-
-def _has_date(manual: Manual) -> bool:
-    properties: Any = manual.parameters.get("properties", {})
-    return any(takes_date(manual.parameters, name) for name in properties)

@@ -3,6 +3,7 @@
 import calendar
 import re
 import unicodedata
+from collections import Counter
 from typing import Any
 
 from orchestrator_agents.models.reading import Reading
@@ -24,8 +25,9 @@ class Known:
     def __init__(self, texts: list[str], selection: Selection) -> None:
         specialist = selection.specialists[0]
         given = [*texts, specialist.instructions, *(guide.notes for guide in selection.guides.values())]
-        self._text = "\n".join(given).casefold()
-        self._terms = set(terms("\n".join(given)))
+        self._given = "\n".join(given)
+        self._text = self._given.casefold()
+        self._terms = set(terms(self._given))
         numerals = (
             f"{unicodedata.numeric(letter):g}"
             for letter in set(self._text)
@@ -39,15 +41,21 @@ class Known:
         if value is None or isinstance(value, bool):
             return True
         text = str(value)
-        if date := _DATE.fullmatch(text):  # its month may have been a word, and a whole month has two ends
-            year, month, day = map(int, date.groups())
-            said = {int(digits) for digits in re.findall(r"\d{1,4}", self._text)}
-            return year in said and day in {*said, 1, calendar.monthrange(year, month)[1]}
+        if date := _DATE.fullmatch(text):
+            return text in self._text or self._holds_date(*map(int, date.groups()))
         if [figure.text for figure in figures(text)] == [text]:
             return any(figures(text)[0].stands_for(figure) for figure in self._figures)
         if text.casefold() in self._text or is_identifier(text):
             return text.casefold() in self._text
         return not self._terms.isdisjoint(terms(text))
+
+    def _holds_date(self, year: int, month: int, day: int) -> bool:
+        """One that was said in another form. Beside its year, the month may be any word, and stand for its two ends."""
+        said = Counter(int(digits) for digits in re.findall(r"\d{1,4}", _DATE.sub(" ", self._text)))
+        if year in said:
+            return day in {*said, 1, calendar.monthrange(year, month)[1]}
+        in_words = f"-{month:02}-{day:02}" in (figure.value for figure in figures(self._given, yearless=True))
+        return f"{year}-" in self._text and (in_words or Counter([month, day]) <= said)
 
 
 def is_identifier(value: Json) -> bool:

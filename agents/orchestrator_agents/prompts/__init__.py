@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from orchestrator_capabilities.params import takes_date
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
@@ -34,6 +35,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(json=to_text, params=_params, example=_example, signature=_signature)
+    environment.globals.update(takes_date=takes_date)
     return environment
 
 

@@ -49,6 +49,8 @@ def find_evidence(database: Database, text: str) -> Evidence:
         candidates = [name for name in candidates if name not in needed]
     beside = {name for chosen in needed for name in graph[chosen]}
     near = [name for name in ranked if name not in needed and (name in beside or held[name] or not needed)]
+    if needed and all(database.tables[name].attached for name in needed):
+        near = [name for name in near if database.tables[name].attached]
     rest = [name for name in ranked if name not in needed and name not in near]
     return Evidence(
         [database.tables[name] for name in needed],

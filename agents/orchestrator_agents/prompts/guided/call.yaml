@@ -16,6 +16,14 @@ turns:
     reply:
       calls: [{action: finish, params: {answer: "The tide at Mgarr is 1.4 metres today, and higher tomorrow, at 1.9."}}]
   - user: |-
+      waves(buoy, day): Gives the waves at a buoy.
+      Goal: 8号浮标前天的浪高
+    reply:
+      calls: [{action: waves, params: {buoy: 8, day: 前天}}]
+  - user: 'Result: {"metres":2.5}'
+    reply:
+      calls: [{action: finish, params: {answer: 8号浮标前天的浪高是2.5米。}}]
+  - user: |-
       send_text(number, message): Sends a text message.
       Known: What is Ona's number? 555 0114
       Goal: Text Ona that berth 14 is free.
