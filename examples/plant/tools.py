@@ -10,7 +10,7 @@ from orchestrator import CapabilityError, capability
 
 @capability(normalise={"furnace": "number"})
 async def furnace_readings(furnace: Annotated[int, Field(title="Furnace number")], day: date) -> dict:
-    """Get one furnace's mean temperature on one day."""
+    """Get one furnace's mean temperature on one day, in °C."""
     async with httpx.AsyncClient(base_url=os.environ.get("PLANT_URL", "http://127.0.0.1:8700")) as client:
         response = await client.get(f"/furnaces/{furnace}/days/{day}")
     if response.status_code == 404:

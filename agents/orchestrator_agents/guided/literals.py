@@ -33,7 +33,8 @@ class Known:
             for letter in set(self._text)
             if letter.isnumeric() and not letter.isascii()
         )
-        self._figures = figures(" ".join([*given, *numerals])) + spelled_figures(self._text)
+        # Not the instructions' number words: "make one call" gives no 1.
+        self._figures = figures(" ".join([*given, *numerals])) + spelled_figures(" ".join(texts))
 
     def holds(self, value: Json) -> bool:
         if isinstance(value, list | dict):
