@@ -10,7 +10,7 @@ from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.concluding import Concluder, Finished
 from orchestrator_agents.grounding import Evidence
 from orchestrator_agents.guided import deciding as guided
-from orchestrator_agents.guided.doubts import about_calls, about_quotes
+from orchestrator_agents.guided.doubts import about_calls, about_quotes, guesses
 from orchestrator_agents.guided.literals import Known
 from orchestrator_agents.history import Step, Work, clarification
 from orchestrator_agents.models.decisions import read_decision
@@ -205,13 +205,16 @@ class Executor:
 
     async def _respond(self, step: Place, decision: Decision, answer: Json) -> Finished | Halt | None:
         doubts: list[str] = []
+        marks: list[str] = []
         if decision.guided:
-            doubts += [*about_calls(self._work, self._known(), self._selection), *about_quotes(self._work, answer)]
+            known = self._known()
+            doubts += [*about_calls(self._work, known, self._selection), *about_quotes(self._work, answer)]
+            marks += guesses(self._work, known)
         # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
         has_acted = any(called.call.effect != "read" for called in self._work.successes())
         is_settled = has_acted and bool(doubts or isinstance(decision.act, MakeCalls))
-        is_last = is_settled or self._number == self._limits.task_steps
-        outcome = await self._concluder.conclude(step, answer, doubts, is_last)
+        is_last = is_settled or bool(marks and not doubts) or self._number == self._limits.task_steps
+        outcome = await self._concluder.conclude(step, answer, doubts + marks, is_last)
         if isinstance(outcome, str):
             self._remark(outcome)
             return None

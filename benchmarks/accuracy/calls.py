@@ -1,8 +1,7 @@
 """Are the right functions called, with the right params? On BFCL, each case's functions are a user's capabilities.
 
 Usage: python -m benchmarks.accuracy.calls BFCL_FOLDER [CATEGORY=SAMPLE ...]. It scores by the leaderboard's rules.
-A sample is drawn from the end of the even lines, counting from 0, which development used least. It used all of
-`multiple`.
+A sample is drawn from the end of the even lines, counting from 0.
 """
 
 import inspect

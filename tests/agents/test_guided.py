@@ -244,6 +244,13 @@ def test_a_doubt_is_handed_back_once_and_then_marked(small, shop, goal, query, d
     assert doubt in asked(endpoint.requests[1])
 
 
+def test_a_further_filter_that_nobody_mentioned_is_marked_and_not_handed_back(small, shop):
+    query = "SELECT SUM(total) FROM orders NATURAL JOIN customers WHERE country = 'Spain' AND status = 'open'"
+    endpoint = small(goals={"Spain": [final("sql", query=query)]})
+    (result,) = give("Spain's total?", "analyst", shop).tasks
+    assert (result.doubts, len(endpoint.requests)) == (["the query also filters on “open”, which nobody mentioned"], 1)
+
+
 def test_a_mended_query_leaves_no_doubt_and_a_value_may_come_from_the_evidence(small, shop):
     queries = [final("sql", query=RETURNED.replace("returned", "退回")), final("sql", query=RETURNED)]
     small(goals={"有多少": queries})

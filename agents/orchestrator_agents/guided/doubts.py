@@ -37,6 +37,18 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
             yield f"no call takes account of “{figure.text}”"
 
 
+def guesses(work: Work, known: Known) -> Iterator[str]:
+    """Beside a filter that was asked for, one on a value that the model was only shown.
+
+    It may be a synonym, so it is marked and not handed back: the model might drop a filter that is right.
+    """
+    for called in next((step.calls for step in reversed(work.steps) if step.calls), ()):
+        words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
+        unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
+        if len(unsaid) < len(words):
+            yield from (f"the query also filters on “{one_line(text, 60)}”, which nobody mentioned" for text in unsaid)
+
+
 def about_quotes(work: Work, answer: Json) -> Iterator[str]:
     """Another sentence holds two words of the goal, or of a name found for it, that those quoted do not."""
     found, said = work.sentences(), set(leaves(answer))

@@ -28,6 +28,8 @@ class Known:
         self._given = "\n".join(given)
         self._text = self._given.casefold()
         self._terms = set(terms(self._given))
+        self.said = set(terms("\n".join(texts)))
+        """The terms of the request and of results, without what the model was only shown."""
         numerals = (
             f"{unicodedata.numeric(letter):g}"
             for letter in set(self._text)

@@ -33,7 +33,7 @@ def find_evidence(database: Database, text: str) -> Evidence:
     held = {name: _held(table, asked, cells) for name, table in database.tables.items()}
     holders = Counter(term for terms in held.values() for term in terms)
     graph = neighbours(database.tables)
-    needed: list[str] = []
+    needed = [name for name, table in database.tables.items() if _is_asked_for_anyway(table, text)]
 
     def gain(name: str) -> float:
         """What the table adds to those chosen. A word that many tables hold says less."""
@@ -59,6 +59,12 @@ def find_evidence(database: Database, text: str) -> Evidence:
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
         sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )
+
+
+def _is_asked_for_anyway(table: Table, text: str) -> bool:
+    """An attachment comes before it, and yet the text names its own file."""
+    rest = text.casefold().replace(table.outranked_by.casefold(), " ") if table.outranked_by else ""
+    return table.file.casefold() in rest
 
 
 def _held(table: Table, asked: frozenset[str], cells: list[tuple[Cell, float]]) -> dict[str, float]:

@@ -64,7 +64,7 @@ def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
     lines = {table.name: _brief(database, table, text, True) for table in evidence.needed[:BRIEF_TABLES]}
     room = 0 if name_terms(text) <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
-    for table in (table for table in evidence.near if _is_meant(table, text)):
+    for table in (table for table in evidence.near if not table.outranked_by):
         line = "Only if needed: " * bool(evidence.needed) + _brief(database, table, text, not evidence.needed)
         if not lines or len("".join([*lines.values(), line])) <= room:
             lines[table.name] = line
@@ -77,10 +77,6 @@ def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
     cells = [cell for cell in evidence.cells if cell.table.name in lines][:BRIEF_VALUES]
     labelled = {"Joins": "; ".join(joins), "Matching cells": _listed(database, cells)}
     return "\n".join([*lines.values(), *(f"{label}: {found}" for label, found in labelled.items() if found)])
-
-
-def _is_meant(table: Table, text: str) -> bool:
-    return not table.outranked_by or table.file.casefold() in text.casefold()
 
 
 def _brief(database: Database, table: Table, text: str, with_values: bool) -> str:
