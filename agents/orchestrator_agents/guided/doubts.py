@@ -19,8 +19,7 @@ _SENTENCES_COMPARED = 4
 def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]:
     """What the capability doubts, values from nowhere, and figures of the goal that went unused."""
     made = [called for called in work.successes() if called.call.action != "search_documents"]
-    # Calls of an earlier step were mended by the last one, or led to it.
-    latest = next((step for step in reversed(work.steps) if step.calls), Step(0))
+    latest = _latest(work)
     for proposed, called in zip(latest.proposed, latest.calls, strict=False):
         call, observation = called.call, called.observation
         if called not in made:
@@ -32,8 +31,9 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
             if not known.holds(value):
                 yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"
     written = to_text([*(called.call.params for called in made), *work.focus().facts])
+    used = figures(written)
     for figure in figures(work.goal) if made else ():
-        if figure.text not in written and not any(figure.stands_for(each) for each in figures(written)):
+        if figure.text not in written and not any(figure.stands_for(each) for each in used):
             yield f"no call takes account of “{figure.text}”"
 
 
@@ -42,7 +42,7 @@ def guesses(work: Work, known: Known) -> Iterator[str]:
 
     It may be a synonym, so it is marked and not handed back: the model might drop a filter that is right.
     """
-    for called in next((step.calls for step in reversed(work.steps) if step.calls), ()):
+    for called in _latest(work).calls:
         words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
         unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
         if len(unsaid) < len(words):
@@ -60,3 +60,8 @@ def about_quotes(work: Work, answer: Json) -> Iterator[str]:
     for sentence in found[:_SENTENCES_COMPARED] if quoted else ():
         if len(unmet & sentence.own) > 1:
             yield f"the answer leaves out “{one_line(sentence.text, 120)}”"
+
+
+def _latest(work: Work) -> Step:
+    """The last step with calls. Those of an earlier one were mended by it, or led to it."""
+    return next((step for step in reversed(work.steps) if step.calls), Step(0))

@@ -24,12 +24,13 @@ class Known:
 
     def __init__(self, texts: list[str], selection: Selection) -> None:
         specialist = selection.specialists[0]
-        given = [*texts, specialist.instructions, *(guide.notes for guide in selection.guides.values())]
+        shown = [specialist.instructions, *(guide.notes for guide in selection.guides.values())]
+        given = [*texts, *shown]
         self._given = "\n".join(given)
         self._text = self._given.casefold()
-        self._terms = set(terms(self._given))
         self.said = set(terms("\n".join(texts)))
         """The terms of the request and of results, without what the model was only shown."""
+        self._terms = self.said.union(*map(terms, shown))
         numerals = (
             f"{unicodedata.numeric(letter):g}"
             for letter in set(self._text)
@@ -38,16 +39,11 @@ class Known:
         # Not the instructions' number words: "make one call" gives no 1.
         self._figures = figures(" ".join([*given, *numerals])) + spelled_figures(" ".join(texts))
 
-    def holds(self, value: Json) -> bool:
-        if isinstance(value, list | dict):
-            return all(map(self.holds, value.values() if isinstance(value, dict) else value))
-        if value is None or isinstance(value, bool):
-            return True
-        text = str(value)
+    def holds(self, text: str) -> bool:
         if date := _DATE.fullmatch(text):
             return text in self._text or self._holds_date(*map(int, date.groups()))
-        if [figure.text for figure in figures(text)] == [text]:
-            return any(figures(text)[0].stands_for(figure) for figure in self._figures)
+        if (stated := figures(text)) and stated[0].text == text:
+            return any(stated[0].stands_for(figure) for figure in self._figures)
         if text.casefold() in self._text or is_identifier(text):
             return text.casefold() in self._text
         return not self._terms.isdisjoint(terms(text))
@@ -78,7 +74,7 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     for call in act.calls:
         required = _schema_of(call, selection).get("required", ())
         free = {name: value for name, value in free_params(call, selection).items() if name in required}
-        dropped = [name for name, value in free.items() if is_identifier(value) and not known.holds(value)]
+        dropped = [name for name, value in free.items() if is_identifier(value) and not known.holds(str(value))]
         repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
         calls.append(
             ProposedCall(action=call.action, params={k: v for k, v in call.params.items() if k not in dropped})

@@ -75,7 +75,7 @@ class Index:
     def _open(self) -> sqlite3.Connection:
         if not self._files:
             return _empty()
-        first = min(self._files, key=lambda file: bool(file.scratch))
+        first = min(self._files, key=lambda file: file.attached)
         folder = first.path.parents[first.name.count("/")]
         path = self._cache_dir.absolute() / f"documents-{digest(str(folder))[:32]}.sqlite"
         # Mending a file's permissions doesn't change its version.
@@ -90,7 +90,7 @@ class Index:
                 problem = _copy(database, file, kept) if is_unchanged else _read(database, file)
                 database.execute("INSERT INTO files VALUES (?, ?, ?)", [file.name, versions[file.name], problem])
         database.commit()
-        if not any(file.scratch for file in self._files):
+        if not any(file.attached for file in self._files):
             _keep(database, path)
         return database
 
