@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import scratch
 from orchestrator_capabilities.documents import Documents
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 
 
 def measure(language: Path) -> None:

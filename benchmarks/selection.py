@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
-from orchestrator_agents.catalogue import Catalogue
 from orchestrator_agents.classifier import shortlist
+from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Manual

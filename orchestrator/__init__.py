@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from orchestrator.api import Orchestrator, run
     from orchestrator.client import Client
     from orchestrator.journal.chain import Tampered
-    from orchestrator.records import Records
+    from orchestrator.runs.records import Records
     from orchestrator_agents.models.scripted import ScriptedModel
-    from orchestrator_agents.specialist import Specialist
+    from orchestrator_agents.specialists.specialist import Specialist
     from orchestrator_capabilities.capability import Context, Output
     from orchestrator_capabilities.functions import capability
     from orchestrator_contracts.calls import Source
@@ -27,11 +27,11 @@ _HOMES = {
     "Orchestrator": "orchestrator.api",
     "OrchestratorError": "orchestrator_contracts.errors",
     "Output": "orchestrator_capabilities.capability",
-    "Records": "orchestrator.records",
+    "Records": "orchestrator.runs.records",
     "Run": "orchestrator_contracts.results",
     "ScriptedModel": "orchestrator_agents.models.scripted",
     "Source": "orchestrator_contracts.calls",
-    "Specialist": "orchestrator_agents.specialist",
+    "Specialist": "orchestrator_agents.specialists.specialist",
     "Tampered": "orchestrator.journal.chain",
     "capability": "orchestrator_capabilities.functions",
     "run": "orchestrator.api",

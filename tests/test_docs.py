@@ -12,7 +12,7 @@ from typer.main import get_command
 
 import orchestrator
 from orchestrator.cli import app
-from orchestrator.config import read_config
+from orchestrator.project.config import read_config
 from tests.script import call, direct, finish, plan, task
 
 ROOT = Path(__file__).parent.parent

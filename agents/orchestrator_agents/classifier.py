@@ -4,11 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 
 import anyio.to_thread
 
-from orchestrator_agents import prompts, schemas
-from orchestrator_agents.ask import Form, ask
-from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents import prompts
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.models.reading import Reading, Unreadable, read_object
 from orchestrator_agents.runtime import Runtime
+from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import CapabilityError
@@ -140,7 +142,7 @@ def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:
     return Form(lambda card, squeeze: prompt, reader(categories))
 
 
-def schema(categories: Collection[str], most: int) -> schemas.Schema:
+def schema(categories: Collection[str], most: int) -> Schema:
     return schemas.closed(categories=schemas.list_of(schemas.one_of(categories), minItems=1, maxItems=most))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from orchestrator_agents.catalogue import Catalogue
+from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.calls import Call, Observation
 from orchestrator_contracts.decision import ProposedCall

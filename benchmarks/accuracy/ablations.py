@@ -13,7 +13,7 @@ from benchmarks.accuracy.common import folder_cases, report
 from benchmarks.accuracy.folders import outcomes
 from benchmarks.common import scratch
 from orchestrator_agents import classifier
-from orchestrator_agents.concluding import Concluder, Finished
+from orchestrator_agents.executor.result import Finished, ResultCheck
 from orchestrator_agents.models.embedded.client import EmbeddedModel
 from orchestrator_contracts.results import Grounding
 
@@ -39,7 +39,7 @@ def ungrounded(self, place, answer, doubts=()):
 
 WITHOUT = {
     "nothing": [],
-    "grounding": [patch.object(Concluder, "_traced", ungrounded)],
+    "grounding": [patch.object(ResultCheck, "_traced", ungrounded)],
     "constrained schemas": [patch.object(EmbeddedModel, "_request", unconstrained)],
     "classification": [patch.object(classifier, "guides", unclassified)],
 }

@@ -17,10 +17,10 @@ from benchmarks.accuracy.bare import BareModel
 from benchmarks.accuracy.common import folder_cases, report
 from benchmarks.common import scratch
 from orchestrator import Orchestrator, Specialist
-from orchestrator.config import EMBEDDED_MODEL
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.scoring import Outcome, score, score_text
-from orchestrator_agents import deciding
+from orchestrator.project.config import EMBEDDED_MODEL
+from orchestrator_agents.executor import prompt as executor_prompt
 from orchestrator_contracts.calls import Focus
 from tests.loopback import Body, Loopback, Raw
 
@@ -40,12 +40,12 @@ async def single_agent(folder: Path, cases: list[Case]) -> AsyncIterator[Outcome
     await anyio.Path("single.toml").write_text(f"[models.plain]\n{settings}")
     plan = {"tasks": [{"id": "all", "agent": GENERALIST.name, "goal": "${request}"}]}
     async with Orchestrator(folder / "files", config="single.toml", specialists=[GENERALIST]) as orchestrator:
-        with patch.object(deciding, "_schema", _with_a_short_thought):
+        with patch.object(executor_prompt, "_schema", _with_a_short_thought):
             for case in cases:
                 yield score(case, await orchestrator.run(case.request, plan=plan))
 
 
-def _with_a_short_thought(*offered: object, whole=deciding._schema) -> dict:
+def _with_a_short_thought(*offered: object, whole=executor_prompt._schema) -> dict:
     """Left unbounded, the model spends all its tokens there."""
     schema = whole(*offered)
     return schema | {"properties": schema["properties"] | {"thought": {"type": "string", "maxLength": 80}}}
@@ -63,7 +63,9 @@ async def smolagents(folder: Path, cases: list[Case], python: str) -> AsyncItera
         return model.ask_from_thread(turns, REPLY_TOKENS, body.get("stop"))
 
     async with Orchestrator(folder / "files") as orchestrator, BlockingPortal() as portal:
-        describe = orchestrator._submitter.workspace().catalogue.capabilities["sql"].guide
+        describe = (
+            orchestrator._runner.project.workspace(orchestrator._runner.folder).catalogue.capabilities["sql"].guide
+        )
         with Loopback(serve) as endpoint:
             for case in cases:
                 task = f"{describe(Focus(goal=case.request)).notes}\n\n{case.request}"

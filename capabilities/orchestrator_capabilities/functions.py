@@ -11,8 +11,8 @@ import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from orchestrator_capabilities.capability import Capability, Context, Rule
-from orchestrator_capabilities.normalisers import normaliser
-from orchestrator_capabilities.params import coerce
+from orchestrator_capabilities.params.coercion import coerce
+from orchestrator_capabilities.params.normalisers import normaliser
 from orchestrator_contracts.base import JsonObject, explain
 from orchestrator_contracts.calls import Effect, Manual
 from orchestrator_contracts.decision import CONTROL_ACTIONS

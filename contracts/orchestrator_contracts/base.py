@@ -1,11 +1,13 @@
 """The base of every contract."""
 
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 Json: TypeAlias = JsonValue
 JsonObject: TypeAlias = dict[str, JsonValue]
+Schema: TypeAlias = dict[str, Any]
+"""A JSON Schema."""
 
 
 class Contract(BaseModel):

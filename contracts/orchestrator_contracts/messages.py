@@ -108,10 +108,6 @@ class Message(Contract):
         """With every stored field, whether or not this version knows it."""
         return self.stored or (self.payload.model_dump(mode="json") if self.payload else None)
 
-    def is_about(self, task: str) -> bool:
-        """Whether it belongs to the task, or to one item of that fan-out."""
-        return self.task is not None and task in (self.task, self.task.partition("[")[0])
-
 
 def unanswered(messages: Sequence[Message]) -> list[Message]:
     """The questions that have no answer among these messages."""

@@ -1,10 +1,10 @@
-"""The command. Commands import what they need when they run, so that --help loads no model client or database."""
+"""The `orchestrator` command."""
 
 import sys
 
 import typer
 
-from orchestrator.cli import cluster, keeping, projects, reading, running, serving
+from orchestrator.cli.commands import cluster, projects, records, runs, servers, upkeep
 
 app = typer.Typer(
     help="Plan, execute and merge multi-part requests, with a source for each figure and a record of every message.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (running, reading, projects, keeping, serving, cluster):
+for module in (runs, records, projects, upkeep, servers, cluster):
     app.add_typer(module.commands)
 
 
@@ -22,7 +22,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        from orchestrator.cli.terminal import warn
+        from orchestrator.text.terminal import warn
         from orchestrator_contracts.errors import InputError, OrchestratorError
 
         if not isinstance(error, OrchestratorError):

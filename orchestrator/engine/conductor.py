@@ -1,11 +1,11 @@
 """A run from its request to its last task: plan, schedule, and replan. Resume and replay run this same code."""
 
-from orchestrator.engine.carrying import carry_planning
+from orchestrator.engine.carryover import carry_planning
 from orchestrator.engine.scheduler import schedule
 from orchestrator.engine.session import Session
 from orchestrator.engine.tasks import Performer
-from orchestrator_agents.facts import Fact
-from orchestrator_agents.planner import Planner
+from orchestrator_agents.grounding.facts import Fact
+from orchestrator_agents.planner.planner import Planner
 from orchestrator_agents.runtime import Halt, Waiting
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source

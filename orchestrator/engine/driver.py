@@ -14,20 +14,20 @@ from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.session import Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
-from orchestrator.journal.codec import read_messages
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.lookout import POLL_SECONDS
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher, Writer
-from orchestrator_agents.catalogue import Catalogue
 from orchestrator_agents.models.model import Model
+from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Address, Message, unanswered
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Notice, Pause, Run
+from orchestrator_contracts.secrets import Secrets
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Equipment:
 
     catalogue: Catalogue
     models: Mapping[str, Sequence[Model]]
+    secrets: Secrets
     notices: Sequence[str]
 
 
@@ -43,7 +44,6 @@ class Equipment:
 class Driver:
     store: Store
     equip: Callable[[Request, Mapping[str, bytes]], AbstractAsyncContextManager[Equipment]]
-    clean: Callable[[str], str]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
         """If another process owns the run, wait until it is done, dead or frozen."""
@@ -51,7 +51,7 @@ class Driver:
             await anyio.sleep(POLL_SECONDS)
         try:
             record = await self.store.in_thread(self.store.read, run_id)
-            journal = Journal(run_id, record.verified(), self.clean)
+            journal = Journal(run_id, record.verified())
             await self._own(owner, journal, watchers)
         except BaseException as raised:
             error = first_leaf(raised)
@@ -77,6 +77,7 @@ class Driver:
         writer = Writer(self.store, owner, journal, watchers)
         async with AsyncExitStack() as stack, writer.running():
             equipment = await self._equipment(stack, journal.run_id, request)
+            journal.clean_with(equipment.secrets.clean)
             take_up(journal)
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
@@ -140,7 +141,7 @@ class Driver:
     def _relatives(self, run_id: str) -> list[Message]:
         """The messages of every other run that shares this fork's origin, oldest first."""
         others = (other for other in self.store.family(run_id) if other != run_id)
-        messages = [message for other in others for message in read_messages(self.store.read(other).verified())]
+        messages = [message for other in others for message in self.store.messages(other)]
         check_readable(messages)
         return messages
 

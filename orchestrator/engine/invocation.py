@@ -8,16 +8,16 @@ from typing import Any
 
 import anyio
 
-from orchestrator.redaction import SECRET
 from orchestrator_capabilities.capability import Context, Output
-from orchestrator_capabilities.normalisers import normalised
-from orchestrator_capabilities.params import takes_date
+from orchestrator_capabilities.params.coercion import takes_date
+from orchestrator_capabilities.params.normalisers import normalised
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Manual, Observation, Source
 from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError, first_leaf, suggest
 from orchestrator_contracts.figures import figures
+from orchestrator_contracts.secrets import SECRET
 
 MAX_RESULT_CHARS = 10_000_000
 _PAGING = {"limit", "offset", "page", "page_size", "per_page", "top_k", "max_results"}

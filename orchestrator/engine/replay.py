@@ -12,8 +12,8 @@ from orchestrator.engine.upgrades import Past, check_readable, versions
 from orchestrator.engine.version import VERSION
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.journal import Journal, P
-from orchestrator_agents.catalogue import Catalogue
-from orchestrator_agents.consulting import INSIDE_A_CALL
+from orchestrator_agents.asking.from_capabilities import INSIDE_A_CALL
+from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.errors import InputError, first_leaf

@@ -10,9 +10,9 @@ from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.questions import Questions
 from orchestrator.engine.upgrades import Past
 from orchestrator.journal.journal import Journal
-from orchestrator_agents.catalogue import Catalogue
-from orchestrator_agents.consulting import ModelForCapability
+from orchestrator_agents.asking.from_capabilities import ModelForCapability
 from orchestrator_agents.models.model import Model
+from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.capability import Context
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.messages import Message, Place

@@ -6,13 +6,13 @@ from typing import cast
 import anyio
 
 from orchestrator.engine.aggregator import outline
-from orchestrator.engine.carrying import Carrier
+from orchestrator.engine.carryover import Carrier
 from orchestrator.engine.session import Session
-from orchestrator_agents.concluding import Finished
-from orchestrator_agents.executor import Executor
-from orchestrator_agents.facts import Fact
-from orchestrator_agents.grounding import Evidence, with_doubts
-from orchestrator_agents.history import Work
+from orchestrator_agents.executor.executor import Executor
+from orchestrator_agents.executor.history import Work
+from orchestrator_agents.executor.result import Finished
+from orchestrator_agents.grounding.evidence import Evidence, with_doubts
+from orchestrator_agents.grounding.facts import Fact
 from orchestrator_agents.runtime import Called, Halt, Waiting
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Source

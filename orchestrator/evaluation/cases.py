@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from orchestrator.batch import read_lines
+from orchestrator.evaluation.batch import read_lines
 from orchestrator_contracts.base import Contract, JsonObject, explain
 from orchestrator_contracts.canonical import digest, one_line, plain, to_text
 from orchestrator_contracts.errors import InputError, suggest
@@ -27,7 +27,7 @@ def _checked_value(value: object) -> object:
     return to_text(value) if isinstance(value, bool) else value
 
 
-Value = Annotated[int | float | str, BeforeValidator(_checked_value)]
+Expected = Annotated[int | float | str, BeforeValidator(_checked_value)]
 
 
 class _Typed(Contract):
@@ -50,11 +50,11 @@ class Gold(_Typed):
 
     model_config = ConfigDict(extra="ignore")
 
-    values: list[Value] = []
+    values: list[Expected] = []
     """All of these, from any task."""
-    answer: Value | None = None
+    answer: Expected | None = None
     """The last task's last figure; or text that it holds."""
-    answers: list[Value] = []
+    answers: list[Expected] = []
     """Any one of these, from any task."""
     status: RunStatus | None = None
     calls: list[ExpectedCall] | None = None

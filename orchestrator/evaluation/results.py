@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from orchestrator.batch import read_lines
+from orchestrator.evaluation.batch import read_lines
 from orchestrator.evaluation.scoring import Outcome
 from orchestrator_contracts.base import Contract
 from orchestrator_contracts.errors import InputError

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
-from orchestrator.batch import lost_to_an_outage
-from orchestrator.evaluation.cases import Case, Gold, Value
-from orchestrator.records import Records
+from orchestrator.evaluation.batch import lost_to_an_outage
+from orchestrator.evaluation.cases import Case, Expected, Gold
+from orchestrator.runs.records import Records
 from orchestrator_contracts.base import Contract, Json, JsonObject
 from orchestrator_contracts.calls import Call
 from orchestrator_contracts.canonical import one_line, to_text
@@ -101,7 +101,7 @@ def _unmet(gold: Gold, found: list[str], answer: str) -> Iterator[str]:
         yield f"an answer of at most {gold.max_chars:,} characters"
 
 
-def _holds(text: str, value: Value, tolerance: float, final: bool = False) -> bool:
+def _holds(text: str, value: Expected, tolerance: float, final: bool = False) -> bool:
     if (number := _number(value)) is None:
         wanted = _folded(str(value))
         # Whole words only, or "thousand" would hold "USA".

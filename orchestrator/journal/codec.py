@@ -24,13 +24,13 @@ class Codec:
     """For one run, in chain order. A prompt part is stored as its text the first time, and then as its number."""
 
     def __init__(self, clean: Callable[[str], str] = clean_text) -> None:
-        self._clean = clean
+        self.clean = clean
         self._parts: list[str] = []
         self._numbers: dict[str, int] = {}
 
     def storable(self, payload: Payload) -> Any:
         """Cleaned string by string. Agents only ever see what has passed through the journal."""
-        data: Any = plain(payload.model_dump(), self._clean)
+        data: Any = plain(payload.model_dump(), self.clean)
         if isinstance(payload, Request):  # a folder's name may well be a password too, and must still be found
             data |= plain(payload.model_dump(include={"folder", "config", "output"}))
         return data
@@ -40,7 +40,7 @@ class Codec:
             return self._if_clean(payload) or to_text(self.storable(payload))
         data = dict(vars(payload))
         data["turns"] = [
-            {"role": turn.role, "parts": [self._shrink(self._clean(part)) for part in turn.parts]}
+            {"role": turn.role, "parts": [self._shrink(self.clean(part)) for part in turn.parts]}
             for turn in payload.turns
         ]
         for field in _SCHEMAS:
@@ -68,9 +68,7 @@ class Codec:
                 from_json(text)  # a huge number or very deep nesting can be written, and not read back
         except ValueError:  # that, or a lone surrogate
             return None
-        return (
-            None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self._clean(text) != text else text
-        )
+        return None if "\\u0000" in text or '"NaN"' in text or 'Infinity"' in text or self.clean(text) != text else text
 
     def payload(self, kind: str, body: str) -> Payload:
         if kind == Selection.KIND:

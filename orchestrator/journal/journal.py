@@ -42,6 +42,10 @@ class Journal:
         self._chain()
         return self._unsaved
 
+    def clean_with(self, clean: Callable[[str], str]) -> None:
+        """For all that is added from now on. A stored run must be read before its project's secrets are known."""
+        self._codec.clean = clean
+
     async def once(self, address: Address, do: Callable[[], Awaitable[P]]) -> P:
         """What is recorded under this key; or do it and record it. All that is not deterministic goes through here."""
         if (recorded := self.find(address.key)) is not None:

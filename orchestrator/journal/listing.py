@@ -9,14 +9,14 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
-from orchestrator.journal.rows import Index
+from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.results import ACTIVE
 
 
 @dataclass(frozen=True)
-class Filter:
+class RunFilter:
     statuses: Collection[str] = ()
     conversation: str | None = None
     submitter: str | None = None
@@ -40,7 +40,7 @@ class Filter:
         ]
 
 
-def latest(database: Database, matching: Filter, limit: int | None = None) -> list[tuple[Index, Entry]]:
+def latest(database: Database, matching: RunFilter, limit: int | None = None) -> list[tuple[ListedRun, Entry]]:
     """Each matching run's row and last message, newest run first."""
     runs = select(RUNS).where(*matching.conditions()).order_by(RUNS.c.created.desc(), RUNS.c.id.desc()).limit(limit)
     page = runs.subquery()
@@ -55,9 +55,9 @@ def latest(database: Database, matching: Filter, limit: int | None = None) -> li
         return [(row, Entry(*row[: len(Entry._fields)])) for row in connection.execute(query)]
 
 
-def open_questions(database: Database, submitter: str | None = None) -> list[tuple[Index, Question]]:
+def open_questions(database: Database, submitter: str | None = None) -> list[tuple[ListedRun, Question]]:
     """With each one's run, oldest first. Every answer passes through the inbox, so no chain need be read."""
-    unended = Filter((*ACTIVE, "waiting"), submitter=submitter).conditions()
+    unended = RunFilter((*ACTIVE, "waiting"), submitter=submitter).conditions()
     asked = (
         select(RUNS, PAYLOADS.c.body)
         .join(MESSAGES, (MESSAGES.c.run_id == RUNS.c.id) & (MESSAGES.c.kind == Question.KIND))

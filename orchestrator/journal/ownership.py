@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Double, Update, bindparam, case, delete, func
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
-from orchestrator.journal.rows import Index, find_run, insert_entries
+from orchestrator.journal.rows import ListedRun, find_run, insert_entries
 from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import OrchestratorError
 
@@ -99,7 +99,7 @@ class Ownership:
             insert_entries(connection, entries)
 
 
-def is_owned(database: Database, connection: Connection, run: Index) -> bool:
+def is_owned(database: Database, connection: Connection, run: ListedRun) -> bool:
     leased = run.leased_until and run.leased_until > connection.execute(select(database.clock)).scalar_one()
     return bool(leased) and not database.is_abandoned(f"{run.id}.{run.epoch}")
 

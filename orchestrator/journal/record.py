@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.journal import chain
 from orchestrator.journal.chain import Entry, Tampered
-from orchestrator.journal.rows import Index
+from orchestrator.journal.rows import ListedRun
 
 
 @dataclass(frozen=True)
@@ -16,24 +16,24 @@ class Record:
     entries: list[Entry]
     length: int
     head: str
-    index: Index | None = None
+    listed: ListedRun | None = None
     """What the database lists it as. An export has none."""
 
     def verified(self) -> list[Entry]:
         chain.verify(self.run_id, self.entries, self.length, self.head)
-        if self.index and not self._agrees_with(self.index):
+        if self.listed and not self._agrees_with(self.listed):
             raise Tampered(f"Run {self.run_id}: its row in the list of runs was altered.")
         return self.entries
 
-    def _agrees_with(self, index: Index) -> bool:
+    def _agrees_with(self, listed: ListedRun) -> bool:
         first, last = self.entries[0], self.entries[-1]
         ended = json.loads(last.body or "{}").get("status") if last.kind in ("result", "erasure") else "waiting"
-        if index.created != first.time or index.status not in (ended, "running", "queued"):
+        if listed.created != first.time or listed.status not in (ended, "running", "queued"):
             return False
         if not (request := json.loads(first.body or "null")):
             return True
         parent = request["fork"] and request["fork"]["run_id"]
-        return (index.conversation, index.forked_from, index.submitter) == (
+        return (listed.conversation, listed.forked_from, listed.submitter) == (
             request["conversation"],
             parent,
             request["by"],

@@ -11,14 +11,14 @@ from orchestrator.journal.tables import MESSAGES, PAYLOADS, RUNS
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import NotFound
 
-Index = Row[Any]
+ListedRun = Row[Any]
 """A run's row in the list of runs."""
 _RUN = select(RUNS).where(RUNS.c.id == bindparam("run"))
 _INSERTS = [(table.name, table.c.keys(), attrgetter(*table.c.keys())) for table in (MESSAGES, PAYLOADS)]
 _ROWS_AT_ONCE = 50
 
 
-def find_run(connection: Connection, run_id: str) -> Index:
+def find_run(connection: Connection, run_id: str) -> ListedRun:
     row = connection.execute(_RUN, {"run": clean_text(run_id)}).first()
     if row is None:
         if connection.scalar(select(MESSAGES.c.seq).where(MESSAGES.c.run_id == clean_text(run_id)).limit(1)):

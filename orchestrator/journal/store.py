@@ -14,17 +14,19 @@ from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.codec import read_messages
 from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
 from orchestrator.journal.lookout import Lookout
 from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.record import Record
-from orchestrator.journal.rows import Index, find_run, insert_entries
+from orchestrator.journal.rows import ListedRun, find_run, insert_entries
 from orchestrator.journal.sqlite import SQLite
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.base import Payload, Unknown
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
+from orchestrator_contracts.messages import Message
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ACTIVE, ENDED
 
@@ -81,7 +83,7 @@ class Store:
             return False
         return True
 
-    def index(self, run_id: str) -> Index:
+    def listed(self, run_id: str) -> ListedRun:
         with self.database.reading() as connection:
             return find_run(connection, run_id)
 
@@ -93,6 +95,15 @@ class Store:
             run = find_run(connection, run_id)
             entries = [Entry(*row) for row in connection.execute(query, {"run": run_id}).all()]
         return Record(run_id, entries, run.length, run.head, run)
+
+    def messages(self, run_id: str) -> list[Message]:
+        """All of them, verified."""
+        return read_messages(self.read(run_id).verified())
+
+    def request(self, run_id: str) -> Request | None:
+        """None once erased."""
+        payloads = (message.payload for message in read_messages(self.read(run_id, until=1).entries))
+        return next((payload for payload in payloads if isinstance(payload, Request)), None)
 
     def uploads(self, run_id: str, request: Request) -> dict[str, bytes]:
         """The files that came with the request, checked against it."""

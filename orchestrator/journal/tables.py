@@ -5,11 +5,11 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 
-class Row(SQLModel, registry=registry()):
+class BaseRow(SQLModel, registry=registry()):
     """Its own registry keeps these tables out of a host application's SQLModel metadata."""
 
 
-class RunRow(Row, table=True):
+class RunRow(BaseRow, table=True):
     """An index and a lock. The truth is in the messages."""
 
     __tablename__ = "orchestrator_runs"
@@ -41,7 +41,7 @@ class RunRow(Row, table=True):
     """Why its last owner could not start on it."""
 
 
-class MessageRow(Row, table=True):
+class MessageRow(BaseRow, table=True):
     __tablename__ = "orchestrator_messages"
     run_id: str = Field(primary_key=True)
     seq: int = Field(primary_key=True)
@@ -57,7 +57,7 @@ class MessageRow(Row, table=True):
     hash: str
 
 
-class PayloadRow(Row, table=True):
+class PayloadRow(BaseRow, table=True):
     __tablename__ = "orchestrator_payloads"
     run_id: str = Field(primary_key=True)
     seq: int = Field(primary_key=True)
@@ -65,7 +65,7 @@ class PayloadRow(Row, table=True):
     body: str
 
 
-class InboxRow(Row, table=True):
+class InboxRow(BaseRow, table=True):
     """An answer or a cancel, for the run's owner to chain. The key lets each question be answered once."""
 
     __tablename__ = "orchestrator_inbox"
@@ -75,7 +75,7 @@ class InboxRow(Row, table=True):
     body: str
 
 
-class UploadRow(Row, table=True):
+class UploadRow(BaseRow, table=True):
     """A file that came with a request, which holds its digest."""
 
     __tablename__ = "orchestrator_uploads"
@@ -84,8 +84,8 @@ class UploadRow(Row, table=True):
     content: bytes
 
 
-RUNS: Table = Row.metadata.tables["orchestrator_runs"]
-MESSAGES: Table = Row.metadata.tables["orchestrator_messages"]
-PAYLOADS: Table = Row.metadata.tables["orchestrator_payloads"]
-INBOX: Table = Row.metadata.tables["orchestrator_inbox"]
-UPLOADS: Table = Row.metadata.tables["orchestrator_uploads"]
+RUNS: Table = BaseRow.metadata.tables["orchestrator_runs"]
+MESSAGES: Table = BaseRow.metadata.tables["orchestrator_messages"]
+PAYLOADS: Table = BaseRow.metadata.tables["orchestrator_payloads"]
+INBOX: Table = BaseRow.metadata.tables["orchestrator_inbox"]
+UPLOADS: Table = BaseRow.metadata.tables["orchestrator_uploads"]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.journal.rows import Index
+from orchestrator.journal.rows import ListedRun
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.service import ROLES, KeySettings, Role
@@ -46,7 +46,7 @@ class Principal:
                 f"To {action}, a key needs the role '{role}'. '{self.name}' has: {', '.join(sorted(self.roles))}."
             )
 
-    def check_visible(self, run: Index) -> None:
+    def check_visible(self, run: ListedRun) -> None:
         if self.only_runs_of not in (None, run.submitter):
             raise NotFound.run(run.id)
 
@@ -54,10 +54,10 @@ class Principal:
         """Thoughts, prompts, raw evidence and the server's settings are for auditors."""
         return "audit" in self.roles or kind in _PROGRESS
 
-    def owns(self, run: Index) -> bool:
+    def owns(self, run: ListedRun) -> bool:
         return "submit" in self.roles and run.submitter == self.name
 
-    def may_answer(self, question: Question, run: Index) -> bool:
+    def may_answer(self, question: Question, run: ListedRun) -> bool:
         return "approve" in self.roles or (question.kind == "clarification" and self.owns(run))
 
 

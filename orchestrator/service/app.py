@@ -8,12 +8,12 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from orchestrator.metrics import Metrics
-from orchestrator.records import current_user
+from orchestrator.runs.records import current_user
 from orchestrator.service import chat, problems, routes
 from orchestrator.service.access import Keys, Principal
 from orchestrator.service.guard import Guard
 from orchestrator.service.service import Service
+from orchestrator.telemetry.metrics import Metrics
 from orchestrator_contracts.service import Health, Problem
 
 _CONSOLE = Path(__file__).with_name("console")

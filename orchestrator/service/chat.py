@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import StreamingResponse
 
-from orchestrator import views
-from orchestrator.journal.listing import Filter
-from orchestrator.journal.rows import Index
+from orchestrator.journal.listing import RunFilter
+from orchestrator.journal.rows import ListedRun
 from orchestrator.service.access import Principal
 from orchestrator.service.problems import documented
 from orchestrator.service.routes import MAX_WAIT, IdempotencyKey, Serving, Who
 from orchestrator.service.service import Service
+from orchestrator.text.runs import question_text, source_text
 from orchestrator_contracts import chat as wire
 from orchestrator_contracts.canonical import clean_text, digest, one_line, to_text
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
@@ -98,7 +98,7 @@ async def _accept(
     stem = continued or f"chat-{fingerprint}-"
     if is_retry and key is None:
         # OpenAI's clients send no key with a retry. The journal is asked, since this server may have just restarted.
-        alike = Filter(conversation=continued, submitter=who.name, words=" ".join(text.split())[:200])
+        alike = RunFilter(conversation=continued, submitter=who.name, words=" ".join(text.split())[:200])
         for run in (await service.runs(who, alike, 50, None)).runs:
             if (previous and run.run_id == previous.id) or datetime.now(UTC) - run.created > _RETRY_WINDOW:
                 break
@@ -130,7 +130,7 @@ def _request_text(message: wire.ChatMessage) -> str:
 
 async def _previous_turn(
     service: Service, who: Principal, messages: list[wire.ChatMessage]
-) -> tuple[Index | None, str | None]:
+) -> tuple[ListedRun | None, str | None]:
     """The run behind the latest reply of ours, if it is this key's; and the clarification that the reply asked for."""
     last_lines = (each.text.rpartition("\n")[2] for each in reversed(messages) if each.role == "assistant")
     if named := next(filter(None, map(_LAST_LINE.fullmatch, last_lines)), None):
@@ -156,13 +156,13 @@ def _completion(run: Run, model: str, console: str) -> wire.ChatCompletion:
 
 def _reply_text(run: Run, console: str) -> str:
     asked = next((question for question in run.pending if question.kind == "clarification"), None)
-    sources = [f"- {views.source(source)}" for source in run.sources[:_SOURCES_SHOWN]]
+    sources = [f"- {source_text(source)}" for source in run.sources[:_SOURCES_SHOWN]]
     sections = [
         run.answer,
         "\n".join(["Sources", *sources]) if sources else "",
         *(f"Note: {notice}" for notice in run.notices),
         *(
-            f"{views.question(question)}\n\nChat can't approve. Settle it in the inbox at {console}"
+            f"{question_text(question)}\n\nChat can't approve. Settle it in the inbox at {console}"
             for question in run.pending
             if question.kind != "clarification"
         ),

@@ -7,7 +7,7 @@ from orchestrator.journal.chain import Entry
 from orchestrator.journal.codec import Codec
 from orchestrator.service.access import Principal
 from orchestrator.service.service import Service
-from orchestrator.summaries import summary
+from orchestrator.text.messages import summary
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.results import ENDED
 from orchestrator_contracts.service import Event, EventPage
@@ -42,7 +42,7 @@ class Events:
             return (
                 list(self._decode(record.entries)),
                 record.length,
-                bool(record.index and record.index.status in ENDED),
+                bool(record.listed and record.listed.status in ENDED),
             )
 
         while not service.closing:

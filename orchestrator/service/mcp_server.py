@@ -13,25 +13,26 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from orchestrator.api import Orchestrator
-from orchestrator.cli.terminal import stdout_kept_clean
-from orchestrator.hosting import dispatcher_for, get_ready, stop_signal
-from orchestrator.records import current_user
+from orchestrator.dispatch.choice import dispatcher_for
+from orchestrator.dispatch.process import get_ready, stop_signal
+from orchestrator.runs.records import current_user
+from orchestrator.runs.runner import Runner
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator.service.service import Service
+from orchestrator.text.terminal import stdout_kept_clean
+from orchestrator_contracts import service as wire
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.request import MAX_TEXT
 from orchestrator_contracts.results import ACTIVE, Run, RunStatus
-from orchestrator_contracts.service import Submission
 
 # Many clients give up on a tool after 60 seconds, and some after 30.
 _WAIT_SECONDS = 25
 _FOR_A_PERSON = "Only a person can settle {0}, in a terminal: `orchestrator inbox` shows how. Tell the user."
 
-Wait = Annotated[float, Field(ge=0, le=50, description="Seconds to wait for the run to end or need a person.")]
-Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+ToolWait = Annotated[float, Field(ge=0, le=50, description="Seconds to wait for the run to end or need a person.")]
+ToolText = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 Conversation = Annotated[
     str | None, Field(min_length=1, max_length=200, description="Any name. Requests that share it can follow up.")
 ]
@@ -47,11 +48,11 @@ class Report(BaseModel):
     next_steps: list[str]
 
 
-async def serve(orchestrator: Orchestrator) -> None:
+async def serve(runner: Runner) -> None:
     """Until standard input closes."""
     with stdout_kept_clean():  # a user's module may print as it loads
-        await get_ready(orchestrator)
-    service = Service(orchestrator, dispatcher_for(orchestrator))
+        await get_ready(runner)
+    service = Service(runner, dispatcher_for(runner))
 
     @asynccontextmanager
     async def running(_: MCPServer[None]) -> AsyncIterator[None]:
@@ -84,19 +85,21 @@ class _Tools:
         self._service = service
         self._who = Principal(current_user(), frozenset({"submit"}))
 
-    async def submit(self, request: Text, conversation: Conversation = None, wait: Wait = _WAIT_SECONDS) -> Report:
+    async def submit(
+        self, request: ToolText, conversation: Conversation = None, wait: ToolWait = _WAIT_SECONDS
+    ) -> Report:
         """Ask about the user's tables and documents, or have work done, in plain words. It may have several parts.
 
         Each call starts a new run, so don't repeat a request to see how it is going: call `status`.
         """
-        submission = Submission(request=request, conversation=conversation)
+        submission = wire.Submission(request=request, conversation=conversation)
         return await self._report(self._service.submit(self._who, submission), wait)
 
-    async def status(self, run_id: str, wait: Wait = _WAIT_SECONDS) -> Report:
+    async def status(self, run_id: str, wait: ToolWait = _WAIT_SECONDS) -> Report:
         """A run's answer and sources so far, and the questions that it waits on."""
         return await self._report(run_id, wait)
 
-    async def answer(self, question_id: str, text: Text, wait: Wait = _WAIT_SECONDS) -> Report:
+    async def answer(self, question_id: str, text: ToolText, wait: ToolWait = _WAIT_SECONDS) -> Report:
         """Answer a pending question of the kind `clarification`, and continue its run. It approves nothing."""
         return await self._report(self._service.respond(self._who, question_id, "answered", text), wait)
 

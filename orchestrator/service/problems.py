@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from orchestrator.journal.chain import Tampered
-from orchestrator.log import trouble
 from orchestrator.service.access import Forbidden
 from orchestrator.service.service import Overloaded
+from orchestrator.telemetry.log import trouble
 from orchestrator_contracts.canonical import clean_text, one_line
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.service import Problem

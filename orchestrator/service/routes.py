@@ -8,9 +8,10 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.chain import Tampered
 from orchestrator.journal.exports import export_lines
-from orchestrator.journal.listing import Filter
+from orchestrator.journal.filters import MessageFilter
+from orchestrator.journal.listing import RunFilter
 from orchestrator.service.access import Principal
 from orchestrator.service.events import Events
 from orchestrator.service.problems import documented
@@ -97,7 +98,7 @@ async def list_runs(
     cursor: Text = "",
 ) -> wire.RunPage:
     """The runs that this key can see, newest first."""
-    matching = Filter(set(status), clean_text(conversation) or None, clean_text(by) or None, clean_text(search))
+    matching = RunFilter(set(status), clean_text(conversation) or None, clean_text(by) or None, clean_text(search))
     return await service.runs(who, matching, limit, cursor)
 
 
@@ -140,11 +141,7 @@ async def list_messages(
     payloads: Payloads = True,
 ) -> wire.EventPage:
     """Who told whom what. Without the role `audit`, only plans, results, questions and answers."""
-
-    def wanted(entry: Entry) -> bool:
-        about = ("", entry.task, (entry.task or "").partition("[")[0])
-        return task in about and agent in ("", entry.sender, entry.recipient) and kind in ("", entry.kind)
-
+    wanted = MessageFilter(task or None, agent or None, kind or None)
     return await Events(service, who, run_id, after, payloads).page(limit, wanted)
 
 

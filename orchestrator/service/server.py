@@ -8,12 +8,13 @@ from contextlib import AbstractContextManager, nullcontext
 import anyio
 import uvicorn
 
-from orchestrator.api import Orchestrator
-from orchestrator.hosting import dispatcher_for, get_ready, stop_signal
-from orchestrator.metrics import Metrics
+from orchestrator.dispatch.choice import dispatcher_for
+from orchestrator.dispatch.process import get_ready, stop_signal
+from orchestrator.runs.runner import Runner
 from orchestrator.service.access import KEY_VARIABLE, Keys
 from orchestrator.service.app import create_app
 from orchestrator.service.service import Service
+from orchestrator.telemetry.metrics import Metrics
 from orchestrator_contracts.errors import InputError
 
 
@@ -23,11 +24,11 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-async def serve(orchestrator: Orchestrator, host: str, port: int, announce: Callable[[str, Keys], None]) -> None:
-    await get_ready(orchestrator)
-    keys = Keys(orchestrator._config.service.keys)
-    service = Service(orchestrator, dispatcher_for(orchestrator))
-    metrics = Metrics.of(orchestrator)
+async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, Keys], None]) -> None:
+    await get_ready(runner)
+    keys = Keys(runner.project.config.service.keys)
+    service = Service(runner, dispatcher_for(runner))
+    runner.watchers.append(metrics := Metrics(runner.store.database))
     with _listen(host, port, bool(keys)) as listener:
         address, port = listener.getsockname()[:2]
         app = create_app(service, metrics, keys, address if ipaddress.ip_address(address).is_loopback else None)

@@ -9,22 +9,23 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from orchestrator import answering
-from orchestrator.api import Orchestrator
-from orchestrator.desk import run_id_of
-from orchestrator.dispatch import Dispatcher, Outbox
+from orchestrator.dispatch.outbox import Dispatcher, Outbox
 from orchestrator.journal import listing
-from orchestrator.journal.listing import Filter
-from orchestrator.journal.rows import Index
-from orchestrator.records import HELD_UP
+from orchestrator.journal.listing import RunFilter
+from orchestrator.journal.rows import ListedRun
+from orchestrator.project.workspace import Workspace
+from orchestrator.runs import answers
+from orchestrator.runs.records import HELD_UP
+from orchestrator.runs.runner import Runner, run_id_of
+from orchestrator.runs.submission import Submission
 from orchestrator.service.access import Forbidden, Principal
-from orchestrator.workspace import Workspace
+from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import clean_text, one_line, to_text
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import ACTIVE, Run
-from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Submission, Upload
+from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Upload
 
 T = TypeVar("T")
 _MANUALS_SHOWN = 50
@@ -35,13 +36,13 @@ class Overloaded(OrchestratorError):
 
 
 class Service:
-    def __init__(self, orchestrator: Orchestrator, dispatcher: Dispatcher) -> None:
-        self.records = orchestrator.records
-        self.store = self.records._store
-        self.settings = orchestrator._config.service
-        self.clean = orchestrator._outfitter.secrets.clean
+    def __init__(self, runner: Runner, dispatcher: Dispatcher) -> None:
+        self.records = runner.records
+        self.store = runner.store
+        self.settings = runner.project.config.service
+        self.clean = runner.project.secrets.clean
         self.closing = False
-        self._desk = orchestrator._desk
+        self._runner = runner
         self._dispatcher = dispatcher
         self._outbox = Outbox(self.store, dispatcher)
         self._waits: set[anyio.CancelScope] = set()
@@ -78,25 +79,23 @@ class Service:
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    async def submit(self, who: Principal, submission: Submission, key: str | None = None) -> str:
+    async def submit(self, who: Principal, sent: wire.Submission, key: str | None = None) -> str:
         who.require("submit", "submit a request")
-        plan = submission.plan.model_dump() if submission.plan else None
-        if submission.specialist is not None:
+        plan = sent.plan.model_dump() if sent.plan else None
+        if sent.specialist is not None:
             known = [specialist.name for specialist in await self.specialists()]
-            if plan or submission.specialist not in known:
-                hint = suggest(submission.specialist[:100], known)
+            if plan or sent.specialist not in known:
+                hint = suggest(sent.specialist[:100], known)
                 raise InputError(f"Give either a plan, or one of the specialists: {', '.join(known[:50])}.{hint}")
-            plan = {"tasks": [{"id": "answer", "agent": submission.specialist, "goal": "${request}"}]}
-        uploads = {upload.name: _content(upload) for upload in submission.files}
-        if len({name.casefold() for name in uploads}) < len(submission.files):
+            plan = {"tasks": [{"id": "answer", "agent": sent.specialist, "goal": "${request}"}]}
+        uploads = {upload.name: _content(upload) for upload in sent.files}
+        if len({name.casefold() for name in uploads}) < len(sent.files):
             raise InputError("Two files have the same name. Rename one.")
-        caller, key = {**submission.caller, **who.caller}, _scoped(who, key)
-        async with self._room_for(key):
-            desk = self._desk.of(who.name)
+        caller = {**sent.caller, **who.caller}
+        submission = Submission(sent.request, who.name, plan, sent.conversation, caller, uploads, _scoped(who, key))
+        async with self._room_for(submission.key):
             try:
-                run_id = await desk.submit(
-                    submission.request, plan, submission.conversation, caller, uploads=uploads, key=key
-                )
+                run_id = await self._runner.submit(submission)
             except InputError:
                 await self._workspace()  # which raises first, if the fault is the server's
                 raise
@@ -106,28 +105,29 @@ class Service:
         # A fork has its parent's caller data, so nobody else may make one.
         if not who.owns(await self.find(who, run_id)):
             raise Forbidden("Only the key that submitted a run can fork it.")
-        parent = await self.in_thread(self._desk.request_of, run_id)
+        parent = await self.in_thread(self.store.request, run_id)
         if parent and not who.caller.items() <= parent.caller.items():
             raise Forbidden("That run has other caller data than this key has now. Submit its request again.")
         async with self._room_for(key := _scoped(who, key)):
-            return self._dispatched(await self._desk.of(who.name).fork(run_id, task, key))
+            return self._dispatched(await self._runner.fork(run_id, task, who.name, key))
 
     async def cancel(self, who: Principal, run_id: str) -> str:
         if not who.owns(await self.find(who, run_id)):
             who.require("approve", "cancel another key's run")
-        return self._dispatched(await self._desk.of(who.name).cancel(run_id))
+        return self._dispatched(await self._runner.cancel(run_id, who.name))
 
-    async def respond(self, who: Principal, question_id: str, verdict: answering.Response, given: Json) -> str:
+    async def respond(self, who: Principal, question_id: str, verdict: answers.Choice, given: Json) -> str:
         def check(question: Question) -> None:
             if not who.may_answer(question, run):
                 who.require("approve", f"settle this {question.kind.replace('_', ' ')}")
 
-        run = await self.find(who, answering.run_of(question_id))
-        return self._dispatched(await self._desk.of(who.name).respond(question_id, verdict, given, check))
+        run = await self.find(who, answers.run_of(question_id))
+        response = answers.Response(question_id, verdict, given, who.name)
+        return self._dispatched(await self._runner.respond(response, check))
 
-    async def find(self, who: Principal, run_id: str) -> Index:
+    async def find(self, who: Principal, run_id: str) -> ListedRun:
         """Every id that comes from outside passes here first, so none is taken for a path."""
-        run = await self.in_thread(self.store.index, run_id)
+        run = await self.in_thread(self.store.listed, run_id)
         who.check_visible(run)
         return run
 
@@ -145,7 +145,7 @@ class Service:
         notices = [f"{HELD_UP}the server's log has the cause." if n.startswith(HELD_UP) else n for n in result.notices]
         return result.model_copy(update={"notices": notices})
 
-    async def runs(self, who: Principal, matching: Filter, limit: int, cursor: str | None) -> RunPage:
+    async def runs(self, who: Principal, matching: RunFilter, limit: int, cursor: str | None) -> RunPage:
         if who.only_runs_of and matching.submitter not in (None, who.name):
             return RunPage(runs=[], next=None)
         created, _, last_id = clean_text(cursor or "").replace("_", "+").partition("~")
@@ -154,7 +154,7 @@ class Service:
 
         def read() -> RunPage:
             found = listing.latest(self.store.database, matching, limit + 1)
-            runs = [_summary(self.records._run_ending_in(entry), row) for row, entry in found[:limit]]
+            runs = [_summary(self.records.run_ending_in(entry), row) for row, entry in found[:limit]]
             last = found[limit - 1][0] if len(found) > limit else None
             return RunPage(runs=runs, next=f"{last.created}~{last.id}".replace("+", "_") if last else None)
 
@@ -182,7 +182,7 @@ class Service:
 
     async def _workspace(self) -> Workspace:
         try:
-            return await self.in_thread(self._desk.submitter.workspace)
+            return await self.in_thread(self._runner.project.workspace, self._runner.folder)
         except InputError as error:
             raise OrchestratorError(str(error)) from None
 
@@ -194,7 +194,7 @@ class Service:
         try:
             if ahead + await self.in_thread(listing.backlog, self.store.database) >= self.settings.queue:
                 try:
-                    await self.in_thread(self.store.index, run_id_of(key))
+                    await self.in_thread(self.store.listed, run_id_of(key))
                 except NotFound:
                     limit = f"{self.settings.queue:,} runs are queued or running (service.queue)"
                     raise Overloaded(f"{limit}. Try again later.") from None
@@ -220,6 +220,6 @@ def _content(upload: Upload) -> bytes:
         raise InputError(f"The content of {upload.name} is not base64. Encode it, or send it as `text`.") from None
 
 
-def _summary(run: Run, row: Index) -> RunSummary:
+def _summary(run: Run, row: ListedRun) -> RunSummary:
     shared = {name: getattr(run, name) for name in ("run_id", "status", "created", "conversation", "usage")}
     return RunSummary(**shared, request=one_line(run.request or " ".join(run.notices)), by=row.submitter)

@@ -17,13 +17,13 @@ server = MCPServer("test")
 arrived = []
 
 
-class Filter(BaseModel):
+class RunFilter(BaseModel):
     colour: Literal["red", "blue"]
     limit: int = 1
 
 
 @server.tool(annotations=types.ToolAnnotations(read_only_hint=True))
-def find(filter: Filter) -> list[str]:
+def find(filter: RunFilter) -> list[str]:
     """Find things by colour."""
     return [filter.colour] * filter.limit
 

@@ -85,7 +85,7 @@ async def test_a_server_on_the_sdk(load, sdk, tmp_path, monkeypatch, capfd):
 
     manual = tools["find"].manual
     assert (manual.description, manual.category) == ("Find things by colour.", "box")
-    assert manual.parameters["properties"]["filter"] == {"$ref": "#/$defs/Filter"}
+    assert manual.parameters["properties"]["filter"] == {"$ref": "#/$defs/RunFilter"}
     found = await tools.call("find", filter='{"colour": "red", "limit": "2"}')
     assert (found.value, found.sources[0].name, found.sources[0].place) == (["red", "red"], "find", "box")
     with pytest.raises(CapabilityError, match=r"^filter.colour: 'pink' is not one of \['red', 'blue'\]$"):

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator_capabilities.dates import shift, working_days_between
+from orchestrator_capabilities.calculator.dates import shift, working_days_between
 
 DAYS = st.dates(date(1990, 1, 1), date(2050, 1, 1))
 

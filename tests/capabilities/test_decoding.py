@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator_capabilities.decoding import UnreadableError, open_text
+from orchestrator_capabilities.files.decoding import UnreadableError, open_text
 
 WESTERN = ["It’s the firm’s rule.", "A refund is “final” – no exceptions.", "25°C ±2", "Málaga, São Paulo", "€1;€2\n€3"]
 CHINESE = ["退货政策", "顾客可以在45天内退货。", "name,city\n1,北京\n2,上海\n"]

@@ -8,7 +8,7 @@ import pytest
 from orchestrator_capabilities.capability import Context
 from orchestrator_capabilities.documents import Documents
 from orchestrator_capabilities.documents.passages import MAX_CHARACTERS
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_contracts.calls import Focus, Source
 from orchestrator_contracts.errors import CapabilityError
 

@@ -16,7 +16,7 @@ from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfgen.canvas import Canvas
 
 from orchestrator_capabilities.documents import Documents
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 
 SCAN = None
 
@@ -171,7 +171,8 @@ def test_libraries_load_only_when_needed_and_print_nothing(folder, tmp_path):
     (folder / "feed.html").write_text('<?xml version="1.0"?><feed>News</feed>')
     script = f"""
 import sys, pathlib
-from orchestrator_capabilities import documents, folder, tables
+from orchestrator_capabilities import documents, tables
+from orchestrator_capabilities.files import folder
 assert not {{"pypdf", "mammoth", "bs4", "python_calamine", "chardet"}} & set(sys.modules)
 root = pathlib.Path({str(tmp_path)!r})
 assert len(documents.Documents(folder.list_files(root / "files"), root / "cache").problems()) == 1

@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from orchestrator import CapabilityError, Context, InputError, capability
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.reports import report_capabilities
 

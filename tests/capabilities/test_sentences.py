@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator_capabilities.sentences import sentences
+from orchestrator_capabilities.text.sentences import sentences
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import anyio
 import pytest
 
 from orchestrator_capabilities.capability import Context
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.tables import Tables, query
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import CapabilityError
@@ -259,7 +259,7 @@ def test_processes_share_a_cache_and_import_duckdb_only_on_use(tmp_path):
     tables_of(tmp_path, {"sales.csv": SALES})
     script = """
 import sys, pathlib
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.tables import Tables
 tables = Tables(list_files(pathlib.Path("files")), pathlib.Path("cache"))
 tables.capabilities()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.tables import Tables
 
 CLEAN = "item,sold,amount,zip\nCafé,2024-01-05,1234.5,01234\nRug,2024-03-28,-80.25,20095\n"

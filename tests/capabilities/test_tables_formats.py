@@ -9,8 +9,9 @@ import duckdb
 import openpyxl
 import pytest
 
-from orchestrator_capabilities.folder import list_files
-from orchestrator_capabilities.tables import Tables, records, workbook
+from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.tables import Tables
+from orchestrator_capabilities.tables.readers import records, workbook
 from orchestrator_contracts.errors import CapabilityError
 
 

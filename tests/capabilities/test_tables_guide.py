@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator_capabilities.folder import list_files
+from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.tables import Tables
 from orchestrator_contracts.calls import Focus
 

@@ -51,7 +51,7 @@ async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lan
             except Crash:
                 pass
         if postgres:  # to spare the wait for each lease, which the next test sits out
-            with Records()._store.database.writing() as connection:
+            with Records().store.database.writing() as connection:
                 connection.exec_driver_sql("UPDATE orchestrator_runs SET leased_until = 1 WHERE leased_until > 1")
         unknown += await payroll.resume_and_check(seen[0].run_id, folder, endpoint)
     assert fatal > 15
@@ -121,8 +121,8 @@ def test_ctrl_c_lets_a_write_finish_and_the_run_resumes(held, cli, write):
     process.send_signal(signal.SIGINT)
     with pytest.raises(Exception, match="timed out"):
         process.wait(0.5)
-    first_lease = Records()._store.index(run_id).leased_until
-    wait_for(lambda: Records()._store.index(run_id).leased_until > first_lease)
+    first_lease = Records().store.listed(run_id).leased_until
+    wait_for(lambda: Records().store.listed(run_id).leased_until > first_lease)
     write("release", "")
     _, err = process.communicate(timeout=60)
     assert (process.returncode, err.strip()) == (130, f"Interrupted. `orchestrator resume {run_id}` continues the run.")
@@ -146,7 +146,7 @@ def test_cancel_stops_a_run_from_another_process(held, write):
 
 def test_a_frozen_owner_that_wakes_up_can_write_nothing(held, cli, write, monkeypatch):
     process, run_id, payments = held
-    with Records()._store.database.writing() as connection:
+    with Records().store.database.writing() as connection:
         process.send_signal(signal.SIGSTOP)
         connection.exec_driver_sql(
             "UPDATE orchestrator_runs SET leased_until = 1"

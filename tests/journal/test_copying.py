@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator import Orchestrator, Records
 from orchestrator.journal.ownership import Ownership
+from orchestrator.runs.submission import Submission
 from tests import serving
 from tests.script import direct, plan
 
@@ -18,7 +19,9 @@ PAY = plan(direct("t1", "pay", to="ann"), direct("t2", "sql", "t1", query="SELEC
 async def waiting(tmp_path):
     serving.set_up(tmp_path)
     async with Orchestrator(database_url=OLD) as old:
-        return await old.resume(await old._desk.submit("Pay", PAY, uploads={"mine.csv": b"n,m\n7,8\n"}))
+        return await old.resume(
+            await old._runner.submit(Submission("Pay", plan=PAY, uploads={"mine.csv": b"n,m\n7,8\n"}))
+        )
 
 
 async def test_copied_runs_verify_and_resume_with_their_uploads(waiting, cli, tmp_path):
@@ -37,7 +40,7 @@ async def test_copied_runs_verify_and_resume_with_their_uploads(waiting, cli, tm
 
 
 async def test_a_journal_in_use_or_another_file_is_refused(waiting, cli, tmp_path):
-    owner = Ownership.claim(Records(OLD)._store.database, waiting.run_id)
+    owner = Ownership.claim(Records(OLD).store.database, waiting.run_id)
     assert "is driving run" in cli("copy-journal", "old.db").err
     owner.unlock()
     with closing(sqlite3.connect("other.db")) as other:

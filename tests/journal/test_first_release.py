@@ -70,7 +70,7 @@ def test_every_run_opens_whole_verifies_and_exports(runs, cli):
         assert [cli(*command).status for command in commands] == [0] * 4
         assert "(erased)" not in cli("audit", run.run_id).out + cli("audit", run.run_id, "--full").out
         lines = map(json.loads, cli("audit", run.run_id, "--jsonl").out.splitlines())
-        for line, entry in zip(lines, Records()._record(exported).entries, strict=True):
+        for line, entry in zip(lines, Records().record(exported).entries, strict=True):
             stored = json.loads(entry.body)
             assert stored.keys() <= line["payload"].keys() if entry.kind == "prompt" else holds(line["payload"], stored)
 

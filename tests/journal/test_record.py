@@ -14,9 +14,10 @@ import orchestrator
 from orchestrator import InputError, Orchestrator, OrchestratorError, Records, Tampered, capability
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.record import Record
-from orchestrator.journal.tables import Row
-from orchestrator.redaction import mask
-from orchestrator_agents import deciding, prompts
+from orchestrator.journal.tables import BaseRow
+from orchestrator.text.personal_data import mask
+from orchestrator_agents import prompts
+from orchestrator_agents.executor import prompt as executor_prompt
 from orchestrator_contracts.calls import Observation
 from orchestrator_contracts.messages import Address
 from orchestrator_contracts.model import Prompt
@@ -38,15 +39,15 @@ def run(endpoint):
 
 
 def tamper(script):
-    with Records()._store.database.writing() as connection:
+    with Records().store.database.writing() as connection:
         for statement in script.split(";"):
             connection.exec_driver_sql(statement)
 
 
 def stored_bytes(tmp_path):
     """Every row, and SQLite's files, which could also hold what was deleted."""
-    with Records()._store.database.reading() as connection:
-        rows = [connection.execute(table.select()).all() for table in Row.metadata.tables.values()]
+    with Records().store.database.reading() as connection:
+        rows = [connection.execute(table.select()).all() for table in BaseRow.metadata.tables.values()]
     files = [path.read_bytes() for path in (tmp_path / ".state").glob("journal.db*") if path.is_file()]
     return b"".join([*files, str([tuple(row) for table in rows for row in table]).encode()])
 
@@ -62,7 +63,7 @@ def test_the_record_holds_each_exact_prompt_and_says_who_told_whom(run, endpoint
 
 
 def test_each_prompt_part_is_stored_once(run):
-    bodies = [entry.body for entry in Records()._record(run.run_id).entries]
+    bodies = [entry.body for entry in Records().record(run.run_id).entries]
     assert sum("Reach the goal in steps" in body for body in bodies) == 1
 
 
@@ -116,7 +117,7 @@ async def test_replay_makes_no_call_and_shows_the_first_divergence(run, endpoint
         replayed = await desk.replay(run.run_id)
         assert (replayed.run, replayed.divergence, len(endpoint.requests)) == (run, None, 3)
         render = prompts.render
-        monkeypatch.setattr(deciding, "_start", deciding._start.__wrapped__)
+        monkeypatch.setattr(executor_prompt, "_start", executor_prompt._start.__wrapped__)
         monkeypatch.setattr(
             prompts, "render", lambda name, **more: render(name, **more).replace("Reach the", "Meet the")
         )
@@ -231,9 +232,9 @@ def test_masking_hides_personal_data_and_keeps_figures():
 
 
 def test_the_migrations_build_the_tables_that_the_code_declares():
-    with Records()._store.database.reading() as connection:
+    with Records().store.database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "orchestrator_version"})
-        assert compare_metadata(context, Row.metadata) == []
+        assert compare_metadata(context, BaseRow.metadata) == []
 
 
 def test_a_journal_from_a_later_release_is_left_alone(run):
@@ -243,7 +244,7 @@ def test_a_journal_from_a_later_release_is_left_alone(run):
 
 
 def test_nothing_can_be_added_after_a_run_has_ended(run):
-    record = Records()._record(run.run_id)
+    record = Records().record(run.run_id)
     journal = Journal(run.run_id, record.entries)
     journal.say(Address("forged", "aggregator", "user"), run.model_copy(update={"answer": "9"}))
     forged = Record(run.run_id, record.entries + journal.unsaved, record.length + 1, journal.unsaved[0].hash)

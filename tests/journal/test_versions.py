@@ -17,6 +17,7 @@ from orchestrator.engine.version import VERSION
 from orchestrator.journal.codec import Codec
 from orchestrator.journal.exports import export_lines
 from orchestrator.journal.journal import Journal
+from orchestrator.runs.answers import Response
 from orchestrator_contracts.messages import PAYLOADS
 from tests import payroll
 from tests.loopback import in_turn
@@ -55,7 +56,7 @@ async def desk(paid, shop):
 @pytest.fixture
 def become(monkeypatch):
     def become(version):
-        for module in ("desk", "engine.upgrades", "engine.replay"):
+        for module in ("runs.runner", "engine.upgrades", "engine.replay"):
             monkeypatch.setattr(f"orchestrator.{module}.VERSION", version)
 
     return become
@@ -204,12 +205,12 @@ async def test_a_call_that_cannot_be_understood_is_shown_and_never_acted_on(desk
 
 async def test_inbox_rows_and_exports_may_hold_more_than_is_known(desk, paid, write):
     run = await desk.run("Go", plan=plan(direct("p", "pay", amount=5)))
-    await desk._desk.respond(run.pending[0].id, "approved", None)
-    with desk.records._store.database.writing() as connection:
+    await desk._runner.respond(Response(run.pending[0].id, "approved"))
+    with desk.records.store.database.writing() as connection:
         connection.exec_driver_sql("""UPDATE orchestrator_inbox SET body = '{"retired":1,' || substr(body, 2)""")
         connection.exec_driver_sql(f"INSERT INTO orchestrator_inbox VALUES ('{run.run_id}', 'n', 'nudge', '{{}}')")
     run = await desk.resume(run.run_id)
-    lines = export_lines(desk.records._record(run.run_id))
+    lines = export_lines(desk.records.record(run.run_id))
     path = write("run.jsonl", "\n".join(json.dumps(json.loads(line) | {"later": 1}) for line in lines))
     assert (run.status, paid, desk.records.verify(path)) == ("completed", [5], run.head)
 

@@ -171,7 +171,7 @@ def test_an_altered_run_leaves_the_queue(serve, model):
     model()
     with serve() as first:
         run_id = submit(first.http, HELD, wait=0)["run_id"]
-    with Records()._store.database.writing() as connection:
+    with Records().store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE orchestrator_payloads SET salt = 'other' WHERE seq = 1")
     server = serve()
     wait_for(lambda: "orchestrator_backlog_runs 0" in server.http.get("/metrics").text)

@@ -11,11 +11,12 @@ import anyio
 
 from orchestrator_agents.models.profiles import Profile, address_for, card_for, profile_for
 from orchestrator_agents.models.replies import make_reply
-from orchestrator_agents.models.request import ANY_LIMIT, Request, build, named_in_refusal
-from orchestrator_agents.models.response import Completion, Failure
+from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, named_in_refusal
+from orchestrator_agents.models.response import Completion, EndpointFailure
 from orchestrator_agents.models.traffic import Traffic, traffic_at
-from orchestrator_contracts.canonical import clean_text, one_line
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
+from orchestrator_contracts.secrets import Secrets
 
 if TYPE_CHECKING:
     from orchestrator_agents.models.transport import Transport
@@ -26,6 +27,8 @@ MAX_RETRY_AFTER = 60.0
 UNREACHABLE_SECONDS = 1.0
 """How long to keep trying an address that has never answered, which is more likely wrong than busy."""
 
+_HIDDEN = "[hidden]"
+_PART_OF_A_KEY = re.compile(r"\bsk-[\w*-]{6,}")  # as providers echo one
 _PASSING = ("rate_limit", "unavailable", "timeout")
 _ADVICE = {
     "auth": "Check the key in {key}.",
@@ -37,7 +40,7 @@ _ADVICE = {
     "format": "It is asked again without that.",
     "rejected": "Check the model's name and profile, and that the address is whole (most end in /v1).",
 }
-_HELD_BACK = Failure("unavailable", "not sent, since the last requests all failed")
+_HELD_BACK = EndpointFailure("unavailable", "not sent, since the last requests all failed")
 
 
 class EndpointModel:
@@ -47,6 +50,9 @@ class EndpointModel:
         self._profile = profile or profile_for(settings)
         self._address = address_for(settings)
         self._key = os.environ.get(settings.api_key_env, "").strip()
+        self._secrets = Secrets()
+        for secret in (self._key, *self._address.secrets):
+            self._secrets.add(secret, _HIDDEN)
         self.refused: set[str] = set()
         """The modes and parameters that it has been found not to take."""
         self._transports: dict[asyncio.AbstractEventLoop, Transport] = {}
@@ -77,7 +83,7 @@ class EndpointModel:
                 return make_reply(self._settings, prompt, outcome, mode=request.mode, retried=faults, started=started)
             if (suspect := self._suspect(request, outcome)) and suspect not in suspects:
                 suspects.add(suspect)
-                faults.append(self._fault(Failure("format", outcome.message, outcome.status)))
+                faults.append(self._fault(EndpointFailure("format", outcome.message, outcome.status)))
                 continue
             fault = self._fault(outcome)
             hopeless = outcome.unreachable and not traffic.reached and time.monotonic() - started > UNREACHABLE_SECONDS
@@ -88,25 +94,29 @@ class EndpointModel:
             retries += 1
             await anyio.sleep(delay)
 
-    async def ask_once(self, request: Request) -> Completion | Fault:
+    async def ask_once(self, request: ModelRequest) -> Completion | Fault:
         """Exactly this request, with no retry and no stepping down."""
         outcome = self._key_problem() or await self._post(request)
-        return self._fault(outcome) if isinstance(outcome, Failure) else outcome
+        return self._fault(outcome) if isinstance(outcome, EndpointFailure) else outcome
 
-    async def _send(self, request: Request, traffic: Traffic) -> Completion | Failure:
+    async def _send(self, request: ModelRequest, traffic: Traffic) -> Completion | EndpointFailure:
         async with traffic.turn():
             number = traffic.breaker.admit(self._settings.name, time.monotonic())
             if number is None:
-                return _HELD_BACK if traffic.reached else Failure("unavailable", _HELD_BACK.message, unreachable=True)
+                return (
+                    _HELD_BACK
+                    if traffic.reached
+                    else EndpointFailure("unavailable", _HELD_BACK.message, unreachable=True)
+                )
             outcome = await self._post(request)
-        if isinstance(outcome, Failure) and outcome.kind in ("unavailable", "timeout"):
+        if isinstance(outcome, EndpointFailure) and outcome.kind in ("unavailable", "timeout"):
             traffic.breaker.failed(number, time.monotonic())
         else:
             traffic.breaker.succeeded()
         traffic.reached |= isinstance(outcome, Completion) or not outcome.unreachable
         return outcome
 
-    async def _post(self, request: Request) -> Completion | Failure:
+    async def _post(self, request: ModelRequest) -> Completion | EndpointFailure:
         transport = await self._connected()
         return await transport.post(request.body, self._settings.timeout or self._profile.timeout)
 
@@ -118,14 +128,14 @@ class EndpointModel:
                 self._transports[loop] = transport_class(self._address, self._key)
         return self._transports[loop]
 
-    def _key_problem(self) -> Failure | None:
+    def _key_problem(self) -> EndpointFailure | None:
         if not self._key and self._profile.hosted_at(self._address.host):
-            return Failure("auth", "no key is set")
+            return EndpointFailure("auth", "no key is set")
         if not (self._key.isascii() and self._key.isprintable()):
-            return Failure("auth", "the key has a character that can't be sent")
+            return EndpointFailure("auth", "the key has a character that can't be sent")
         return None
 
-    def _suspect(self, request: Request, failure: Failure) -> str | None:
+    def _suspect(self, request: ModelRequest, failure: EndpointFailure) -> str | None:
         """What to leave out of the request, in the hope that it is then taken."""
         if failure.kind not in ("rejected", "overflow") and failure.status not in (500, 501):
             return None
@@ -136,8 +146,8 @@ class EndpointModel:
         unexplained = self._profile.name == "unknown" and failure.status in (400, 422) and request.mode != "prompt"
         return named or (request.mode if unexplained else None)
 
-    def _fault(self, failure: Failure) -> Fault:
-        said = one_line(clean_text(redact(failure.message, [self._key, *self._address.secrets]))).rstrip(".")
+    def _fault(self, failure: EndpointFailure) -> Fault:
+        said = one_line(_PART_OF_A_KEY.sub(_HIDDEN, self._secrets.clean_error(failure.message))).rstrip(".")
         if failure.unreachable:
             detail = f"Can't reach {self._address.url} ({said}). Check that the server is running, and the address."
         else:
@@ -147,19 +157,12 @@ class EndpointModel:
         return Fault(kind=failure.kind, detail=detail, status=failure.status)
 
 
-def retry_delay(failure: Failure, retries: int) -> float | None:
+def retry_delay(failure: EndpointFailure, retries: int) -> float | None:
     """Seconds to wait before trying again, or None if that would not help."""
     asked = failure.retry_after if failure.retry_after and failure.retry_after > 0 else 0
     if failure.kind not in _PASSING or asked > MAX_RETRY_AFTER:
         return None
     return asked + min(FIRST_DELAY * 2.0**retries, MAX_DELAY) * random.uniform(0.5, 1)
-
-
-def redact(text: str, secrets: list[str]) -> str:
-    # A placeholder key such as "x" is hidden only as a whole word. Providers also echo keys in part.
-    ordered = sorted(filter(None, secrets), key=len, reverse=True)
-    patterns = [re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)" for secret in ordered]
-    return re.sub("|".join([*patterns, r"\bsk-[\w*-]{6,}"]), "[hidden]", text)
 
 
 def _import_transport() -> "type[Transport]":

@@ -44,7 +44,7 @@ class Profile(Contract):
 
 
 @dataclass(frozen=True)
-class Address:
+class EndpointAddress:
     url: str
     """Without credentials or a query, so that it is safe to show."""
     host: str
@@ -80,7 +80,7 @@ def card_for(settings: ModelSettings) -> ModelCard:
     return ModelCard(name=settings.name, guided=guided, prompt_chars=settings.prompt_chars or profile.prompt_chars)
 
 
-def address_for(settings: ModelSettings) -> Address:
+def address_for(settings: ModelSettings) -> EndpointAddress:
     profile = profile_for(settings)
     url = profile.base_url if settings.base_url is None else settings.base_url
     if url is None:
@@ -88,7 +88,7 @@ def address_for(settings: ModelSettings) -> Address:
     return parse_address(url)
 
 
-def parse_address(url: str) -> Address:
+def parse_address(url: str) -> EndpointAddress:
     # The error doesn't quote the URL: there is no telling where the password is in a malformed one.
     malformed = InputError("The model's base_url (or OPENAI_BASE_URL) must be a URL like http://127.0.0.1:8080/v1.")
     try:
@@ -104,4 +104,4 @@ def parse_address(url: str) -> Address:
     query = dict(parse_qsl(parts.query))
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     secrets = [secret for secret in (basic_auth, login, user, password, *query.values()) if secret]
-    return Address(f"{parts.scheme}://{place}{path}", parts.hostname, port, query, basic_auth, secrets)
+    return EndpointAddress(f"{parts.scheme}://{place}{path}", parts.hostname, port, query, basic_auth, secrets)

@@ -23,7 +23,7 @@ _reduced = remembered(reduce_schema)
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     body: dict[str, Any]
     mode: Mode
     schema_name: str
@@ -33,7 +33,7 @@ def messages(prompt: Prompt) -> list[dict[str, str]]:
     return [{"role": turn.role, "content": clean_text(turn.text)} for turn in prompt.turns]
 
 
-def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Set[str]) -> Request:
+def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Set[str]) -> ModelRequest:
     """`refused` holds the modes and parameters that the endpoint is known not to take."""
     optional = {"temperature": 0, **profile.extra}
     body: dict[str, Any] = {"model": settings.name, "messages": messages(prompt)}
@@ -45,7 +45,7 @@ def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Se
     mode, format_fields = _format(prompt, settings, profile, refused)
     if mode == "object" and not any("json" in message["content"].lower() for message in body["messages"]):
         body["messages"][-1]["content"] += "\n\nReply in JSON."  # JSON mode is refused without the word.
-    return Request(body | format_fields, mode, prompt.schema_name)
+    return ModelRequest(body | format_fields, mode, prompt.schema_name)
 
 
 def _format(
@@ -64,7 +64,7 @@ def _format(
     return "prompt", {}
 
 
-def named_in_refusal(request: Request, complaint: str) -> str | None:
+def named_in_refusal(request: ModelRequest, complaint: str) -> str | None:
     """The part of the request that the endpoint's complaint is about, if it can be done without."""
     complaint = complaint.lower()
     if _LIMIT_TOO_HIGH.search(complaint) and not _OTHER_FIELD.keys().isdisjoint(request.body):

@@ -28,7 +28,7 @@ _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
 @dataclass(frozen=True)
-class Failure:
+class EndpointFailure:
     kind: Kind
     message: str
     """The endpoint's own words, which may echo a key."""
@@ -52,7 +52,7 @@ def is_overflow(complaint: str) -> bool:
     return bool(_OVERFLOW.search(complaint.lower()))
 
 
-def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completion | Failure:
+def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completion | EndpointFailure:
     text = data.decode("utf-8-sig", errors="replace")
     try:
         body = json.loads(text)
@@ -64,10 +64,14 @@ def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completio
     if status >= 300 or error:
         return _failure(status, headers, error or envelope, text[:10_000])
     if not isinstance(choice.get("message"), dict) or choice.get("finish_reason") == "error":
-        return Failure("unavailable", f"not a chat completion: {text[:10_000].strip() or 'an empty body'}", status)
+        return EndpointFailure(
+            "unavailable", f"not a chat completion: {text[:10_000].strip() or 'an empty body'}", status
+        )
     message = choice["message"]
     if choice.get("finish_reason") == "content_filter" or (message.get("refusal") and not message.get("content")):
-        return Failure("rejected", str(message.get("refusal") or "its content filter stopped the reply"), status)
+        return EndpointFailure(
+            "rejected", str(message.get("refusal") or "its content filter stopped the reply"), status
+        )
     usage = _first(envelope.get("usage"))
     return Completion(
         content=_content(message, cut=choice.get("finish_reason") == "length"),
@@ -108,13 +112,13 @@ def _content(message: dict[str, Any], cut: bool) -> str | None:
     return clean_text(to_text({"thought": content or "", "calls": calls}))
 
 
-def _failure(status: int, headers: Mapping[str, str], error: Any, text: str) -> Failure:
+def _failure(status: int, headers: Mapping[str, str], error: Any, text: str) -> EndpointFailure:
     details = _first(error)
     if status < 300:
         codes = (str(details.get(name)) for name in ("code", "status"))
         status = next((int(code) for code in codes if re.fullmatch(r"[45][0-9][0-9]", code)), status)
     message = error if isinstance(error, str) else details.get("message") or details.get("detail") or text
-    return Failure(_kind(status, text.lower()), str(message), status, text, _retry_after(headers, text))
+    return EndpointFailure(_kind(status, text.lower()), str(message), status, text, _retry_after(headers, text))
 
 
 def _kind(status: int, complaint: str) -> Kind:

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator_agents.models.profiles import Subset
-from orchestrator_contracts.base import JsonObject
-
-Schema = dict[str, Any]
+from orchestrator_contracts.base import JsonObject, Schema
 
 MAX_BOUND = 1000
 """A grammar spells out every repetition, and llama.cpp refuses about 2,000."""

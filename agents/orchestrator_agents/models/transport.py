@@ -9,8 +9,8 @@ import httpx2
 import openai
 from pydantic_core import to_json
 
-from orchestrator_agents.models.profiles import Address
-from orchestrator_agents.models.response import Completion, Failure, interpret
+from orchestrator_agents.models.profiles import EndpointAddress
+from orchestrator_agents.models.response import Completion, EndpointFailure, interpret
 
 CONNECT_SECONDS = 4
 _TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
@@ -19,7 +19,7 @@ _TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
 class Transport:
     """Belongs to the event loop that first posts with it."""
 
-    def __init__(self, address: Address, key: str) -> None:
+    def __init__(self, address: EndpointAddress, key: str) -> None:
         # A prompt goes to the address that was named, and nowhere else.
         self._http = openai.DefaultAioHttpClient(follow_redirects=False)
         sdk = openai.AsyncOpenAI(base_url=address.url, api_key=key or "none", http_client=self._http)
@@ -31,7 +31,7 @@ class Transport:
             name.lower(): text for name, text in given.items() if isinstance(text, str) and "Stainless" not in name
         }
 
-    async def post(self, body: dict[str, Any], seconds: float) -> Completion | Failure:
+    async def post(self, body: dict[str, Any], seconds: float) -> Completion | EndpointFailure:
         # A read time-out would start again with every byte, so the real deadline is set here.
         with anyio.move_on_after(seconds):
             try:
@@ -43,20 +43,20 @@ class Transport:
             except (httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
                 return _connection_failure(error)
             return interpret(response.status_code, response.headers, response.content)
-        return Failure("timeout", f"no whole reply within {seconds:g} s")
+        return EndpointFailure("timeout", f"no whole reply within {seconds:g} s")
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
 
-def _connection_failure(error: BaseException) -> Failure:
+def _connection_failure(error: BaseException) -> EndpointFailure:
     # The transport calls every lost connection a time-out, so go by what aiohttp raised.
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
     if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return Failure("unavailable", f"no connection within {CONNECT_SECONDS} s", unreachable=True)
+        return EndpointFailure("unavailable", f"no connection within {CONNECT_SECONDS} s", unreachable=True)
     if isinstance(error, aiohttp.ClientConnectorError):
         cause = error.os_error
         reason = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
-        return Failure("unavailable", reason, unreachable=True)
-    return Failure("unavailable", f"the connection broke: {error or type(error).__name__}")
+        return EndpointFailure("unavailable", reason, unreachable=True)
+    return EndpointFailure("unavailable", f"the connection broke: {error or type(error).__name__}")

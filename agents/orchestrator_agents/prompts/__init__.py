@@ -5,10 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from orchestrator_capabilities.params import takes_date
+from orchestrator_capabilities.params.coercion import takes_date
+from orchestrator_contracts import rendering
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.people import Answer
 
 
 def render(template: str, **variables: object) -> str:
@@ -55,3 +57,9 @@ def _example(manual: Manual) -> str:
     names: list[Json] = required if isinstance(required, list) else []
     placeholders: JsonObject = {str(name): f"<{name}>" for name in names}
     return to_text({"action": manual.name, "params": manual.example or placeholders})
+
+
+def clarification(question: str, answer: Answer) -> str:
+    if answer.verdict == "answered":
+        return f"You asked the user: {question}\nThe user answered: {rendering.render(answer.value)}"
+    return f"You asked the user: {question}\nThere is no answer. {answer.refusal}"

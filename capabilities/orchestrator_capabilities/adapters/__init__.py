@@ -44,7 +44,7 @@ class Adapters:
 
     def secrets(self) -> list[str]:
         """The values taken from the environment, known before anything is started."""
-        return list(self._environment.secrets.values())
+        return list(self._environment.hidden.values())
 
     async def aclose(self) -> None:
         if self._tables:
@@ -82,4 +82,4 @@ class Adapters:
                 self._connections.push(opened.pop_all())
                 return capabilities
         except InputError as error:
-            raise InputError(f"{table}: {one_line(self._environment.hide(str(error)), 800)}") from None
+            raise InputError(f"{table}: {one_line(self._environment.secrets.clean_error(str(error)), 800)}") from None

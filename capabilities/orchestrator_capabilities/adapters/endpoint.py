@@ -11,10 +11,10 @@ import httpx
 from orchestrator_capabilities.adapters.environment import Environment, fits_header
 from orchestrator_capabilities.adapters.fetching import fetch, origin
 from orchestrator_capabilities.adapters.offers import Offer, Remote, RemoteError
-from orchestrator_capabilities.adapters.schemas import Schema, standalone
+from orchestrator_capabilities.adapters.schemas import standalone
 from orchestrator_capabilities.adapters.settings import HttpSettings
 from orchestrator_capabilities.capability import Output
-from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.errors import CapabilityError, InputError
@@ -26,7 +26,7 @@ _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 
 
 @dataclass(frozen=True)
-class Place:
+class ParamPlace:
     """Where a param goes: `path`, `query`, `header`, `body` as one of its fields, or `whole` as all of the body."""
 
     part: str
@@ -40,7 +40,7 @@ class Endpoint:
     method: str
     url: str
     headers: dict[str, str]
-    places: dict[str, Place]
+    places: dict[str, ParamPlace]
     """A param that has none is a field of the body."""
     timeout: float
     environment: Environment
@@ -59,7 +59,7 @@ class Endpoint:
         url, request = self._request(params)
         if idempotency_key:
             request.headers["Idempotency-Key"] = idempotency_key
-        place = f"{self.method} {re.sub(r'//[^/?]*@', '//', self.environment.hide(url), count=1)}"
+        place = f"{self.method} {re.sub(r'//[^/?]*@', '//', self.environment.secrets.clean_error(url), count=1)}"
         try:
             reply = await fetch(request, self.timeout)
         except (CapabilityError, RemoteError) as error:
@@ -67,9 +67,9 @@ class Endpoint:
         return Output(_value(reply), [Source(name=name, place=place)])
 
     def _request(self, params: JsonObject) -> tuple[str, httpx.Request]:
-        parts: dict[str, dict[Place, Any]] = {part: {} for part in ("path", "query", "header", "body", "whole")}
+        parts: dict[str, dict[ParamPlace, Any]] = {part: {} for part in ("path", "query", "header", "body", "whole")}
         for name, value in params.items():
-            place = self.places.get(name, Place("body", name))
+            place = self.places.get(name, ParamPlace("body", name))
             parts[place.part][place] = value
         url = self._url({place.name: value for place, value in parts["path"].items()}, parts["query"])
         headers = httpx.Headers({"Accept": "application/json, */*;q=0.5"})
@@ -78,7 +78,9 @@ class Endpoint:
         if parts["whole"] or parts["body"] or self.media_type:
             body = next(iter(parts["whole"].values()), {place.name: value for place, value in parts["body"].items()})
             headers["Content-Type"] = self.media_type or "application/json"
-            fields = {Place("body", name, "deepObject"): body[name] for name in body} if self.media_type == FORM else {}
+            fields = (
+                {ParamPlace("body", name, "deepObject"): body[name] for name in body} if self.media_type == FORM else {}
+            )
             content = urlencode(_pairs(fields)) if self.media_type == FORM else to_text(body)
         headers.update(self.headers)
         try:
@@ -86,7 +88,7 @@ class Endpoint:
         except httpx.InvalidURL as error:
             raise CapabilityError(f"the params make no valid URL: {error}") from None
 
-    def _url(self, slots: JsonObject, query: dict[Place, Any]) -> str:
+    def _url(self, slots: JsonObject, query: dict[ParamPlace, Any]) -> str:
         path, _, fixed = self.url.partition("#")[0].partition("?")
         path = SLOT.sub(lambda slot: _segment(slot[1], slots.get(slot[1])), path)
         fixed = SLOT.sub(lambda slot: quote(_text(slots.get(slot[1])), safe=""), fixed)
@@ -115,17 +117,17 @@ def _segment(name: str, value: Any) -> str:
     return quote(text, safe=",")
 
 
-def _header(place: Place, value: Any) -> str:
+def _header(place: ParamPlace, value: Any) -> str:
     if not fits_header(text := _text(value)):
         raise CapabilityError(f"{place.name}: is a header, so it must be one line of ASCII text")
     return text.strip()
 
 
-def _pairs(values: dict[Place, Any]) -> list[tuple[str, str]]:
+def _pairs(values: dict[ParamPlace, Any]) -> list[tuple[str, str]]:
     pairs = []
     for place, value in values.items():
         if isinstance(value, dict) and place.style == "deepObject":
-            pairs += _pairs({Place("query", f"{place.name}[{key}]", place.style): value[key] for key in value})
+            pairs += _pairs({ParamPlace("query", f"{place.name}[{key}]", place.style): value[key] for key in value})
         elif isinstance(value, dict) and place.explode:
             pairs += [(key, _text(item)) for key, item in value.items()]
         elif isinstance(value, list) and place.explode:
@@ -162,7 +164,7 @@ def endpoint_offer(name: str, settings: HttpSettings, environment: Environment) 
             raise InputError(f"params.{param}.in must be query, header or body.")
         if "default" not in spec and (param in slots or spec.get("required") is not False):
             required.append(param)
-        properties[param], places[param] = spec, Place("path" if param in slots else part, param)
+        properties[param], places[param] = spec, ParamPlace("path" if param in slots else part, param)
     defaults = {param: spec["default"] for param, spec in properties.items() if "default" in spec}
     media_type = "application/json" if any(place.part == "body" for place in places.values()) else ""
     headers = environment.headers(settings)

@@ -3,16 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
 
 from orchestrator_capabilities.adapters.settings import AdapterSettings
-from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.secrets import Secrets
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _EXPANDED = {"url", "base_url", "document", "headers", "env", "args"}
 _SHORTEST_SECRET = 4
-_SHORTEST_IN_DATA = 8
 _NO_SECRET = re.compile(r"(^|_)(DIR|PATH|REPO|HOST|PORT|PROJECT|REGION|USER|NAME|HOME)$", re.IGNORECASE)
 
 
@@ -20,7 +18,11 @@ class Environment:
     def __init__(self, tables: Iterable[AdapterSettings]) -> None:
         names = (name for table in tables for name in _VARIABLE.findall(table.model_dump_json(include=_EXPANDED)))
         self.values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
-        self.secrets = {name: value for name, value in self.values.items() if not _NO_SECRET.search(name)}
+        self.hidden = {name: value for name, value in self.values.items() if not _NO_SECRET.search(name)}
+        self.secrets = Secrets()
+        for name, value in self.hidden.items():
+            if len(value) >= _SHORTEST_SECRET:
+                self.secrets.add(value, f"${{{name}}}")
 
     def expand(self, setting: str) -> str:
         """Only for the user's own settings: a document or a model must never get to name a variable."""
@@ -35,17 +37,6 @@ class Environment:
             if not fits_header(name + value):
                 raise InputError(f"the header {name} must be one line of ASCII text.")
         return headers
-
-    def hide(self, text: str, shortest: int = _SHORTEST_SECRET) -> str:
-        for name, value in sorted(self.secrets.items(), key=lambda item: -len(item[1])):
-            if len(value) >= shortest:
-                for spelling in (value, quote(value), quote(value, safe=""), to_text(value)[1:-1]):
-                    text = text.replace(spelling, f"${{{name}}}")
-        return text
-
-    def hide_in_data(self, text: str) -> str:
-        """A reply may echo its request, as paging links do. Short values are spared, being ordinary data too."""
-        return self.hide(text, _SHORTEST_IN_DATA)
 
 
 def fits_header(text: str) -> bool:

@@ -45,7 +45,7 @@ class Link:
 
 class Connection:
     def __init__(self, settings: McpSettings, environment: Environment, root: Path) -> None:
-        self.timeout, self._hide = settings.timeout, environment.hide
+        self.timeout, self._hide = settings.timeout, environment.secrets.clean_error
         self._url, self._headers = environment.expand(settings.url), environment.headers(settings)
         relative = len(Path(settings.command).parts) > 1 or settings.command.startswith("./")
         self._process = StdioServerParameters(

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from orchestrator_capabilities.adapters.environment import Environment
-from orchestrator_capabilities.adapters.schemas import Schema, abridged, checked
+from orchestrator_capabilities.adapters.schemas import abridged, checked
 from orchestrator_capabilities.adapters.settings import AdapterSettings, CollectionSettings
 from orchestrator_capabilities.capability import Capability, Context, Output
-from orchestrator_contracts.base import JsonObject
+from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Effect, Manual
 from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.decision import CONTROL_ACTIONS
@@ -105,10 +105,11 @@ def _capability(
     async def invoke(params: JsonObject, context: Context) -> Output:
         try:
             output = await remote.call(params, name, None if effect == "read" else context.idempotency_key)
-            return replace(output, value=plain(output.value, environment.hide_in_data))
+            # A reply may echo its request, as paging links do.
+            return replace(output, value=plain(output.value, environment.secrets.clean))
         except (CapabilityError, RemoteError) as error:
             # Hidden before it is cut, or half a secret would be left.
-            raise type(error)(one_line(environment.hide(str(error)), 500)) from None
+            raise type(error)(one_line(environment.secrets.clean_error(str(error)), 500)) from None
 
     def check(params: JsonObject) -> JsonObject:
         return remote.prepare(checked(params, remote.schema))

@@ -11,12 +11,14 @@ from urllib.parse import unquote, urljoin
 import httpx
 import yaml
 
-from orchestrator_capabilities.adapters.endpoint import FORM, READS, SLOT, Endpoint, Place, fixed_query
+from orchestrator_capabilities.adapters.endpoint import FORM, READS, SLOT, Endpoint, ParamPlace, fixed_query
 from orchestrator_capabilities.adapters.environment import Environment
 from orchestrator_capabilities.adapters.fetching import fetch, origin
 from orchestrator_capabilities.adapters.offers import Offer, Remote, RemoteError
-from orchestrator_capabilities.adapters.schemas import Schema, resolved, standalone
+from orchestrator_capabilities.adapters.schemas import standalone
 from orchestrator_capabilities.adapters.settings import OpenApiSettings
+from orchestrator_capabilities.params.references import resolved
+from orchestrator_contracts.base import Schema
 from orchestrator_contracts.errors import CapabilityError, InputError
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete")
@@ -118,7 +120,7 @@ def _remote(endpoint: Endpoint, item: Schema, operation: Schema, document: Schem
     return replace(endpoint, places=places, media_type=media_type).remote(standalone(schema, document))
 
 
-def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> tuple[Schema, dict[str, Place]]:
+def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> tuple[Schema, dict[str, ParamPlace]]:
     if {".", ".."} & set(unquote(endpoint.url).split("/")):
         raise InputError("its path leads out of base_url")
     implied = [{"in": "path", "name": name, "schema": {"type": "string"}} for name in SLOT.findall(endpoint.url)]
@@ -126,13 +128,13 @@ def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> t
     configured = {("header", name.lower()) for name in (*_OUR_HEADERS, *endpoint.headers)}
     configured |= {("query", name.lower()) for name in fixed_query(endpoint.url)}
     schema: Schema = {"properties": {}, "required": [], "additionalProperties": False}
-    places: dict[str, Place] = {}
+    places: dict[str, ParamPlace] = {}
     for (part, name), parameter in declared.items():
         if part not in ("path", "query", "header") or (part, name.lower()) in configured:
             continue
         param = f"{part}_{name}" if name in places else name
         style = parameter.get("style", "form" if "schema" in parameter else "json")
-        places[param] = Place(part, name, style, parameter.get("explode", style in ("form", "deepObject")))
+        places[param] = ParamPlace(part, name, style, parameter.get("explode", style in ("form", "deepObject")))
         spec = next(iter(parameter.get("content", {}).values()), parameter).get("schema", {})
         schema["properties"][param] = resolved(spec, document) | _described(parameter)
         if part == "path" or parameter.get("required"):
@@ -140,7 +142,9 @@ def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> t
     return schema, places
 
 
-def _with_body(schema: Schema, places: dict[str, Place], body: Schema, media_type: str, document: Schema) -> Schema:
+def _with_body(
+    schema: Schema, places: dict[str, ParamPlace], body: Schema, media_type: str, document: Schema
+) -> Schema:
     """A plain object's fields stand beside the other params, which small models manage better than nesting."""
     spec: Schema = resolved((body["content"][media_type] or {}).get("schema", {}), document)
     fields = spec.get("properties", {})
@@ -149,7 +153,7 @@ def _with_body(schema: Schema, places: dict[str, Place], body: Schema, media_typ
         required = [*schema["required"], *spec.get("required", ())]
         return spec | {"properties": schema["properties"] | fields, "required": required, "nullable": False}
     param = "request_body" if "body" in places else "body"
-    places[param] = Place("whole", param)
+    places[param] = ParamPlace("whole", param)
     shape = {"type": "object"} if media_type == FORM else {}
     required = [*schema["required"], param] if body.get("required") else schema["required"]
     return schema | {

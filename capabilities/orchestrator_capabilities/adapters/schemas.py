@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from orchestrator_capabilities.params import coerce
-from orchestrator_contracts.base import JsonObject
+from orchestrator_capabilities.params.coercion import coerce
+from orchestrator_capabilities.params.references import resolved, target_of
+from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.errors import CapabilityError, InputError
-
-Schema = dict[str, Any]
 
 MAX_MANUAL_CHARS = 4000
 _BRANCHES = {"allOf", "anyOf", "oneOf"}
@@ -25,31 +23,6 @@ _NESTED |= {"additionalProperties", "unevaluatedProperties", "unevaluatedItems"}
 _NAMED = {"properties", "patternProperties", "dependentSchemas", "$defs"}
 _KEPT = {*Draft202012Validator.VALIDATORS, *_NESTED, *_NAMED, "minContains", "maxContains"} - {"$defs", "$dynamicRef"}
 _KEPT |= {"title", "description", "default"}
-_LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?|true|false", re.ASCII)
-
-
-def resolved(node: Any, document: Schema) -> Any:
-    """What a `$ref` stands for, with the keys beside it laid over."""
-    seen = set()
-    while isinstance(node, dict) and "$ref" in node:
-        if (ref := node["$ref"]) in seen:
-            raise InputError(f"the reference {ref} leads only to itself")
-        seen.add(ref)
-        target = _target(ref, document)
-        node = (target if isinstance(target, dict) else {}) | {key: node[key] for key in node if key != "$ref"}
-    return node
-
-
-def _target(ref: str, document: Schema) -> Any:
-    if ref != "#" and not ref.startswith("#/"):
-        raise InputError(f"the reference {ref} is not followed, as it is no path within the document")
-    node: Any = document
-    try:
-        for part in unquote(ref).split("/")[1:]:
-            node = node[int(part) if isinstance(node, list) else part.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        raise InputError(f"the reference {ref} leads nowhere") from None
-    return node
 
 
 def standalone(schema: Schema, document: Schema) -> Schema:
@@ -70,7 +43,7 @@ def standalone(schema: Schema, document: Schema) -> Schema:
     try:
         root = convert(resolved(schema, document)) | {"type": "object"}
         while pending := [ref for ref, name in names.items() if name not in definitions]:
-            definitions |= {names[ref]: convert(_target(ref, document)) for ref in pending}
+            definitions |= {names[ref]: convert(target_of(ref, document)) for ref in pending}
         for part in (root, *definitions.values()):
             _vet(to_text(part))
     except (SchemaError, AttributeError, TypeError, RecursionError) as error:
@@ -143,27 +116,12 @@ def checked(params: JsonObject, schema: Schema) -> JsonObject:
     validator = Draft202012Validator(schema, registry=Registry())  # an empty registry fetches nothing
     try:
         coerced: JsonObject = json.loads(json.dumps(coerce(params, schema), allow_nan=False))
-        _unquote(coerced, list(validator.iter_errors(coerced)))
         errors = [best_match([error]) for error in validator.iter_errors(coerced)]
     except (ValueError, RecursionError):
         raise CapabilityError("the params hold a number that is not finite, or are nested too deeply") from None
     if errors:
         raise CapabilityError("; ".join(map(_explained, errors[:5])))
     return coerced
-
-
-def _unquote(params: Any, errors: Iterable[ValidationError]) -> None:
-    """Takes "4" for a number and "true" for a boolean, where the text was refused for its type."""
-    for error in errors:
-        refusals = error.context or [error]
-        if not isinstance(error.instance, str):
-            _unquote(params, error.context)
-        elif _LITERAL.fullmatch(error.instance) and all(each.validator == "type" for each in refusals):
-            *parents, last = error.absolute_path
-            holder = params
-            for key in parents:
-                holder = holder[key]
-            holder[last] = json.loads(error.instance)
 
 
 def _explained(error: ValidationError) -> str:

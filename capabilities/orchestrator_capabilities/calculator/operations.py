@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from fractions import Fraction
 
-from orchestrator_capabilities import dates
+from orchestrator_capabilities.calculator import dates
 from orchestrator_contracts.errors import CapabilityError
 
 MAX_DIGITS = 100

@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.documents.formats import READERS
-from orchestrator_capabilities.documents.index import Index
+from orchestrator_capabilities.documents.index import PassageIndex
 from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.documents.ranking import ranked_sentences
-from orchestrator_capabilities.folder import File, is_alike
+from orchestrator_capabilities.files.folder import File, is_alike
 from orchestrator_capabilities.functions import from_function
-from orchestrator_capabilities.terms import terms
+from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.errors import CapabilityError, suggest
@@ -35,7 +35,7 @@ class Documents:
     def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
         documents = [file for file in files if file.suffix in self.SUFFIXES]
         self._names = [file.name for file in documents]
-        self._index = Index(documents, cache_dir)
+        self._index = PassageIndex(documents, cache_dir)
         self._outranked_by = {
             file.name: attached.name
             for attached in documents

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from orchestrator_capabilities.decoding import UnreadableError, check_archive, open_text, read_as
 from orchestrator_capabilities.documents.passages import Passage, split_markdown, split_page
-from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.files.decoding import UnreadableError, check_archive, open_text, read_as
+from orchestrator_capabilities.files.folder import File
 
 MAX_MEGABYTES = 20
 MAX_MEGABYTES_WITH_PICTURES = 200

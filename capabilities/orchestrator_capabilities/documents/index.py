@@ -10,11 +10,12 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator_capabilities.decoding import UnreadableError
 from orchestrator_capabilities.documents.formats import read_passages
 from orchestrator_capabilities.documents.passages import Passage
-from orchestrator_capabilities.folder import File
-from orchestrator_capabilities.terms import terms
+from orchestrator_capabilities.files.decoding import UnreadableError
+from orchestrator_capabilities.files.folder import File
+from orchestrator_capabilities.text.search import any_of
+from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import digest
 
 # Raise it when the schema, the passages or the terms change, so that kept indexes are built again.
@@ -31,12 +32,11 @@ FROM (SELECT rowid, rank FROM search WHERE search MATCH ? ORDER BY rank, rowid L
 JOIN passages ON id = found.rowid ORDER BY rank, id
 """
 _PASSAGES = "SELECT file, headings, position, text FROM passages WHERE file = ? ORDER BY id LIMIT ? OFFSET ?"
-_MAX_QUERY_TERMS = 200
 # Chinese lines wrap in the middle of words.
 _WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
 
 
-class Index:
+class PassageIndex:
     """Opens on first use. A kept index is replaced whole and never edited, so processes need no lock to share it."""
 
     def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
@@ -47,9 +47,7 @@ class Index:
 
     def search(self, wanted: Sequence[str], limit: int) -> list[tuple[float, Passage]]:
         """Passages that hold any of these terms, with their scores, the best first."""
-        # Quoted, so that no term is read as FTS syntax. Terms hold no quotes themselves.
-        query = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(wanted))[:_MAX_QUERY_TERMS])
-        return [(score, Passage(*row)) for score, *row in self._rows(_SEARCH, query, limit)] if query else []
+        return [(score, Passage(*row)) for score, *row in self._rows(_SEARCH, any_of(wanted), limit)] if wanted else []
 
     def count(self, name: str) -> int:
         return int(self._rows("SELECT count(*) FROM passages WHERE file = ?", name)[0][0])

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
 
-from orchestrator_capabilities.sentences import sentence_spans
+from orchestrator_capabilities.text.sentences import sentence_spans
 from orchestrator_contracts.canonical import clean_text, one_line
 
 MAX_CHARACTERS = 600

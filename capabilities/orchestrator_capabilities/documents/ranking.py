@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator_capabilities.sentences import is_table_row, sentences
-from orchestrator_capabilities.terms import terms
+from orchestrator_capabilities.text.sentences import is_table_row, sentences
+from orchestrator_capabilities.text.terms import terms
 
 _AROUND = 0.6
 _CONTEXT = 0.5

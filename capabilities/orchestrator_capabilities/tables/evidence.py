@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator_capabilities.tables.database import Cell, Database
+from orchestrator_capabilities.tables.database import Cell, TableDatabase
 from orchestrator_capabilities.tables.links import neighbours, path
 from orchestrator_capabilities.tables.schema import Table, name_terms, table_terms
-from orchestrator_capabilities.terms import words
+from orchestrator_capabilities.text.terms import words
 
 _FEW_VALUES = 60
 _MAX_WORDS = 30
@@ -15,7 +15,7 @@ _SURE = 0.5
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TableEvidence:
     needed: list[Table]
     """The fewest that account for the text's words, with those that join them."""
     near: list[Table]
@@ -27,7 +27,7 @@ class Evidence:
     """The text's terms that the first two needed tables account for."""
 
 
-def find_evidence(database: Database, text: str) -> Evidence:
+def find_evidence(database: TableDatabase, text: str) -> TableEvidence:
     cells = _named_cells(database, text)
     asked = name_terms(text)
     held = {name: _held(table, asked, cells) for name, table in database.tables.items()}
@@ -52,7 +52,7 @@ def find_evidence(database: Database, text: str) -> Evidence:
     if needed and all(database.tables[name].attached for name in needed):
         near = [name for name in near if database.tables[name].attached]
     rest = [name for name in ranked if name not in needed and name not in near]
-    return Evidence(
+    return TableEvidence(
         [database.tables[name] for name in needed],
         [database.tables[name] for name in near],
         [database.tables[name] for name in rest],
@@ -78,7 +78,7 @@ def _held(table: Table, asked: frozenset[str], cells: list[tuple[Cell, float]]) 
     return dict(sorted(weights, key=lambda pair: pair[1]))
 
 
-def _named_cells(database: Database, text: str) -> list[tuple[Cell, float]]:
+def _named_cells(database: TableDatabase, text: str) -> list[tuple[Cell, float]]:
     """Those that the text holds whole, and then those that hold one of its other words. Each with how sure that is."""
     in_names = frozenset().union(*map(table_terms, database.tables.values()))
     found = database.cells("phrase <> ' ' AND contains(phrase($text), phrase)", text)

@@ -1,7 +1,7 @@
 """Tell a model about the tables that matter to its goal."""
 
-from orchestrator_capabilities.tables.database import Cell, Database
-from orchestrator_capabilities.tables.evidence import Evidence, find_evidence
+from orchestrator_capabilities.tables.database import Cell, TableDatabase
+from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence
 from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
@@ -16,7 +16,7 @@ BRIEF_VALUES = 6
 BRIEF_CHARS = 300
 
 
-def guide(database: Database, focus: Focus) -> Guide:
+def guide(database: TableDatabase, focus: Focus) -> Guide:
     if not database.tables:
         return Guide(notes="\n".join(["There are no tables.", *database.problems[:5]]))
     text = one_line(" ".join([focus.goal, *focus.facts]), MAX_TEXT)
@@ -25,7 +25,7 @@ def guide(database: Database, focus: Focus) -> Guide:
     return Guide(notes=notes, gist=_gist(evidence) if focus.guided else "", matched=evidence.matched)
 
 
-def _full_notes(database: Database, evidence: Evidence) -> str:
+def _full_notes(database: TableDatabase, evidence: TableEvidence) -> str:
     lines = ["Tables (DuckDB SQL):"]
     ranked = [*evidence.needed, *evidence.near, *evidence.rest]
     for table in ranked[:MAX_TABLES]:
@@ -40,7 +40,7 @@ def _full_notes(database: Database, evidence: Evidence) -> str:
     return "\n".join(lines)
 
 
-def _describe(database: Database, column: Column, rows: int) -> str:
+def _describe(database: TableDatabase, column: Column, rows: int) -> str:
     kind = column.type.partition("(")[0].replace("VARCHAR", "TEXT").replace("BIGINT", "INT")
     parts = [database.spell(column.name), kind, f"in {column.unit}" * bool(column.unit), "key" * column.primary]
     if column.references:
@@ -60,7 +60,7 @@ def _categories(column: Column, rows: int) -> list[str]:
     return [literal(one_line(sample, 40)) for sample in column.samples] if is_few else []
 
 
-def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
+def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str) -> str:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
     lines = {table.name: _brief(database, table, text, True) for table in evidence.needed[:BRIEF_TABLES]}
     room = 0 if name_terms(text) <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
@@ -79,7 +79,7 @@ def _brief_notes(database: Database, evidence: Evidence, text: str) -> str:
     return "\n".join([*lines.values(), *(f"{label}: {found}" for label, found in labelled.items() if found)])
 
 
-def _brief(database: Database, table: Table, text: str, with_values: bool) -> str:
+def _brief(database: TableDatabase, table: Table, text: str, with_values: bool) -> str:
     asked = name_terms(text)
     kept = sorted(table.columns, key=lambda column: not (column.references or name_terms(column.name) & asked))
     columns = []
@@ -90,13 +90,13 @@ def _brief(database: Database, table: Table, text: str, with_values: bool) -> st
     return f"{database.spell(table.name)}({', '.join(columns)})"
 
 
-def _gist(evidence: Evidence) -> str:
+def _gist(evidence: TableEvidence) -> str:
     tables = evidence.needed[:2] or evidence.near[:2]
     shown = (f"{t.name}({', '.join(c.name for c in t.columns[:BRIEF_COLUMNS] if not c.is_id)})" for t in tables)
     return f"Looks up, counts or adds up {', '.join(shown)}"
 
 
-def _listed(database: Database, cells: list[Cell]) -> str:
+def _listed(database: TableDatabase, cells: list[Cell]) -> str:
     return "; ".join(
         f"{database.spell(c.table.name)}.{database.spell(c.column.name)} = {literal(c.value)}" for c in cells
     )

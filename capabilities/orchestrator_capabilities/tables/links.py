@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from orchestrator_capabilities.tables.schema import Column, Table
-from orchestrator_capabilities.terms import terms
+from orchestrator_capabilities.text.terms import terms
 
 Key = tuple[Table, Column]
 Holds = Callable[[Key, Key], bool]

@@ -10,17 +10,17 @@ from tempfile import TemporaryDirectory
 import duckdb
 from pydantic import BaseModel
 
-from orchestrator_capabilities.decoding import UnreadableError
-from orchestrator_capabilities.folder import File
-from orchestrator_capabilities.tables.cells import define_macros, read_columns
-from orchestrator_capabilities.tables.readers import READERS
+from orchestrator_capabilities.files.decoding import UnreadableError
+from orchestrator_capabilities.files.folder import File
+from orchestrator_capabilities.tables.connection import connect
+from orchestrator_capabilities.tables.readers.cells import define_macros, read_columns
+from orchestrator_capabilities.tables.readers.formats import READERS
+from orchestrator_capabilities.tables.readers.sqlite import companions
 from orchestrator_capabilities.tables.schema import Column, Sheet, Table, identifier, quoted, unused
-from orchestrator_capabilities.tables.sqlite import companions
 from orchestrator_contracts.canonical import digest
 
 FORMAT = 4
 """Raise it when a change here or in a reader makes cached databases wrong."""
-MEMORY_LIMIT = "512MB"
 KEEP_SECONDS = 30 * 24 * 3600
 MAX_PHRASE = 80
 
@@ -36,13 +36,6 @@ class Contents(BaseModel):
 
     tables: list[Table] = []
     left_out: list[str] = []
-
-
-def connect(path: Path | str, spill: Path | str) -> duckdb.DuckDBPyConnection:
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    database = duckdb.connect(path, config={**offline, "memory_limit": MEMORY_LIMIT, "temp_directory": str(spill)})
-    database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return database
 
 
 def cached(file: File, cache: Path) -> Path:

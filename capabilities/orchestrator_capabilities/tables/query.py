@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 
 from orchestrator_capabilities.capability import Output
-from orchestrator_capabilities.tables.database import Database
+from orchestrator_capabilities.tables.database import TableDatabase
 from orchestrator_capabilities.tables.dialects import translations
 from orchestrator_capabilities.tables.doubts import doubts
 from orchestrator_capabilities.tables.schema import Table, literal, unused
@@ -30,7 +30,7 @@ _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tre
 _ONE_SELECT = "Send exactly one SELECT. The tables are read-only."
 
 
-def run_query(database: Database, query: str, stop: threading.Event) -> Output:
+def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Output:
     """Blocks. Setting `stop` interrupts it."""
     statement = Statement()
     try:
@@ -122,12 +122,12 @@ def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], bo
     return rows, False
 
 
-def _read(database: Database, statement: Statement) -> list[Table]:
+def _read(database: TableDatabase, statement: Statement) -> list[Table]:
     by_name = {name.lower(): table for name, table in database.tables.items()}
     return [by_name[name] for name in statement.tables if name in by_name]
 
 
-def _warnings(database: Database, statement: Statement) -> list[str]:
+def _warnings(database: TableDatabase, statement: Statement) -> list[str]:
     used = statement.columns
     return [
         warning
@@ -136,7 +136,7 @@ def _warnings(database: Database, statement: Statement) -> list[str]:
     ]
 
 
-def _nothing_found(database: Database, statement: Statement, rows: list[dict[str, Json]]) -> list[str]:
+def _nothing_found(database: TableDatabase, statement: Statement, rows: list[dict[str, Json]]) -> list[str]:
     notes = []
     if not rows:
         notes.append("No rows match.")
@@ -152,7 +152,7 @@ def _nothing_found(database: Database, statement: Statement, rows: list[dict[str
     return notes
 
 
-def _explain(error: duckdb.Error, database: Database, statement: Statement) -> str:
+def _explain(error: duckdb.Error, database: TableDatabase, statement: Statement) -> str:
     message = re.split(r"\n\s*(?:LINE \d|Candidate)", str(error))[0]
     unreadable = isinstance(error, duckdb.PermissionException)
     if unreadable or re.search(r"Table with name .* does not exist", message):

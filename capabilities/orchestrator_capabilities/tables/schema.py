@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from pydantic import BaseModel
 
-from orchestrator_capabilities.terms import terms
+from orchestrator_capabilities.text.terms import terms
 
 
 @dataclass

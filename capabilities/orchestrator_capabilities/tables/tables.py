@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from orchestrator_capabilities.capability import Capability, Output
-from orchestrator_capabilities.folder import File
+from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.functions import from_function
-from orchestrator_capabilities.tables.readers import READERS
+from orchestrator_capabilities.tables.readers.formats import READERS
 from orchestrator_capabilities.tables.schema import literal
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.errors import CapabilityError
 
 if TYPE_CHECKING:
-    from orchestrator_capabilities.tables.database import Database
+    from orchestrator_capabilities.tables.database import TableDatabase
 
 LOADING_SECONDS = 600
 _CLOSED = re.compile(
@@ -38,7 +38,7 @@ class Tables:
         self._files = [file for file in files if file.suffix in self.SUFFIXES]
         self._cache = cache_dir / "tables"
         self._lock = threading.Lock()
-        self._database: Database | None = None
+        self._database: TableDatabase | None = None
 
     def capabilities(self) -> list[Capability]:
         sql = from_function(
@@ -85,11 +85,11 @@ class Tables:
 
         return guide(self._open(), focus)
 
-    def _open(self) -> Database:
-        from orchestrator_capabilities.tables.database import Database
+    def _open(self) -> TableDatabase:
+        from orchestrator_capabilities.tables.database import TableDatabase
 
         with self._lock:
-            self._database = self._database or Database(self._files, self._cache)
+            self._database = self._database or TableDatabase(self._files, self._cache)
             return self._database
 
 

@@ -17,7 +17,7 @@ from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.endpoint import retry_delay
 from orchestrator_agents.models.profiles import address_for, card_for, profile_for
 from orchestrator_agents.models.reading import Unreadable
-from orchestrator_agents.models.response import Failure, interpret
+from orchestrator_agents.models.response import EndpointFailure, interpret
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.model import ModelSettings, Tool
 from tests.agents.models.support import ask, mode_of, model_at, prompt, refusal
@@ -141,7 +141,7 @@ async def test_retries_are_bounded():
 def test_delays_double_with_jitter_up_to_a_ceiling(monkeypatch):
     monkeypatch.setattr(endpoint_module, "FIRST_DELAY", 1)
     for retries, ceiling in enumerate([1, 2, 4, 8, 8]):
-        delays = {retry_delay(Failure("unavailable", ""), retries) for _ in range(20)}
+        delays = {retry_delay(EndpointFailure("unavailable", ""), retries) for _ in range(20)}
         assert len(delays) > 1
         assert all(ceiling / 2 <= delay <= ceiling for delay in delays)
 

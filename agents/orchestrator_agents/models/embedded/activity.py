@@ -18,7 +18,7 @@ class Activity:
         return f"{self.text}: {self.done:.0%}" if self.done else self.text
 
 
-Watcher = Callable[[Activity | None], None]
+ActivityWatcher = Callable[[Activity | None], None]
 """Called from another thread. None means that the activity is over."""
 
 
@@ -39,11 +39,11 @@ class Lines:
             print(activity, file=sys.stderr, flush=True)
 
 
-_watchers: list[Watcher] = [Lines(setup_only=True)]
+_watchers: list[ActivityWatcher] = [Lines(setup_only=True)]
 
 
 @contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
+def watching(watcher: ActivityWatcher) -> Iterator[None]:
     _watchers.append(watcher)
     try:
         yield

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator_agents.models.embedded.host import Died, Message, NotLoaded, host_of
+from orchestrator_agents.models.embedded.host import Died, NotLoaded, PipeMessage, host_of
 from orchestrator_agents.models.profiles import Mode, card_for, profile_for
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import messages
@@ -58,7 +58,7 @@ class EmbeddedModel:
                 return make_reply(self._settings, prompt, outcome, mode=mode, retried=faults, started=started)
             faults.append(outcome)
 
-    def _request(self, prompt: Prompt, schema: JsonObject, guided: bool) -> Message:
+    def _request(self, prompt: Prompt, schema: JsonObject, guided: bool) -> PipeMessage:
         return {
             "messages": messages(prompt),
             "fixed": prompt.fixed,
@@ -66,7 +66,7 @@ class EmbeddedModel:
             "grammar": _grammar(schema, guided),
         }
 
-    async def _ask(self, request: Message) -> Completion | Fault:
+    async def _ask(self, request: PipeMessage) -> Completion | Fault:
         subject = f"The embedded model {self.card.name}"
         seconds = self._settings.timeout or self._profile.timeout
         try:

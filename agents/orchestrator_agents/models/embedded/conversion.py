@@ -28,7 +28,7 @@ ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOL
 _ROWS_AT_ONCE = 512
 
 
-class Config(BaseModel):
+class WeightsConfig(BaseModel):
     """config.json, with the defaults of transformers."""
 
     model_type: str
@@ -69,12 +69,12 @@ class Config(BaseModel):
         return self.num_hidden_layers * self.kv_heads * self.head_size * 4
 
 
-def read_config(file: Path) -> Config:
+def read_config(file: Path) -> WeightsConfig:
     try:
         fields = json.loads(file.read_bytes())
         if fields.get("model_type") not in ARCHITECTURES:
             raise _unsupported(f"Its architecture is {fields.get('model_type')}, not one of {', '.join(ARCHITECTURES)}")
-        config = Config.model_validate(fields)
+        config = WeightsConfig.model_validate(fields)
     except ValidationError as error:
         raise LoadError(f"Its config.json has no valid {error.errors()[0]['loc'][0]}.") from None
     except (ValueError, AttributeError, TypeError):
@@ -109,7 +109,7 @@ def _unsupported(reason: str) -> LoadError:
     return LoadError(f"{reason}, so it can't be converted. A .gguf file of it may work. {ANOTHER_MODEL}")
 
 
-def _describe_model(writer: gguf.GGUFWriter, config: Config) -> None:
+def _describe_model(writer: gguf.GGUFWriter, config: WeightsConfig) -> None:
     writer.add_vocab_size(config.vocab_size)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -129,7 +129,7 @@ def _describe_model(writer: gguf.GGUFWriter, config: Config) -> None:
         writer.add_logit_scale(config.logits_scaling)
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, config: Config, folder: Path) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, config: WeightsConfig, folder: Path) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     splitting = json.dumps(tokenizer["pre_tokenizer"])
     if "ByteLevel" not in splitting:
@@ -152,7 +152,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: Config, folder: Path) -
     special.add_to_gguf(writer, quiet=True)
 
 
-def _tensors(folder: Path, config: Config) -> dict[str, LocalTensor]:
+def _tensors(folder: Path, config: WeightsConfig) -> dict[str, LocalTensor]:
     """By the engine's names."""
     names = gguf.get_tensor_name_map(ARCHITECTURES[config.model_type], config.num_hidden_layers)
     tensors = {}
@@ -170,7 +170,7 @@ def _tensors(folder: Path, config: Config) -> dict[str, LocalTensor]:
 
 
 def _write_tensors(
-    writer: gguf.GGUFWriter, config: Config, tensors: dict[str, LocalTensor], advance: Callable[[float], None]
+    writer: gguf.GGUFWriter, config: WeightsConfig, tensors: dict[str, LocalTensor], advance: Callable[[float], None]
 ) -> None:
     for name, tensor in tensors.items():
         kind = _stored_as(tensor)
@@ -211,7 +211,7 @@ def _quantised(tensor: LocalTensor, kind: Type, rows: NDArray[Any]) -> NDArray[A
     return gguf.quantize(gguf.dequantize(stored, Type[tensor.dtype]), kind).ravel()
 
 
-def _rope_factors(config: Config) -> NDArray[np.float32] | None:
+def _rope_factors(config: WeightsConfig) -> NDArray[np.float32] | None:
     """Llama 3 slows its long waves by `factor`, leaves the short ones, and blends those between."""
     rope = config.rope
     if rope["rope_type"] != "llama3":

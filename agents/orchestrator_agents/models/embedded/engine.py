@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator_agents.models.embedded import starts
-from orchestrator_agents.models.embedded.activity import Activity, Watcher
+from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.chat import Chat
 from orchestrator_agents.models.embedded.errors import Cancelled, EngineError
 from orchestrator_agents.models.embedded.server import CONTEXT, DRAFT, SLOTS, Server
@@ -19,7 +19,7 @@ READING_START = "Reading worked examples, once"
 
 
 class Engine:
-    def __init__(self, weights: Path, tell: Watcher, cancelled: threading.Event) -> None:
+    def __init__(self, weights: Path, tell: ActivityWatcher, cancelled: threading.Event) -> None:
         self._tell = tell
         self._cancelled = cancelled
         self._server = Server(weights, starts.FOLDER)

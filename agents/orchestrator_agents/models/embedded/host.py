@@ -24,7 +24,7 @@ from typing import Any
 from orchestrator_agents.models.embedded.activity import Activity, announce
 from orchestrator_contracts.canonical import one_line
 
-Message = dict[str, Any]
+PipeMessage = dict[str, Any]
 
 POLL_SECONDS = 0.05
 CANCEL_SECONDS = 15.0
@@ -51,9 +51,9 @@ class NotLoaded(Exception):
 
 @dataclass
 class _Job:
-    request: Message | None
+    request: PipeMessage | None
     seconds: float
-    result: Future[Message] = field(default_factory=Future)
+    result: Future[PipeMessage] = field(default_factory=Future)
     abandoned: bool = False
 
 
@@ -62,7 +62,7 @@ class _Child:
         self.grammar_error = ""
         """The engine only logs a grammar that it can't use, and then writes without one."""
         self._log: deque[str] = deque(maxlen=3)  # Not a file, as an error may quote a prompt.
-        self._messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._messages: queue.SimpleQueue[PipeMessage | None] = queue.SimpleQueue()
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), name],
             stdin=subprocess.PIPE,
@@ -98,13 +98,13 @@ class _Child:
         announce(None)
         self._messages.put(None)
 
-    def send(self, message: Message | str) -> None:
+    def send(self, message: PipeMessage | str) -> None:
         assert self.process.stdin
         with suppress(OSError):  # If it has died, `receive` says so.
             self.process.stdin.write(json.dumps(message).encode() + b"\n")
             self.process.stdin.flush()
 
-    def receive(self, seconds: float | None) -> Message | None:
+    def receive(self, seconds: float | None) -> PipeMessage | None:
         try:
             message = self._messages.get(timeout=seconds)
         except queue.Empty:
@@ -138,7 +138,7 @@ class Host:
         self._load_error = ("", -math.inf)
         threading.Thread(target=self._serve, name="embedded-model", daemon=True).start()
 
-    async def ask(self, request: Message | None, seconds: float = math.inf) -> Message:
+    async def ask(self, request: PipeMessage | None, seconds: float = math.inf) -> PipeMessage:
         """The child's answer. `seconds` counts from when it gets the request. With no request, only load the model."""
         job = _Job(request, seconds)
         self._jobs.put(job)

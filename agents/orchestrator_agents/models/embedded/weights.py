@@ -12,7 +12,7 @@ from huggingface_hub import constants, errors, hf_hub_download, snapshot_downloa
 from tqdm.auto import tqdm
 
 from orchestrator_agents.models.embedded import conversion, machine
-from orchestrator_agents.models.embedded.activity import Activity, Watcher
+from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.errors import ANOTHER_MODEL, LoadError
 from orchestrator_agents.models.embedded.server import CONTEXT
 
@@ -32,7 +32,7 @@ WORKING_MEMORY = 1e9
 """Beside the weights and the context: the engine's buffers, and both processes' Python."""
 
 
-def find(name: str, tell: Watcher) -> Path:
+def find(name: str, tell: ActivityWatcher) -> Path:
     """`name` is a GGUF file, a folder or a hub model."""
     if Path(name).is_file():
         machine.check_memory(Path(name).stat().st_size + WORKING_MEMORY)
@@ -73,7 +73,7 @@ def _downloaded(name: str) -> Path | None:
     return None
 
 
-def _download(name: str, tell: Watcher) -> Path:
+def _download(name: str, tell: ActivityWatcher) -> Path:
     with _hub_errors_explained():
         files = snapshot_download(name, dry_run=True, **FILES)
         size = sum(file.file_size for file in files if file.filename.endswith(".safetensors"))
@@ -116,7 +116,7 @@ def _hub_errors_explained() -> Iterator[None]:
         ) from None
 
 
-def _converted(name: str, folder: Path, size: int, tell: Watcher) -> Path:
+def _converted(name: str, folder: Path, size: int, tell: ActivityWatcher) -> Path:
     sources = sorted(file for pattern in FILES["allow_patterns"] for file in folder.glob(pattern))
     home = KEPT / "weights" / digest(name)
     kept = home / f"{conversion.QUANTISATION.name}-{conversion.VERSION}-{fingerprint(*sources)}.gguf"

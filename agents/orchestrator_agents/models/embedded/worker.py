@@ -16,16 +16,16 @@ from importlib import import_module
 from typing import Any
 
 from orchestrator_agents.models.embedded import machine, weights
-from orchestrator_agents.models.embedded.activity import Activity, Watcher
+from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.engine import Engine
 from orchestrator_agents.models.embedded.errors import LoadError
 
-Message = dict[str, Any]
+PipeMessage = dict[str, Any]
 
 PR_SET_PDEATHSIG = 1
 
 
-def load(name: str, tell: Watcher, cancelled: threading.Event) -> Engine:
+def load(name: str, tell: ActivityWatcher, cancelled: threading.Event) -> Engine:
     machine.check_processor()
     try:
         import_module("xllamacpp")
@@ -36,7 +36,7 @@ def load(name: str, tell: Watcher, cancelled: threading.Event) -> Engine:
     return Engine(file, tell, cancelled)
 
 
-def listen(requests: queue.SimpleQueue[Message], cancelled: threading.Event) -> None:
+def listen(requests: queue.SimpleQueue[PipeMessage], cancelled: threading.Event) -> None:
     for line in sys.stdin:
         message = json.loads(line)
         if message == "cancel":
@@ -54,14 +54,14 @@ def main(name: str) -> None:
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The engine logs to standard output too.
 
-    def send(message: Message) -> None:
+    def send(message: PipeMessage) -> None:
         channel.write(json.dumps(message).encode() + b"\n")
         channel.flush()
 
     def tell(activity: Activity | None) -> None:
         send({"activity": activity and asdict(activity)})
 
-    requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[PipeMessage] = queue.SimpleQueue()
     cancelled = threading.Event()
     threading.Thread(target=listen, args=(requests, cancelled), daemon=True).start()
     try:

@@ -1,0 +1,1 @@
+"""Putting a question to a model, constraining its reply, and checking it."""

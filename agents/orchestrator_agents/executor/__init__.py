@@ -1,0 +1,1 @@
+"""The agent that performs one task: decide, call, observe."""

@@ -1,0 +1,225 @@
+"""The executor: decide, validate, call, observe, until the goal is met."""
+
+from collections import Counter
+
+import anyio
+
+from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.classifier import classify_task
+from orchestrator_agents.executor.guided import prompt as guided
+from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
+from orchestrator_agents.executor.guided.literals import Known
+from orchestrator_agents.executor.history import Step, Work
+from orchestrator_agents.executor.prompt import step_prompt
+from orchestrator_agents.executor.result import Finished, ResultCheck
+from orchestrator_agents.grounding.evidence import Evidence
+from orchestrator_agents.models.decisions import read_decision
+from orchestrator_agents.models.reading import Reading
+from orchestrator_agents.prompts import clarification
+from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import digest, one_line, sole
+from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.model import ModelCard, Prompt
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.results import Failure
+from orchestrator_contracts.selection import Selection, SpecialistCard
+
+
+class Executor:
+    """Each handler of a decision returns the task's outcome, or None to go on."""
+
+    def __init__(
+        self, runtime: Runtime, place: Place, specialist: SpecialistCard, work: Work, evidence: Evidence
+    ) -> None:
+        self._runtime = runtime
+        self._limits = runtime.request.limits.of(specialist)
+        self._place = place
+        self._specialist = specialist
+        self._work = work
+        self._evidence = evidence
+        self._selection: Selection
+        self._number = 0
+        self._rank = 0
+        self._repeats: Counter[str] = Counter()
+        self._failed_steps = 0
+        self._result_check = ResultCheck(runtime, specialist, work, evidence)
+
+    async def run(self) -> Finished | Halt:
+        self._selection = await classify_task(self._runtime, self._place, self._specialist, self._work.focus())
+        outcome = None
+        while outcome is None and self._number < self._limits.task_steps:
+            self._number += 1
+            step = self._place.child(f"step{self._number}")
+            decision = await self._decide(step)
+            outcome = decision if isinstance(decision, Failure) else await self._act(step, decision)
+        outcome = outcome or Failure(
+            cause="stuck", detail=f"No answer in {self._number} steps. To allow more, raise limits.task_steps."
+        )
+        # An answer with marked figures beats none, unless the executor itself withdrew it.
+        keep_doubted = isinstance(outcome, Failure) and outcome.cause not in ("gave_up", "person", "cancelled")
+        return (self._result_check.doubted or outcome) if keep_doubted else outcome
+
+    @property
+    def _shown(self) -> list[str]:
+        return [manual.name for manual in self._selection.manuals]
+
+    async def _decide(self, step: Place) -> Decision | Failure:
+        address = step.sends("decision", "engine")
+        decision = self._runtime.journal.settled(address.key)
+        if not isinstance(decision, Decision | Failure):
+            form = Form(self._prompt, self._read, self._limits.reasks)
+            decision = await ask(self._runtime, step, form, self._selection.models, self._rank)
+        return self._runtime.journal.say(address, decision)
+
+    def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
+        if card.guided:
+            return guided.Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
+        steps_left = self._limits.task_steps - self._number + 1
+        return step_prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
+
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
+        return guided.read(content, self._known(), self._selection) if card.guided else read_decision(content)
+
+    def _known(self) -> Known:
+        return Known(self._evidence.texts(), self._selection)
+
+    async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
+        match decision.act:
+            case MakeCalls(calls=calls, final=final):
+                halt = await self._call(step, calls)
+                return await self._pass_on(step, decision) if final and halt is None else halt
+            case Respond(answer=answer):
+                return await self._respond(step, decision, answer)
+            case Clarify(question=question):
+                return await self._clarify(step, question)
+            case Widen(need=need):
+                await self._widen(step, need)
+                return None
+            case GiveUp(reason=reason):
+                return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
+
+    async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
+        catalogue = self._runtime.catalogue
+        # A specialist added since the task began may list what the assistant was shown.
+        shown = [name for name in self._shown if name in catalogue.capabilities]
+        allowed = dict.fromkeys([*catalogue.allowance(self._specialist), *shown])
+        distinct = {digest(call.model_dump()): call for call in proposed}
+        outcomes: dict[int, Called | Halt] = {}
+
+        async def make(number: int, call: ProposedCall) -> None:
+            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed)
+
+        async with anyio.create_task_group() as group:
+            for number, call in enumerate(distinct.values(), 1):
+                group.start_soon(make, number, call)
+        ordered = [outcomes[number] for number in sorted(outcomes)]
+        if halts := [outcome for outcome in ordered if not isinstance(outcome, Called)]:
+            return Waiting() if Waiting() in halts else halts[0]
+        calls = [outcome for outcome in ordered if isinstance(outcome, Called)]
+        return await self._observe(step, list(distinct.values()), calls)
+
+    async def _observe(self, step: Place, proposed: list[ProposedCall], calls: list[Called]) -> Halt | None:
+        for called in calls:
+            self._evidence.add_observation(called)
+        times, repeated = max(((self._count(called), called) for called in calls), key=lambda pair: pair[0])
+        warning = "Warning: you made this call before, with the same result. Do something else, or the task stops."
+        self._work.steps.append(Step(self._number, calls, warning if times > 1 else "", proposed))
+        if repeated.call.missing and times == 2:
+            labels = " and ".join(repeated.call.missing.values())
+            return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")
+        failed = all(called.observation.status == "error" for called in calls)
+        self._failed_steps = self._failed_steps + 1 if failed else 0
+        if (self._failed_steps > 1 or times > 2) and await self._hand_over(step):
+            return None
+        if times > 2:
+            result = repeated.observation.error or "The result was the same each time."
+            return Failure(cause="stuck", detail=f"Stopped after repeating a call to {repeated.call.action}. {result}")
+        return None
+
+    def _count(self, called: Called) -> int:
+        """Action, params and result count together, so polling a job whose status changes is no repeat."""
+        call, seen = called.call, called.observation
+        signature = digest([call.action, call.missing or (call.params, seen.value, seen.error)])
+        self._repeats[signature] += 1
+        return self._repeats[signature]
+
+    async def _hand_over(self, step: Place) -> bool:
+        """After repeated failures the next model takes over, if there is one."""
+        if self._rank + 1 >= len(self._selection.models):
+            return False
+        self._rank += 1
+        self._failed_steps = 0
+        self._repeats.clear()
+        await self._select(step.child("handover"), self._work.goal)
+        return True
+
+    async def _select(self, place: Place, need: str) -> None:
+        focus = self._work.focus(need)
+        self._selection = await classify_task(self._runtime, place, self._specialist, focus, self._rank, self._shown)
+        self._rank = min(self._rank, len(self._selection.models) - 1)
+
+    async def _widen(self, step: Place, need: str) -> None:
+        before = len(self._shown)
+        await self._select(step, f"{need} {self._work.goal}")
+        added = ", ".join(self._shown[before:])
+        self._remark(f"You can now also call: {added}." if added else "There are no more capabilities.")
+
+    async def _clarify(self, step: Place, question: str) -> Halt | None:
+        """Before a person is troubled, code looks whether the files hold the answer."""
+        if not self._work.steps and self._selection.guides:
+            focus = self._work.focus(question)
+            found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, self._shown)
+            searches = [
+                ProposedCall(action=name, params=guide.opening)
+                for name, guide in found.guides.items()
+                if guide.opening and name in self._shown and len(guide.matched) * 2 > len(set(terms(question)))
+            ]
+            if searches:
+                return await self._call(step, searches)
+        return self._consult(step, question)
+
+    def _consult(self, step: Place, text: str) -> Halt | None:
+        answer = self._runtime.consult(step, Question(kind="clarification", text=text))
+        if not isinstance(answer, Answer):
+            return answer
+        if answer.verdict == "expired":
+            return Failure(cause="person", detail=answer.refusal)
+        self._evidence.add_answer(answer, step.key("answer"))
+        self._remark(clarification(text, answer))
+        return None
+
+    async def _pass_on(self, step: Place, decision: Decision) -> Finished | Halt | None:
+        """After final calls, their result is the answer. If one failed, the model decides again."""
+        last = self._work.steps[-1].calls
+        if not last or any(called.observation.status not in ("ok", "denied") for called in last):
+            return None
+        # An earlier side effect must not go unsaid.
+        made = [called for called in self._work.successes() if called in last or called.call.effect != "read"]
+        if not made:
+            return Failure(cause="person", detail=last[0].observation.error or "")
+        seen = [called.observation.value for called in made]
+        values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
+        return await self._respond(step, decision, values[0] if len(values) == 1 else values)
+
+    async def _respond(self, step: Place, decision: Decision, answer: Json) -> Finished | Halt | None:
+        doubts: list[str] = []
+        marks: list[str] = []
+        if decision.guided:
+            known = self._known()
+            doubts += [*about_calls(self._work, known, self._selection), *about_quotes(self._work, answer)]
+            marks += guesses(self._work, known)
+        # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
+        has_acted = any(called.call.effect != "read" for called in self._work.successes())
+        is_settled = has_acted and bool(doubts or isinstance(decision.act, MakeCalls))
+        is_last = is_settled or bool(marks and not doubts) or self._number == self._limits.task_steps
+        outcome = await self._result_check.conclude(step, answer, doubts + marks, is_last)
+        if isinstance(outcome, str):
+            self._remark(outcome)
+            return None
+        return outcome
+
+    def _remark(self, text: str) -> None:
+        self._work.steps.append(Step(self._number, remark=text))

@@ -1,0 +1,1 @@
+"""An executor's prompt and checks for small models."""

@@ -1,0 +1,67 @@
+"""Why a small model's answer may be to another question than its goal, although it has a source."""
+
+import re
+from collections.abc import Iterator
+
+from orchestrator_agents.executor.guided.literals import Known, free_params, is_identifier
+from orchestrator_agents.executor.history import Step, Work
+from orchestrator_agents.grounding.facts import leaves
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.figures import figures
+from orchestrator_contracts.selection import Selection
+
+_NEEDS_NO_SOURCE = re.compile(r"[01]$|\d{4}-")  # a flag, or a date that bounds a period
+_SENTENCES_COMPARED = 4
+
+
+def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]:
+    """What the capability doubts, values from nowhere, and figures of the goal that went unused."""
+    made = [called for called in work.successes() if called.call.action != "search_documents"]
+    latest = _latest(work)
+    for proposed, called in zip(latest.proposed, latest.calls, strict=False):
+        call, observation = called.call, called.observation
+        if called not in made:
+            continue
+        yield from observation.doubts
+        # The words of a side effect may be a message of the model's own.
+        free = [v for v in leaves(free_params(proposed, selection)) if call.effect == "read" or is_identifier(v)]
+        for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
+            if not known.holds(value):
+                yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"
+    written = to_text([*(called.call.params for called in made), *work.focus().facts])
+    used = figures(written)
+    for figure in figures(work.goal) if made else ():
+        if figure.text not in written and not any(figure.stands_for(each) for each in used):
+            yield f"no call takes account of “{figure.text}”"
+
+
+def guesses(work: Work, known: Known) -> Iterator[str]:
+    """Beside a filter that was asked for, one on a value that the model was only shown.
+
+    It may be a synonym, so it is marked and not handed back: the model might drop a filter that is right.
+    """
+    for called in _latest(work).calls:
+        words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
+        unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
+        if len(unsaid) < len(words):
+            yield from (f"the query also filters on “{one_line(text, 60)}”, which nobody mentioned" for text in unsaid)
+
+
+def about_quotes(work: Work, answer: Json) -> Iterator[str]:
+    """Another sentence holds two words of the goal, or of a name found for it, that those quoted do not."""
+    found, said = work.sentences(), set(leaves(answer))
+    quoted = [sentence for sentence in found if sentence.text in said]
+    names = (result.value for result in work.inputs if isinstance(result.value, str) and len(result.value) < 40)
+    unmet = {
+        term for term in terms(" ".join([work.goal, *names])) if not any(sentence.holds(term) for sentence in quoted)
+    }
+    for sentence in found[:_SENTENCES_COMPARED] if quoted else ():
+        if len(unmet & sentence.own) > 1:
+            yield f"the answer leaves out “{one_line(sentence.text, 120)}”"
+
+
+def _latest(work: Work) -> Step:
+    """The last step with calls. Those of an earlier one were mended by it, or led to it."""
+    return next((step for step in reversed(work.steps) if step.calls), Step(0))

@@ -1,0 +1,195 @@
+"""The prompt that asks a small model for its next decision: one job, a little evidence, and few choices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from orchestrator_agents import prompts
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.schemas import TEXT, closed
+from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
+from orchestrator_agents.executor.guided.literals import Known, without_inventions
+from orchestrator_agents.executor.history import Step, Work, clip
+from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
+from orchestrator_agents.models.decisions import read_decision
+from orchestrator_agents.models.reading import Reading, Unreadable
+from orchestrator_agents.runtime import Called
+from orchestrator_agents.specialists.specialist import is_built_in
+from orchestrator_capabilities.documents.ranking import Sentence
+from orchestrator_contracts.base import JsonObject, Schema
+from orchestrator_contracts.calls import Call, Manual
+from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.decision import Decision, ProposedCall, Respond
+from orchestrator_contracts.model import ModelCard, Prompt, Turn
+from orchestrator_contracts.rendering import labelled
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.selection import Selection
+
+_JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
+"""The built-in capabilities that have worked turns of their own."""
+_MAX_CALLS = 6
+_MAX_FAILURES = 3
+_STEPS_SHOWN = 3
+_SENTENCES = 8
+_SENTENCES_FOR = {"quote": 4, "calculate": 2}
+_WEAKEST = 0.3
+_FINAL: Schema = {"type": "boolean", "const": True}
+_SHORT: Schema = {"type": "string", "maxLength": 120}
+
+
+@dataclass(frozen=True)
+class Briefing:
+    work: Work
+    selection: Selection
+    request: Request
+    card: ModelCard
+    squeeze: int
+
+    def prompt(self) -> Prompt:
+        steps = self.work.steps[-_STEPS_SHOWN:]
+        if self._job != "call":  # what a search found is among the passages
+            steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
+        if any(not step.calls for step in steps):  # once a person has given what was missing, it starts afresh
+            steps = [step for step in steps if not (step.calls and all(each.call.missing for each in step.calls))]
+        turns = [*self._examples(), self._asking()]
+        for step in steps:
+            turns = self._after(turns, step)
+        return job(self._job).prompt("decision", self._schema(), turns)
+
+    @cached_property
+    def _job(self) -> str:
+        specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
+        if not jobs or (jobs == {"documents"} and self.work.sentences()):
+            return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
+        if jobs == {"calculate", "documents"} and not specialist.output:
+            return "documents" if self._lacks_a_figure() else "calculate"
+        return jobs.pop() if len(jobs) == 1 and not specialist.output else "call"
+
+    def _lacks_a_figure(self) -> bool:
+        """Arithmetic takes two. After a try that failed, it is worth a search too."""
+        made = {called.call.action for step in self.work.steps for called in step.calls}
+        return "search_documents" not in made and bool(made or not has_two_figures(self.work.goal, self.work.inputs))
+
+    @cached_property
+    def _sentences(self) -> list[Sentence]:
+        """Those worth showing. To sum passages up takes more of them, in their own order."""
+        found = self.work.sentences()
+        if self._job in _SENTENCES_FOR:
+            return [each for each in found[: _SENTENCES_FOR[self._job]] if each.score >= found[0].score * _WEAKEST]
+        return sorted(found[: _SENTENCES >> self.squeeze], key=lambda sentence: sentence.position)
+
+    @property
+    def _room(self) -> int:
+        return self.card.prompt_chars // 3 >> self.squeeze
+
+    def _asking(self) -> Turn:
+        specialist = self.selection.specialists[0]
+        manuals = self.selection.manuals if self._job == "call" else []
+        guides = (guide for name, guide in self.selection.guides.items() if self._job in ("call", _JOBS.get(name)))
+        notes = [clip(guide.notes, self._room) for guide in guides if guide.notes]
+        text = prompts.render(
+            "guided/step",
+            notes=notes,
+            manuals=manuals,
+            in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
+            instructions="" if is_built_in(specialist) else specialist.instructions,
+            caller=self.request.caller,
+            facts=_as_queries(self.work) if self._job == "sql" else self.work.focus().facts,
+            passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
+            goal=self.work.goal,
+        )
+        return Turn(role="user", parts=[text])
+
+    def _examples(self) -> Iterator[Turn]:
+        """The specialist's own, where they are of this job."""
+        offered = {"finish", *(manual.name for manual in self._offered())}
+        for example in self.selection.specialists[0].examples:
+            calls: Any = example.decided()
+            if calls[0]["action"] in offered and (self._job == "call" or self._may_finish != bool(example.calls)):
+                yield from WorkedTurn(user=f"Goal: {example.goal}", reply=self._reply(calls)).turns()
+
+    def _after(self, turns: list[Turn], step: Step) -> list[Turn]:
+        """A step as further turns, so that the engine has read all before it. Its number would pass for a figure."""
+        if not step.calls:
+            return [*turns[:-1], Turn(role="user", parts=[*turns[-1].parts, step.remark])]
+        made: Sequence[ProposedCall | Call] = step.proposed or [called.call for called in step.calls]
+        calls: list[JsonObject] = [{"action": c.action, "params": c.params} for c in made]
+        seen = [clip(_seen(called), self._room // len(calls)) for called in step.calls]
+        return [
+            *turns,
+            Turn(role="assistant", parts=[written(self._reply(calls))]),
+            Turn(role="user", parts=["\n".join([*seen, step.remark]).strip()]),
+        ]
+
+    def _reply(self, calls: list[JsonObject]) -> Any:
+        return {"calls": calls} if self._job == "call" else calls[0]
+
+    def _offered(self) -> list[Manual]:
+        """Those of this job. Nothing, once it repeats itself or has failed too often: more tries only get worse."""
+        last = self.work.steps[-_MAX_FAILURES:]
+        failed = [step for step in last if step.calls and all(c.observation.status == "error" for c in step.calls)]
+        if len(failed) == _MAX_FAILURES or any(step.calls and step.remark for step in last[-1:]):
+            return []
+        return [manual for manual in self.selection.manuals if self._job in ("call", _JOBS.get(manual.name))]
+
+    @property
+    def _may_finish(self) -> bool:
+        has_results = self._job == "call" and bool(self.work.successes())
+        return has_results or self._job in ("quote", "answer", "record")
+
+    def _schema(self) -> Schema:
+        definitions, specialist = schemas.Definitions(), self.selection.specialists[0]
+        controls = {}
+        if self._may_finish:
+            controls["finish"] = schemas.finish_params(specialist.output, self._answer(), definitions)
+        if self._job in ("call", "quote") or (self.work.steps and not self._may_finish):
+            controls["give_up"] = closed(reason=_SHORT)
+        if self._job == "call":
+            controls["clarify"] = closed(question=_SHORT)
+        ends = schemas.action_branches(controls, definitions)
+        calls = {m.name: schemas.action_branches({m.name: m.parameters}, definitions)[0] for m in self._offered()}
+        if self._job != "call":
+            final = {"final": _FINAL} if self._job in ("sql", "calculate") else {}
+            return definitions.root({"anyOf": [*(closed(**c["properties"], **final) for c in calls.values()), *ends]})
+        forms = [closed(calls=schemas.list_of({"anyOf": ends}, minItems=1, maxItems=1))]
+        # The result of a side effect is its report, so the model is not asked to retell it.
+        for is_read in (True, False):
+            if alike := [calls[m.name] for m in self._offered() if (m.effect == "read") == is_read]:
+                final = {} if is_read or specialist.output else {"final": _FINAL}
+                forms.append(closed(calls=schemas.list_of({"anyOf": alike}, minItems=1, maxItems=_MAX_CALLS), **final))
+        return definitions.root({"anyOf": forms})
+
+    def _answer(self) -> Schema:
+        if self._job != "quote":
+            return TEXT
+        return schemas.list_of(schemas.one_of(dict.fromkeys(s.text for s in self._sentences)), minItems=1, maxItems=3)
+
+
+def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
+    reading = without_inventions(read_decision(content), known, selection)
+    act = reading.value.act
+    if any(len(text) == schemas.MAX_STRING for text in leaves(act.model_dump())):
+        raise Unreadable(f"A text was cut at {schemas.MAX_STRING} characters. Make it much shorter.")
+    if isinstance(act, Respond) and selection.specialists[0].quotes:
+        act = Respond(answer=sole(act.answer))
+    return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
+
+
+def _as_queries(work: Work) -> list[str]:
+    """An earlier count is shown as its query. Its filter is wanted again, and its number would be forced into one."""
+    return [
+        labelled(result.goal, result.sources[0].excerpt)
+        if isinstance(result.value, int | float) and result.agent == "analyst" and result.sources
+        else fact
+        for result, fact in zip(work.inputs, work.focus().facts, strict=True)
+    ]
+
+
+def _seen(called: Called) -> str:
+    observation = called.observation
+    if observation.status != "ok":
+        return f"Error: {observation.error}"
+    if quotes := quoted_sentences(observation):
+        return f"Result: {' '.join(quote.excerpt for quote in quotes)}"
+    return f"Result: {to_text(observation.value)} {observation.note}".rstrip()

@@ -1,0 +1,1 @@
+"""Traces an answer's figures to their sources."""

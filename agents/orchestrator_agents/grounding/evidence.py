@@ -1,0 +1,162 @@
+"""Trace an answer's figures to the request or an observation. This shows provenance, not correctness."""
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from orchestrator_agents.grounding.facts import MAX_CLAIMS, Fact, leaves, quoted_sentences
+from orchestrator_agents.runtime import Called
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Source
+from orchestrator_contracts.figures import Figure, figures
+from orchestrator_contracts.people import Answer
+from orchestrator_contracts.results import Claim, Grounding, TaskResult
+
+_MAX_CITED = 4
+_LIST_NUMBER = re.compile(r"^[ \t]*(\d{1,2})[.)](?=\s+[^\W\d])", re.MULTILINE)
+_CITATION = re.compile(r"\blines? \d+(?:[-–]\d+)?|(?<=[\w.] )\[\d\]|(?<=[\w.])\[\d\]")
+_UNIT_FACTORS = {
+    "second": (60, 1000, 3600),
+    "minut": (60,),
+    "hour": (24, 60, 3600),
+    "day": (7, 24, 365),
+    "week": (7, 52),
+    "month": (12,),
+    "year": (12, 52, 365),
+    "annual": (12,),
+    "kg": (1000,),
+    "km": (1000,),
+}
+
+
+def with_doubts(grounding: Grounding, inputs: Iterable[TaskResult], own: Iterable[str] = ()) -> Grounding:
+    """A result that rests on one in doubt is in doubt too."""
+    inherited = (f"it rests on {result.id}, which is in doubt" for result in inputs if result.doubts)
+    doubts = list(dict.fromkeys([*own, *inherited]))
+    return grounding.model_copy(update={"grounded": False, "doubts": doubts}) if doubts else grounding
+
+
+class Evidence:
+    """All that one task may take figures from."""
+
+    def __init__(self, goal: str, given: Iterable[Fact]) -> None:
+        self._goal = set(terms(goal[:5_000]))
+        self._facts = list(given)
+
+    def texts(self) -> list[str]:
+        return [fact.text for fact in self._facts]
+
+    def add_answer(self, answer: Answer, key: str) -> None:
+        self._facts.append(Fact(answer.value, key, [Source(name="person", place=answer.by)]))
+
+    def add_observation(self, called: Called) -> None:
+        """A value counts only if the figures that produced it have sources: `calculate("1250")` launders nothing."""
+        observation = called.observation
+        if observation.status != "ok" or self._invented(observation.operands):
+            return
+        if quotes := quoted_sentences(observation):
+            self._facts += [Fact(quote.excerpt, called.key, [quote], observed=True, quoted=True) for quote in quotes]
+        else:
+            sources = [*observation.sources, *self._quoted_for(observation.operands)]
+            self._facts.append(Fact(observation.value, called.key, sources, observed=True))
+
+    def _quoted_for(self, operands: list[str]) -> Iterator[Source]:
+        """The sentences that gave a call its figures, such as the rate in a calculation."""
+        for figure in (figure for operand in operands for figure in figures(operand)):
+            holding = [fact for fact in self._facts if fact.holds(figure)]
+            if holding and all(fact.quoted for fact in holding):
+                yield from max(holding, key=lambda fact: len(fact.words & self._goal)).sources
+
+    def trace(self, answer: Json) -> Grounding:
+        text = "\n".join(leaves(answer))
+        wanted = self._goal | set(terms(text[:5_000]))
+        # Best first: the answer itself, then what this task observed, then the closest wording.
+        facts = sorted(
+            self._facts,
+            key=lambda fact: (fact.value != answer, not fact.observed, -len(fact.words & wanted) * fact.quoted),
+        )
+        claimed = self._claimed(text, answer)
+        support = [(figure, next((fact for fact in facts if fact.holds(figure)), None)) for figure in claimed]
+        cited = [fact for _, fact in support if fact]
+        said = text.strip(" .").casefold()
+        verbatim = [fact for fact in facts if said and fact.observed and said in fact.text.casefold()][:1]
+        if not any(fact.observed for fact in cited):
+            cited += verbatim or self._closest(facts, text, bool(cited))
+        claims = [
+            Claim(text=figure.text, evidence=fact.key, source=next(iter(fact.sources), None))
+            if fact
+            else Claim(text=figure.text)
+            for figure, fact in support
+        ]
+        return Grounding(
+            grounded=all(fact for _, fact in support) if support else (True if verbatim else None),
+            figures=[claim for n, claim in enumerate(claims) if n < MAX_CLAIMS or claim.evidence is None],
+            sources=list(dict.fromkeys(source for fact in cited for source in fact.sources)),
+            conflicts=list(dict.fromkeys(conflict for fact in cited if fact.quoted for conflict in self._rivals(fact))),
+        )
+
+    def trace_result(self, called: Called) -> Grounding:
+        """For a call whose result is the answer as it stands. Its operands alone decide."""
+        observation = called.observation
+        quotes = quoted_sentences(observation)
+        text = "\n".join([quote.excerpt for quote in quotes] or leaves(observation.value))
+        stated = list(dict.fromkeys(figure.text for figure in figures(text)))
+        if stated and self._invented(observation.operands):
+            return Grounding(grounded=False, figures=[Claim(text=figure) for figure in stated])
+        cited = {figure.text: quote for quote in reversed(quotes) for figure in figures(quote.excerpt)}
+        return Grounding(
+            grounded=True if text else None,
+            figures=[
+                Claim(text=figure, evidence=called.key, source=cited.get(figure, observation.sources[0]))
+                for figure in stated[:MAX_CLAIMS]
+            ],
+            sources=observation.sources,
+        )
+
+    def _closest(self, facts: list[Fact], text: str, has_sources: bool) -> list[Fact]:
+        """For an answer in the model's own words: the sentences that it most resembles, or what it was given."""
+        words = set(terms(text[:5_000]))
+        alike = [fact for fact in facts if fact.quoted and len(fact.words & words) * 2 >= len(fact.words) > 0]
+        inputs = [] if has_sources else [fact for fact in facts if fact.result]
+        return alike[:_MAX_CITED] or [fact for fact in facts if fact.observed][:1] or inputs
+
+    def _claimed(self, text: str, answer: Json) -> list[Figure]:
+        """List numbers and citations are not claims."""
+        if isinstance(answer, str):
+            names = {source.name for fact in self._facts for source in fact.sources if "." in source.name}
+            for name in sorted(names, key=lambda name: (-len(name), name)):
+                text = text.replace(name, " ")
+            if _LIST_NUMBER.findall(text)[:1] == ["1"]:
+                text = _LIST_NUMBER.sub(" ", text)
+            text = _CITATION.sub(" ", text)
+        return list(dict.fromkeys(figures(text, yearless=True)))
+
+    def _invented(self, operands: list[str]) -> bool:
+        used = [figure for operand in operands for figure in figures(operand)]
+        loose = [figure for figure in used if not self._has_source(figure)]
+        if len(loose) == len(used):
+            return bool(loose)
+        # Beside figures with a source, a formula may hold constants: for percentages, a mean, or the goal's units.
+        constants = {
+            0,
+            1,
+            100,
+            len(used) - len(loose),
+            *(n for unit in self._goal for n in _UNIT_FACTORS.get(unit, ())),
+        }
+        return any(figure.percent or figure.value not in constants for figure in loose)
+
+    def _has_source(self, operand: Figure) -> bool:
+        readings = [operand]
+        if isinstance(operand.value, Decimal) and 0 < operand.value < 2 and operand.value != 1:
+            readings.append(Figure(operand.text, abs(1 - operand.value)))  # 0.88 or 1.12, for a rate of 12%
+        return any(fact.holds(reading) for fact in self._facts for reading in readings)
+
+    def _rivals(self, cited: Fact) -> Iterator[str]:
+        """Sentences of other files that say the same thing with another figure."""
+        for other in self._facts:
+            if other.quoted and other.sources[0].name != cited.sources[0].name and cited.figures and other.figures:
+                alike = len(cited.words & other.words) >= 0.75 * len(cited.words | other.words) > 0
+                if alike and not all(other.holds(figure) for figure in cited.figures):
+                    yield f"{cited.sources[0].name} says “{cited.text}” but {other.sources[0].name} says “{other.text}”"

@@ -1,0 +1,1 @@
+"""The agent that turns a request into a task graph."""

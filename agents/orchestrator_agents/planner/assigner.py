@@ -1,0 +1,129 @@
+"""Gives each task of a draft its specialist. Search shortlists, and a model picks if several are left."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import anyio.to_thread
+
+from orchestrator_agents import classifier
+from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.asking.worked_turns import job
+from orchestrator_agents.grounding.facts import has_two_figures
+from orchestrator_agents.runtime import Runtime
+from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_agents.specialists.specialist import is_built_in
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.calls import Focus, Guide
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.model import ModelCard, Prompt
+from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.results import Failure, TaskResult
+from orchestrator_contracts.selection import Selection
+
+KINDS = {"data": "analyst", "rule": "researcher", "math": "calculator", "act": "writer"}
+"""What a planner that is shown no specialists can say of a task, and the built-in specialist for each."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Of the tasks that have no specialist yet, by id."""
+
+
+@dataclass(frozen=True)
+class _Vacancy:
+    goal: str
+    meant: str
+    """The built-in specialist for the kind that the planner gave it."""
+    earlier: list[str]
+    """The goals of the tasks that it needs."""
+    failed: set[str]
+    """The specialists that have failed at it."""
+
+
+async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence[TaskResult]) -> Plan | Failure:
+    """`results` are those of earlier plans. A goal keeps its specialist, unless that one failed."""
+    goals = {task.id: task.goal for task in draft.plan.tasks}
+    tasks: list[Task] = []
+    has_news = False
+    for task in draft.plan.tasks:
+        if task.id in draft.kinds:
+            tried = [result for result in results if result.goal == task.goal]
+            agent = next((each.agent for each in tried if each.status != "failed"), None)
+            if not agent:
+                earlier = [goals.get(need, "") for need in task.needs]
+                vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
+                agent = await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
+                has_news |= bool(agent)
+            task = task.model_copy(update={"agent": agent or tried[-1].agent})
+        tasks.append(task)
+    if draft.kinds and not has_news:
+        return Failure(cause="gave_up", detail="No other specialist is likely to do better.")
+    return draft.plan.model_copy(update={"tasks": tasks})
+
+
+async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | None:
+    async def search() -> Selection:
+        return await anyio.to_thread.run_sync(_shortlist, runtime, vacancy, abandon_on_cancel=True)
+
+    def prompt(card: ModelCard, squeeze: int) -> Prompt:
+        asked = job("assign").asking(categories=shown.categories, goal=vacancy.goal)
+        return job("assign").prompt("classification", classifier.schema(shown.categories, 1), asked)
+
+    shown = await runtime.journal.once(place.sends("shortlist", "planner"), search)
+    if not shown.specialists:
+        return None
+    picked: list[str] | Failure = []
+    if len(shown.specialists) > 1:
+        picked = await ask(runtime, place, Form(prompt, classifier.reader(shown.categories)), shown.classifiers)
+    return picked[0] if picked and not isinstance(picked, Failure) else shown.specialists[0].name
+
+
+def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
+    """The likeliest of the built-in specialists, and the user's own. Blocking."""
+    catalogue = runtime.catalogue
+    ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
+    built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
+    guides: dict[str, Guide] = {
+        name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
+    }
+    likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
+    names = [*likeliest, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
+    if not names and not vacancy.failed:
+        names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
+    about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}
+    return Selection(
+        specialists=[catalogue.specialists[name] for name in names],
+        manuals=[],
+        guides=guides,
+        models=[],
+        categories=about | {name: guides[name].gist for name in names if name in guides and guides[name].gist},
+        classifiers=runtime.cards("classifier"),
+    )
+
+
+def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
+    allowed = catalogue.allowance(catalogue.specialists[name])
+    found = classifier.guides(catalogue, allowed, Focus(goal=goal, guided=True)).values()
+    return next((Guide(gist=guide.gist, matched=guide.matched) for guide in found), Guide())
+
+
+def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
+    """The planner's word stands, unless other data holds clearly more of the goal.
+
+    The planner has seen no file, and a small model that is shown what each holds chooses worse than this count does.
+    """
+    meant = vacancy.meant
+    if meant == "writer":  # a look-up in its place would pass for the deed
+        return meant
+    if meant == "calculator" and meant not in vacancy.failed:
+        # What it lacks is a rate in the documents, which it looks up itself, or a total of the tables. New words tell.
+        old = set(terms(" ".join(vacancy.earlier)))
+        new = {name: len(set(guide.matched) - old) for name, guide in guides.items()}
+        in_tables = new.get("analyst", -1) >= new.get("researcher", 0)
+        return "analyst" if in_tables and not has_two_figures(vacancy.goal, vacancy.earlier) else meant
+    held = {name: len(guide.matched) for name, guide in guides.items()}
+    best = max(held, key=lambda name: (held[name], name == meant, name == "analyst"), default="")
+    return meant if held.get(meant) and held[best] < held[meant] + 2 else best

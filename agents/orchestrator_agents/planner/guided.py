@@ -1,0 +1,101 @@
+"""A small model plans from the request alone. It writes goals, kinds and needs, and each task is then assigned."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.worked_turns import job
+from orchestrator_agents.planner.assigner import KINDS
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import Json, JsonObject
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.figures import figures
+from orchestrator_contracts.graph import needs_of
+from orchestrator_contracts.model import Prompt
+from orchestrator_contracts.plan import Plan
+from orchestrator_contracts.references import escaped
+from orchestrator_contracts.request import Request
+
+MAX_TASKS = 12
+_TURNS_RECALLED = 2
+# Told to keep the request's language, it may translate again. Once a goal has begun in that script, it goes on in it.
+_NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
+
+
+def prompt(request: Request, clarifications: Sequence[str], drifted: bool) -> Prompt:
+    """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
+    number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
+    goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
+    needs = schemas.list_of(number, maxItems=MAX_TASKS)
+    task = schemas.closed(id=number, goal=goal, needs=needs, kind=schemas.one_of(KINDS))
+    schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
+    # Their goals, since a turn that was itself a follow-up says little.
+    memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
+    asked = job("plan").asking(request=request.text, memory=memory, clarifications=clarifications)
+    return job("plan").prompt("plan", schema, asked)
+
+
+def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+    """Its tasks in the form that every plan has, and the kinds of those that are yet to be assigned."""
+    kinds = {}
+
+    def name(number: Json) -> Json:
+        return f"t{number}" if isinstance(number, int) else number
+
+    def task(entry: Json) -> Json:
+        if not isinstance(entry, dict) or "agent" in entry or "action" in entry:
+            return entry
+        goal, needs, kind = entry.get("goal"), entry.get("needs"), str(entry.get("kind"))
+        kinds[str(name(entry.get("id")))] = kind = kind if kind in KINDS else "data"
+        return {
+            "id": name(entry.get("id")),
+            "agent": KINDS[kind],
+            "goal": escaped(goal) if isinstance(goal, str) else goal,
+            "needs": [name(need) for need in needs] if isinstance(needs, list) else needs,
+        }
+
+    tasks = reply.get("tasks")
+    return (reply | {"tasks": [task(entry) for entry in tasks]} if isinstance(tasks, list) else reply), kinds
+
+
+def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> tuple[Plan, list[str]]:
+    """A goal that borrows a word which the request has once, for an earlier goal, leans on that one. And each repair.
+
+    Small models write "How many of that product…" well, and then often leave its needs empty.
+    """
+    once = {term for term, count in Counter(terms(request.text)).items() if count == 1}
+    ids = [task.id for task in plan.tasks]
+    # Otherwise a need on an earlier task might close a circle.
+    is_in_order = all(set(needs_of(task)) <= set(ids[:at]) for at, task in enumerate(plan.tasks))
+    owners: dict[str, str] = {}
+    tasks, repairs = [], []
+    for task in plan.tasks:
+        own = [term for term in terms(task.goal) if term in once]
+        lenders = list(dict.fromkeys(owners[term] for term in own if term in owners))
+        if task.id in kinds and lenders and not task.needs and is_in_order:
+            task = task.model_copy(update={"needs": lenders})
+            repairs.append(f"let {task.id} need {', '.join(lenders)}, whose words it borrows")
+        owners = dict.fromkeys(own, task.id) | owners
+        tasks.append(task)
+    return plan.model_copy(update={"tasks": tasks}), repairs
+
+
+def drift(plan: Plan, request: Request) -> Iterator[str]:
+    """How the goals depart from the request, as far as that shows in any language."""
+    goals = " ".join(task.goal for task in plan.tasks)
+    if _script(request.text) not in (_script(goals), "") and not request.memory.recent:
+        yield "Write the goals in the request's own language."
+    kept = figures(goals)
+    if lost := [said.text for said in figures(request.text) if not any(said.stands_for(each) for each in kept)]:
+        yield f"No goal has the request's {', '.join(lost)}. Keep its figures."
+
+
+def _script(text: str) -> str:
+    """That of most of its letters, such as LATIN or CJK. A letter that is a whole syllable counts for more."""
+    counts: Counter[str] = Counter()
+    for letter in filter(str.isalpha, text):
+        counts[unicodedata.name(letter, "").partition(" ")[0]] += (
+            3 if unicodedata.east_asian_width(letter) == "W" else 1
+        )
+    return max(counts, key=lambda script: counts[script], default="")

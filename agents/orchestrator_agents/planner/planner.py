@@ -1,0 +1,144 @@
+"""The planner: a request in, a checked task graph out."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from orchestrator_agents import prompts
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.classifier import classify_request
+from orchestrator_agents.models.reading import Reading, read_object
+from orchestrator_agents.planner import guided
+from orchestrator_agents.planner.assigner import Draft, assign
+from orchestrator_agents.prompts import clarification
+from orchestrator_agents.runtime import Halt, Runtime
+from orchestrator_contracts.base import JsonObject, Schema
+from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.canonical import shorten
+from orchestrator_contracts.decision import Clarify
+from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
+from orchestrator_contracts.messages import Place, Restart
+from orchestrator_contracts.model import ModelCard, Prompt, Turn
+from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.results import Failure, TaskResult
+from orchestrator_contracts.selection import Selection
+
+_MAX_QUESTIONS = 3
+
+
+class Planner:
+    """Makes one revision of the plan. `tasks` and `results` are those of the revisions before it."""
+
+    def __init__(
+        self, runtime: Runtime, revision: int, tasks: Sequence[Task], results: Sequence[TaskResult], restart: Restart
+    ) -> None:
+        self._runtime = runtime
+        self._place = restart.within(Place(f"planning{revision}", "planner"))
+        self._tasks = tasks
+        self._results = results
+        self._clarifications = list(restart.clarifications)
+        self._objected = False
+
+    async def plan(self) -> Plan | Halt:
+        request = self._runtime.request
+        subject = " ".join([request.text, *(exchange.request for exchange in request.memory.recent[-1:])])
+        selection = await classify_request(self._runtime, self._place, subject)
+        # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
+        first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
+        form = Form(lambda card, squeeze: self._prompt(selection, card, squeeze), self._read)
+        for turn in range(1, _MAX_QUESTIONS + 2):
+            here = self._place.child(f"round{turn}")
+            outcome = await ask(self._runtime, here, form, selection.models, first)
+            if isinstance(outcome, Draft):
+                return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
+            if isinstance(outcome, Failure):
+                return outcome
+            if turn <= _MAX_QUESTIONS:
+                answer = self._runtime.consult(here, Question(kind="clarification", text=outcome.question))
+                if not isinstance(answer, Answer):
+                    return answer
+                self._clarifications.append(clarification(outcome.question, answer))
+        return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
+
+    def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
+        request = self._runtime.request
+        if card.guided:
+            return guided.prompt(request, self._clarifications, self._objected)
+        system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
+        room = card.prompt_chars // 6 >> 2 * squeeze
+        notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
+        work = prompts.render(
+            "planning",
+            request=request.text,
+            today=request.now.strftime("%A %Y-%m-%d"),
+            memory=request.memory,
+            clarifications=self._clarifications,
+            results=self._results,
+        )
+        turns = [Turn(role="system", parts=[system]), Turn(role="user", parts=[*notes, work])]
+        return Prompt(turns=turns, schema_name="plan", reply_schema=_schema(selection, bool(self._results)))
+
+    def _read(self, card: ModelCard, content: str | None) -> Reading[Draft | Clarify]:
+        reading = read_object(content, ["tasks", "question", "action"])
+        if question := _question(reading.value):
+            return Reading(Clarify(question=question), reading.repairs)
+        catalogue = self._runtime.catalogue
+        reply, kinds = guided.in_full(reading.value) if card.guided else (reading.value, {})
+        plan = read_plan(
+            reply,
+            specialists=catalogue.specialists.keys() | catalogue.remembered,
+            capabilities=catalogue.capabilities.keys() | catalogue.remembered,
+            finished=[result.id for result in self._results if result.status == "completed"] if self._results else None,
+        )
+        if card.guided and not self._objected and (problems := list(guided.drift(plan, self._runtime.request))):
+            self._objected = True  # once, since the model may have its reasons
+            raise InvalidPlan(problems)
+        plan, repairs = guided.with_implied_needs(plan, kinds, self._runtime.request)
+        return Reading(Draft(plan, kinds), [*reading.repairs, *repairs])
+
+    def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
+        """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""
+        if isinstance(plan, Failure) or not self._tasks:
+            return plan
+        completed = {result.id for result in self._results if result.status == "completed"}
+        finished = [task for task in self._tasks if task.id in completed]
+        fresh = [task for task in plan.tasks if task not in finished]
+        if not fresh:
+            return Failure(cause="gave_up", detail="The planner had nothing new to try.")
+        used = {task.id for task in self._tasks}
+        taken = used | {task.id for task in fresh}
+        names = {
+            task.id: next(name for number in count(2) if (name := f"{task.id[:70]}_{number}") not in taken)
+            for task in fresh
+            if task.id in used
+        }
+        return Plan(tasks=[renamed(task, names) for task in fresh], replaces=plan.replaces)
+
+
+def _question(reply: JsonObject) -> str | None:
+    params = reply.get("params")
+    question = (params if reply.get("action") == "clarify" and isinstance(params, dict) else reply).get("question")
+    return question.strip() if isinstance(question, str) and not reply.get("tasks") else None
+
+
+def _schema(selection: Selection, revising: bool) -> Schema:
+    text, definitions = schemas.TEXT, schemas.Definitions()
+    shared = {"goal": text, "needs": schemas.list_of(text), "for_each": schemas.nullable(text)}
+    forms = [schemas.closed(id=text, agent=schemas.one_of(s.name for s in selection.specialists), **shared)]
+    forms += [
+        schemas.closed(id=text, action=schemas.one_of([manual.name]), params=_referable(manual, definitions), **shared)
+        for manual in selection.manuals
+    ]
+    fields = {"tasks": schemas.list_of({"anyOf": forms}), "question": schemas.nullable(text)}
+    return definitions.root(schemas.closed(**fields, **({"replaces": schemas.list_of(text)} if revising else {})))
+
+
+def _referable(manual: Manual, definitions: schemas.Definitions) -> Schema:
+    """A capability's params, where any may also be a reference, which is a string."""
+    schema = definitions.adopt(manual.name, manual.parameters)
+    properties = {
+        name: spec if spec.get("type") == "string" and "enum" not in spec else {"anyOf": [spec, schemas.TEXT]}
+        for name, spec in schema.get("properties", {}).items()
+    }
+    return schema | {"properties": properties}

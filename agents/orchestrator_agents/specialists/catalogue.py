@@ -1,0 +1,54 @@
+"""The specialists and capabilities that a run may use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from orchestrator_capabilities.registry import Registry
+from orchestrator_capabilities.text.search import TextIndex
+from orchestrator_contracts.selection import SpecialistCard
+
+UNLISTED = "(those that no specialist lists)"
+"""An allowance in one entry, since it is recorded with each task and may hold thousands of names."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    specialists: dict[str, SpecialistCard]
+    capabilities: Registry
+    outputs: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+    """By specialist: the Pydantic model of its results."""
+    idle: frozenset[str] = frozenset()
+    """Capabilities with nothing to work on, such as `sql` with no tables. They are offered only as a last resort."""
+    built_in: frozenset[str] = frozenset()
+    remembered: set[str] = field(default_factory=set)
+    """In a replay, names that the record used and that are not loaded here."""
+    _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+
+    def allowance(self, specialist: SpecialistCard) -> list[str]:
+        patterns = tuple(specialist.capabilities)
+        if patterns not in self._allowances:
+            allowed = self.unlisted() if UNLISTED in patterns else self.capabilities.allowance(patterns)
+            self._allowances[patterns] = [name for name in allowed if name not in self.idle] or allowed
+        return self._allowances[patterns]
+
+    def unlisted(self) -> list[str]:
+        listed = set(self.capabilities.allowance(name for s in self.specialists.values() for name in s.capabilities))
+        return [name for name in self.capabilities if name not in listed and name not in self.built_in]
+
+    def rank_specialists(self, request: str) -> list[str]:
+        """Those that have something to work on, best match first."""
+        active = [name for name, each in self.specialists.items() if self.idle.isdisjoint(self.allowance(each))]
+        return self._specialist_index.rank(request, active)
+
+    def rank_capabilities(self, goal: str, specialist: SpecialistCard | None = None) -> list[str]:
+        """A specialist's allowance, or else all that have something to work on, best match first."""
+        among = self.allowance(specialist) if specialist else [n for n in self.capabilities if n not in self.idle]
+        return self.capabilities.index.rank(goal, among)
+
+    @cached_property
+    def _specialist_index(self) -> TextIndex:
+        texts = {name: " ".join([name, s.description, *self.allowance(s)]) for name, s in self.specialists.items()}
+        return TextIndex(texts)

@@ -1,0 +1,1 @@
+"""The user's files: finding them, and reading them as text."""

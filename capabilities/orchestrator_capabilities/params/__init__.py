@@ -1,0 +1,1 @@
+"""What happens to a model's params before a capability gets them."""

@@ -1,0 +1,111 @@
+"""Drives many runs at once and shows progress. The batch command prints one JSON line for each as it ends."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anyio
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from typer import Exit
+
+from orchestrator.evaluation.batch import Item, first_lost, lost_to_an_outage, read_items
+from orchestrator.runs.runner import Runner
+from orchestrator.runs.submission import Submission, checked_caller, checked_plan
+from orchestrator.telemetry.tracing import export_spans
+from orchestrator.text.terminal import say_json, stdout_kept_clean, warn
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.errors import InputError, first_leaf
+from orchestrator_contracts.messages import Message
+from orchestrator_contracts.results import Run
+
+
+def run_batch(source: Path, name: str, **options: Any) -> None:
+    items = read_items(source)
+    statuses: Counter[str] = Counter()
+
+    def report(item: Item, run: Run | InputError) -> str:
+        line = run.model_dump(mode="json") if isinstance(run, Run) else {"status": "refused", "error": str(run)}
+        statuses[line["status"]] += 1
+        say_json({"item": item.id, **line}, indent=None, file=results)
+        return f"{line['status']} {line.get('error', '')}".rstrip()
+
+    with stdout_kept_clean() as results:
+        Batch(lambda _: [name, str(source.resolve())], report, **options).drive(items)
+    hint = " `orchestrator inbox` lists the questions." if statuses["waiting"] else ""
+    warn(f"{', '.join(f'{count} {status}' for status, count in sorted(statuses.items()))}.{hint}")
+    some_answered = statuses["completed"] or statuses["partial"]
+    raise Exit(0 if statuses["completed"] == len(items) else 3 if statuses["waiting"] else 4 if some_answered else 1)
+
+
+@dataclass
+class Batch:
+    identify: Callable[[Runner], object]
+    """What tells its runs from another batch's, beside the plan, the caller and the paths. It may block."""
+    report: Callable[[Item, Run | InputError], str]
+    """Takes each item as it ends or is refused, and returns a word for the progress line."""
+    concurrency: int
+    plan: Path | None
+    caller: dict[str, str]
+    files: Path | None
+    config: Path | None
+    model: str | None
+    _worked_on: set[str] = field(default_factory=set)
+
+    def drive(self, items: Sequence[Item]) -> None:
+        export_spans(warn)
+        console = Console(stderr=True)
+        bar = Progress(
+            *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
+        )
+
+        def ended(item: Item, run: Run | InputError) -> None:
+            word = self.report(item, run)
+            bar.advance(counter)
+            if not console.is_terminal:
+                warn(f"[{bar.tasks[0].completed:.0f}/{len(items)}] {one_line(item.id)}: {word}")
+
+        try:
+            with bar:
+                counter = bar.add_task("Running", total=len(items))
+                anyio.run(self._run_all, iter(items), ended)
+        except KeyboardInterrupt:
+            warn("Interrupted. The same command continues from here.")
+            raise Exit(130) from None
+        except ExceptionGroup as group:
+            raise first_leaf(group) from None
+
+    async def _run_all(self, items: Iterator[Item], ended: Callable[[Item, Run | InputError], None]) -> None:
+        async def work() -> None:
+            for item in items:
+                ended(item, await self._run(runner, item, item.key(identity)))
+
+        async with Runner(self.files, self.config, self.model, watch=self._watch) as runner:
+            identity = await anyio.to_thread.run_sync(self._identity, runner)
+            async with anyio.create_task_group() as group:
+                for _ in range(self.concurrency):
+                    group.start_soon(work)
+
+    def _identity(self, runner: Runner) -> object:
+        # What is wrong with the set-up is said once, and not for each item.
+        catalogue = runner.ready_workspace().catalogue
+        plan = self.plan and checked_plan(self.plan, catalogue).model_dump(exclude_defaults=True)
+        return [self.identify(runner), runner.folder, runner.project.path, checked_caller(self.caller), plan]
+
+    async def _run(self, runner: Runner, item: Item, key: str) -> Run | InputError:
+        if item.problem:
+            return InputError(item.problem)
+        try:
+            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=key)
+            run = await runner.drive(await runner.submit(submission))
+            # A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked.
+            while run.run_id not in self._worked_on and lost_to_an_outage(run, runner.records):
+                run = await runner.drive(await runner.fork(run.run_id, first_lost(run), key=f"retry of {run.run_id}"))
+        except InputError as error:
+            return error
+        return run
+
+    def _watch(self, message: Message) -> None:
+        self._worked_on.add(message.run_id)

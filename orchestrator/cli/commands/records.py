@@ -1,0 +1,124 @@
+"""Commands that read the journal."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import orchestrator
+from orchestrator.cli.commands.options import AsJson, RunOrFile
+from orchestrator.text.terminal import say, say_json, say_table
+
+commands = Typer()
+Limit = Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="How many of the latest runs.")]
+
+
+@commands.command()
+def runs(
+    limit: Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Unset: 50, or with --json all.")] = None,
+    conversation: Annotated[str | None, Option(metavar="NAME")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from orchestrator_contracts.canonical import one_line
+
+    found = orchestrator.Records().runs(limit or (None if as_json else 50), conversation=conversation)
+    if as_json:
+        say_json([run.model_dump(mode="json") for run in found])
+    elif found:
+        rows = [
+            [r.run_id, f"{r.created.astimezone():%Y-%m-%d %H:%M}", r.status, one_line(r.request, 70)] for r in found
+        ]
+        say_table(["RUN", "STARTED", "STATUS", "REQUEST"], rows)
+    else:
+        say("No runs yet. `orchestrator run REQUEST --files DIR` starts one.")
+
+
+@commands.command()
+def show(run: RunOrFile, as_json: AsJson = False) -> None:
+    """Show a run's answer and tasks."""
+    from orchestrator.text.runs import run_text
+    from orchestrator_contracts.canonical import one_line
+
+    found = orchestrator.Records().get(run)
+    if as_json:
+        say_json(found.model_dump(mode="json"))
+        return
+    say(f"Request: {found.request}\n")
+    rows = [[t.id, t.agent, t.status, ",".join(t.needs) or "-", one_line(t.goal, 80)] for t in found.tasks]
+    say_table(["TASK", "BY", "STATUS", "NEEDS", "GOAL"], rows)
+    say(f"\n{run_text(found)}")
+
+
+@commands.command()
+def inbox(as_json: AsJson = False) -> None:
+    """List all that waits for a person."""
+    from orchestrator.text.runs import question_with_commands
+
+    questions = orchestrator.Records().inbox()
+    if as_json:
+        say_json([question.model_dump(mode="json") for question in questions])
+    else:
+        say("\n\n".join(map(question_with_commands, questions)) or "Nothing waits for a person.")
+
+
+@commands.command()
+def audit(
+    run: RunOrFile,
+    task: Annotated[str | None, Option(metavar="ID", help="Only this task's messages.")] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="Only those that it sent or received.")] = None,
+    kind: Annotated[str | None, Option(metavar="NAME", help="Only this kind, such as prompt or reply.")] = None,
+    full: Annotated[bool, Option("--full", help="Whole payloads, with exact prompts and raw replies.")] = False,
+    jsonl: Annotated[bool, Option("--jsonl", help="One JSON line for each message.")] = False,
+    mermaid: Annotated[bool, Option("--mermaid", help="A Mermaid sequence diagram.")] = False,
+    mask: Annotated[bool, Option("--mask", help="Hide e-mail addresses, and phone and identity numbers.")] = False,
+) -> None:
+    """Show who told whom what."""
+    from orchestrator.text import audit, personal_data
+    from orchestrator_contracts.canonical import plain
+    from orchestrator_contracts.messages import PAYLOADS
+
+    messages = orchestrator.Records().messages(run, task=task, agent=agent, kind=kind)
+    if kind and kind not in PAYLOADS and not messages:  # another version may have had that kind
+        raise orchestrator.InputError(f"There is no kind '{kind}'. The kinds are: {', '.join(PAYLOADS)}.")
+    hide = personal_data.mask if mask else str
+    if jsonl:
+        for message in messages:
+            envelope = message.model_dump(mode="json", exclude={"payload"})
+            say_json(envelope | {"payload": plain(message.whole_payload(), hide)}, indent=None)
+    else:
+        say("\n".join(audit.mermaid(messages, hide) if mermaid else audit.lines(messages, full, hide)))
+
+
+@commands.command()
+def why(run: RunOrFile, task: Annotated[str | None, Argument(help="A task's id. Unset, all.")] = None) -> None:
+    """Show the chain of evidence behind a result."""
+    from orchestrator.text import audit
+
+    say("\n".join(audit.why(orchestrator.Records().messages(run), task)) or "No task has a result.")
+
+
+@commands.command()
+def stats(limit: Limit = 1_000, as_json: AsJson = False) -> None:
+    """Show validity, repairs, retries, steps, tokens and latency, by model and specialist."""
+    from orchestrator.cli.stats import tally
+
+    records = orchestrator.Records()
+    rows = tally(records.messages(run.run_id) for run in records.runs(limit))
+    if as_json:
+        say_json(rows)
+    elif rows:
+        cells = [["-" if value is None else str(value) for value in row.values()] for row in rows]
+        say_table([name.upper() for name in rows[0]], cells)
+    else:
+        say("No model has been called yet.")
+
+
+@commands.command()
+def schema(kind: Annotated[str | None, Argument(help="One kind, such as plan or result.")] = None) -> None:
+    """Print the JSON Schema of every kind of message."""
+    from orchestrator_contracts.messages import json_schemas
+
+    schemas = json_schemas()
+    if kind and kind not in schemas:
+        raise orchestrator.InputError(f"There is no kind '{kind}'. The kinds are: {', '.join(schemas)}.")
+    say_json(schemas[kind] if kind else schemas)

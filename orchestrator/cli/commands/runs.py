@@ -1,0 +1,190 @@
+"""Commands that start or continue a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from orchestrator.cli.commands.options import (
+    AsJson,
+    BatchName,
+    Caller,
+    Concurrency,
+    ConfigFile,
+    Files,
+    LogFile,
+    ModelName,
+    PlanFile,
+    QuestionId,
+    RequestText,
+    RunId,
+    pairs,
+)
+
+if TYPE_CHECKING:
+    from orchestrator.cli.foreground import Action
+    from orchestrator.runs.answers import Choice
+
+commands = Typer()
+
+
+@commands.command()
+def run(
+    request: RequestText,
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: PlanFile = None,
+    conversation: Annotated[str | None, Option(metavar="NAME", help="Follow up on runs with this name.")] = None,
+    caller: Caller = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Answer a request."""
+    from orchestrator.runs.submission import Submission
+
+    submission = Submission(request, plan=plan, conversation=conversation, caller=pairs(caller))
+    _drive(lambda runner: runner.submit(submission), as_json, log, files=files, config=config, model=model)
+
+
+@commands.command()
+def plan(
+    request: RequestText,
+    files: Files = None,
+    config: ConfigFile = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a request's plan, as JSON for `run --plan`, without running it."""
+    from orchestrator.runs.submission import Submission
+
+    submission, setup = Submission(request, plan_only=True), {"files": files, "config": config, "model": model}
+    _drive(lambda runner: runner.submit(submission), as_json, None, answer_only=True, **setup)
+
+
+@commands.command()
+def resume(run_id: RunId, model: ModelName = None, as_json: AsJson = False, log: LogFile = None) -> None:
+    """Continue a run that was interrupted."""
+    _drive(run_id, as_json, log, model=model)
+
+
+@commands.command()
+def approve(question: QuestionId, as_json: AsJson = False, log: LogFile = None) -> None:
+    """Allow a call, and continue its run."""
+    _respond(question, "approved", None, as_json, log)
+
+
+@commands.command()
+def deny(
+    question: QuestionId,
+    reason: Annotated[str, Option(metavar="TEXT", help="The executor sees it.")] = "",
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Refuse a call, a question or a result, and continue its run."""
+    _respond(question, "denied", reason, as_json, log)
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer may be -5
+def answer(
+    question: QuestionId, text: Annotated[str, Argument()], as_json: AsJson = False, log: LogFile = None
+) -> None:
+    """Answer a question or supply a result, and continue its run."""
+    _respond(question, "answered", text, as_json, log)
+
+
+@commands.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run, whichever process has it."""
+    _drive(lambda runner: runner.cancel(run_id), as_json, None, wanted="cancelled")
+
+
+@commands.command()
+def fork(
+    run_id: RunId,
+    task: Annotated[str | None, Option(metavar="ID", help="Keep what doesn't depend on this task.")] = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Run again, from a task or from the start, as a new run."""
+    _drive(lambda runner: runner.fork(run_id, task), as_json, log, model=model)
+
+
+@commands.command()
+def batch(
+    source: Annotated[
+        Path, Argument(help="A file of requests, one a line (text or .jsonl); or a folder of documents.")
+    ],
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: PlanFile = None,
+    caller: Caller = None,
+    model: ModelName = None,
+    concurrency: Concurrency = 4,
+    name: BatchName = "",
+) -> None:
+    """Run many requests or documents, with one JSON line for each. Run it again to resume."""
+    from orchestrator.cli.batch import run_batch
+
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    run_batch(source, name, concurrency=concurrency, **setup)
+
+
+@commands.command("eval")
+def evaluate(
+    source: Annotated[
+        Path,
+        Argument(metavar="CASES", help='JSON lines like {"id": "a", "request": "...", "gold": {"values": [3]}}.'),
+    ],
+    files: Files = None,
+    config: ConfigFile = None,
+    plan: PlanFile = None,
+    caller: Caller = None,
+    model: ModelName = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the results, as JSON.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="Compare with these results, and fail only if a case broke.")
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this case. May be repeated.")] = None,
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="Only N cases, the same ones each time.")] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N cases.")] = None,
+    tolerance: Annotated[
+        float | None, Option(min=0, metavar="X", help="How far off a number may be; 0.011 unless given.")
+    ] = None,
+    max_chars: Annotated[int | None, Option(min=1, metavar="N", help="A longer answer is wrong.")] = None,
+    concurrency: Concurrency = 4,
+    name: BatchName = "",
+    as_json: AsJson = False,
+) -> None:
+    """Run cases with known answers, and score them. Run it again to resume."""
+    from orchestrator.cli.evaluation import run_eval
+    from orchestrator.evaluation.cases import read_cases, select
+
+    cases = select(read_cases(source, tolerance=tolerance, max_chars=max_chars), only or (), sample)[:limit]
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    run_eval(source, cases, out, baseline, as_json, name, concurrency=concurrency, **setup)
+
+
+@commands.command()
+def compare(
+    before: Annotated[Path, Argument(help="Results, from `eval --out`.")],
+    after: Annotated[Path, Argument(help="Later results.")],
+    as_json: AsJson = False,
+) -> None:
+    """List the cases that were fixed or broken between two evaluations."""
+    from orchestrator.cli.evaluation import run_compare
+
+    run_compare(before, after, as_json)
+
+
+def _respond(question: str, verdict: "Choice", given: str | None, as_json: bool, log: str | None) -> None:
+    from orchestrator.runs.answers import Response
+
+    _drive(lambda runner: runner.respond(Response(question, verdict, given)), as_json, log)
+
+
+def _drive(action: "Action", as_json: bool, log: str | None, **options: Any) -> None:
+    from orchestrator.cli.foreground import drive
+
+    drive(action, as_json, log, **options)

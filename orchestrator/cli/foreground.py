@@ -1,0 +1,102 @@
+"""Drives a run for a command: shows progress, asks in place on a terminal, prints the result and exits."""
+
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import anyio
+from typer import Exit
+
+from orchestrator.cli.progress import Progress
+from orchestrator.journal.database import JournalError
+from orchestrator.runs.answers import Response
+from orchestrator.runs.runner import Runner
+from orchestrator.telemetry.tracing import export_spans
+from orchestrator.text.runs import question_text, run_text
+from orchestrator.text.terminal import safe, say, say_json, stdout_kept_clean, warn
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.people import Question
+from orchestrator_contracts.results import Run
+
+Action = Callable[[Runner], Awaitable[str]] | str
+"""What stores something and gives the id of the run to drive, or that id alone."""
+_EXIT_STATUS = {"completed": 0, "waiting": 3, "partial": 4}
+_CHOICES = {
+    "approval": "Approve? [y]es, [n]o, or Enter to leave it for later: ",
+    "unknown_outcome": "Call again? [y]es, [n]o, [r] to give its result, or Enter to leave it for later: ",
+}
+
+
+def drive(
+    action: Action, as_json: bool, log: str | None, wanted: str = "completed", answer_only: bool = False, **options: Any
+) -> None:
+    if log:
+        log_to(log)
+    export_spans(warn)
+    interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    quiet = as_json or answer_only or log == "-"
+    run = _once(action, quiet, options)
+    while interactive and run.pending and (response := _ask(run.pending[0])):
+        try:
+            run = _once(partial(Runner.respond, response=response), quiet, options)
+        except InputError as error:
+            warn(str(error))
+            run = _once(run.run_id, quiet, options)
+    if as_json and not (answer_only and run.status == "completed"):
+        say_json(run.model_dump(mode="json"))
+    elif answer_only and run.status == "completed":
+        say(run.answer)
+    elif run.status == "failed" and not run.tasks:
+        warn(f"Error: {run.answer}")
+    else:
+        say(run_text(run))
+    raise Exit(0 if run.status == wanted else _EXIT_STATUS.get(run.status, 1))
+
+
+def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
+    async def main() -> Run:
+        async with Runner(watch=progress.watch, **options) as runner:
+            progress.earlier = runner.records.messages
+            return await runner.drive(action if isinstance(action, str) else await action(runner))
+
+    progress = Progress(quiet)
+    try:
+        with progress, stdout_kept_clean():
+            return anyio.run(main)
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {progress.how_to_resume()}".strip())
+        raise Exit(130) from None
+    except JournalError as error:
+        raise JournalError(f"{error} {progress.how_to_resume()}".strip()) from None
+
+
+def _ask(question: Question) -> Response | None:
+    say(f"\n{question_text(question)}")
+    try:
+        while True:
+            reply = input(safe(_CHOICES.get(question.kind, "Your answer, or Enter to leave it for later: "))).strip()
+            if not reply:
+                return None
+            if question.kind not in _CHOICES:
+                return Response(question.id, "answered", reply)
+            if reply.lower() in ("y", "yes"):
+                return Response(question.id, "approved")
+            if reply.lower() in ("n", "no"):
+                return Response(question.id, "denied", input("Reason (optional): "))
+            if reply.lower() == "r" and question.kind == "unknown_outcome":
+                return Response(question.id, "answered", input("Result: "))
+    except (EOFError, KeyboardInterrupt):
+        say()
+        return None
+
+
+def log_to(target: str) -> None:
+    try:
+        handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"The log {target} can't be written: {error.strerror}.") from None
+    logger = logging.getLogger("orchestrator")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,98 @@
+"""Many requests at once. Each item has a key made from what it says, so the journal alone tells what is done."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.runs.records import Records
+from orchestrator_capabilities.documents.formats import READERS, read_passages
+from orchestrator_capabilities.files.decoding import UnreadableError, open_text
+from orchestrator_capabilities.files.folder import File, list_files
+from orchestrator_contracts.canonical import digest
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.results import Failure, Run
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    request: str = ""
+    problem: str = ""
+    """Why it can't be run. The other items still are."""
+    occurrence: int = 1
+    """Tells apart lines that are the same."""
+    named: bool = True
+    """Whether its id is its own, and not a line number, which an added line would change."""
+
+    def key(self, *batch: object) -> str:
+        return digest([batch, self.named and self.id, self.request, self.occurrence])
+
+
+def read_items(source: Path) -> list[Item]:
+    if not source.exists():
+        raise InputError(f"'{source}' does not exist. Give a file of requests, or a folder of documents.")
+    items = list(_documents(source) if source.is_dir() else _lines(source))
+    if not items:
+        raise InputError(f"'{source}' holds no requests or documents.")
+    return items
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        with open_text(path) as text:
+            return [line.strip() for line in text]
+    except OSError as error:
+        raise InputError(f"'{path}' can't be read: {error.strerror}.") from None
+    except UnreadableError as error:
+        raise InputError(f"'{path}' can't be read: {error}") from None
+
+
+def first_lost(run: Run) -> str | None:
+    return next((task.id for task in run.tasks if task.cause == "model" and not task.superseded), None)
+
+
+def lost_to_an_outage(run: Run, records: Records) -> bool:
+    if run.status == "failed" and not run.tasks:
+        return any(isinstance(m.payload, Failure) and m.payload.cause == "model" for m in records.messages(run.run_id))
+    return run.status in ("failed", "partial") and bool(first_lost(run))
+
+
+def _documents(folder: Path) -> Iterator[Item]:
+    for file in list_files(folder):
+        if file.suffix not in READERS:
+            yield Item(file.name, problem=f"It is not a document ({', '.join(READERS)}).")
+            continue
+        try:
+            yield Item(file.name, _whole_text(file))
+        except UnreadableError as error:
+            yield Item(file.name, problem=f"It can't be read: {error}")
+
+
+def _whole_text(file: File) -> str:
+    parts, headings = [], ""
+    for passage in read_passages(file):
+        parts += [passage.text] if passage.headings == headings else [passage.headings, passage.text]
+        headings = passage.headings
+    return "\n".join(parts)
+
+
+def _lines(path: Path) -> Iterator[Item]:
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
+        raise InputError(f"'{path}' is not a list of requests. Save one on each line, as .txt or .jsonl.")
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
+    seen: Counter[str] = Counter()
+    for number, line in enumerate(read_lines(path), 1):
+        if line:
+            item = _from_json(line, number) if is_json else Item(str(number), line, named=False)
+            seen[item.key()] += 1
+            yield replace(item, occurrence=seen[item.key()])
+
+
+def _from_json(line: str, number: int) -> Item:
+    try:
+        fields = {key.lower(): value for key, value in json.loads(line).items()}
+        return Item(str(fields.get("id", number)), fields["request"].strip(), named="id" in fields)
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        return Item(str(number), problem=f'Line {number} is not a JSON object with text under "request".')

@@ -1,0 +1,104 @@
+"""The capabilities and specialists that a project adds: from plugins, modules, files, adapters and the program."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from orchestrator.project import plugins
+from orchestrator.project.config import Config
+from orchestrator_agents.specialists.catalogue import UNLISTED, Catalogue
+from orchestrator_agents.specialists.specialist import BUILT_IN_SPECIALISTS, Definition, Specialist, read_specialist
+from orchestrator_capabilities.adapters import Adapters
+from orchestrator_capabilities.capability import Capability
+from orchestrator_capabilities.functions import marked
+from orchestrator_capabilities.registry import Registry
+from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.errors import InputError, suggest
+from orchestrator_contracts.selection import SpecialistCard
+
+
+class Extensions:
+    """`given` holds the functions and specialists that a program passed in."""
+
+    def __init__(self, config: Config, root: Path, given: Sequence[object]) -> None:
+        self.adapters = Adapters(config.mcp, config.http, config.openapi, root)
+        self._config = config
+        self._root = root
+        self._given = given
+
+    def given_names(self) -> list[str]:
+        names = (found.manual.name if (found := marked(each)) else getattr(each, "name", "") for each in self._given)
+        return sorted(map(str, names))
+
+    def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str], offline: bool = False) -> Catalogue:
+        """Blocking. `offline`, it reaches no adapter's server, and so can't check the names that specialists use."""
+        registry = Registry([*built_in, *self._functions, *(() if offline else self.adapters.capabilities())])
+        models = [*self._config.models, "embedded"]
+        cards = {
+            name: each.typed() if offline else each.card(registry, models) for name, each in self._definitions.items()
+        }
+        outputs = {
+            n: d.specialist.output for n, d in self._definitions.items() if isinstance(d.specialist.output, type)
+        }
+        catalogue = Catalogue(cards, registry, outputs, idle, frozenset(each.manual.name for each in built_in))
+        if offline:
+            return catalogue
+        self._mark_unattended(registry)
+        if (unlisted := catalogue.unlisted()) and "assistant" not in cards:
+            description = one_line(" ".join(registry[name].manual.description for name in unlisted[:8]), 600)
+            assistant = SpecialistCard(name="assistant", description=description, capabilities=[UNLISTED])
+            catalogue = replace(catalogue, specialists=cards | {"assistant": assistant})
+        roles = [*catalogue.specialists, "default", "planner", "classifier"]
+        for role in self._config.roles.keys() - roles:
+            raise InputError(f"roles.{role} names no specialist or role.{suggest(role, roles)}")
+        return catalogue
+
+    def _mark_unattended(self, registry: Registry) -> None:
+        for pattern in self._config.unattended:
+            if not (names := registry.allowance([pattern])):
+                raise InputError(f"unattended: no capability matches '{pattern}'.{suggest(pattern, registry)}")
+            registry.update({name: replace(registry[name], unattended=True) for name in names})
+
+    @cached_property
+    def _values(self) -> list[object]:
+        for value in self._given:
+            if not (marked(value) or isinstance(value, Specialist)):
+                raise InputError(f"{value!r} is neither a Specialist nor a function marked with @capability.")
+        in_modules = (value for name in self._config.modules for value in plugins.module_values(self._root / name))
+        return [*plugins.installed_values(), *(v for v in in_modules if not isinstance(v, Path)), *self._given]
+
+    @cached_property
+    def _functions(self) -> list[Capability]:
+        held = (each for value in self._values if isinstance(value, Specialist) for each in value.capabilities)
+        return list({id(found): found for value in (*self._values, *held) if (found := marked(value))}.values())
+
+    @cached_property
+    def _definitions(self) -> dict[str, Definition]:
+        """A later one replaces an earlier one of its name: built-in, then plugins', modules', files', a program's."""
+        outputs = {v.__name__: v for v in self._values if isinstance(v, type) and issubclass(v, BaseModel)}
+        places = [
+            BUILT_IN_SPECIALISTS,
+            *self._values,
+            *(self._root / n for n in self._config.specialists),
+            *self._given,
+        ]
+        definitions: list[Definition] = []
+        for place in places:
+            if isinstance(place, Specialist):
+                definitions.append(Definition(place))
+            elif isinstance(place, Path):
+                definitions += [read_specialist(path, outputs) for path in _specialist_files(place)]
+        return {str(definition.specialist.name): definition for definition in definitions}
+
+
+def _specialist_files(place: Path) -> Iterator[Path]:
+    if not place.exists():
+        raise InputError(f"The specialists at {place} do not exist. Check the configuration's `specialists`.")
+    if place.is_file():
+        yield place
+    for path in sorted(place.glob("*")):
+        if path.suffix.lower() == ".md" and path.stem.lower() != "readme" and not path.name.startswith("."):
+            yield path

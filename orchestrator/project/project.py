@@ -1,0 +1,111 @@
+"""One configuration, with all that its runs share: models, secrets, users' extensions and the files that were read."""
+
+import threading
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing
+from pathlib import Path
+
+import anyio.to_thread
+
+from orchestrator.engine.driver import Equipment
+from orchestrator.project.config import read_config
+from orchestrator.project.extensions import Extensions
+from orchestrator.project.models import Models
+from orchestrator.project.secrets import add_environment, add_variable
+from orchestrator.project.uploads import laid_out
+from orchestrator.project.workspace import Workspace
+from orchestrator_agents.models.scripted import ScriptedModel
+from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_capabilities.files.folder import list_files
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.secrets import Secrets
+
+
+class Project:
+    """`given` holds the functions and specialists that a program passed in. What is not async blocks."""
+
+    def __init__(self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+        self.path = path
+        """Of its configuration file."""
+        self.config = read_config(path)
+        self.root = Path(path).parent if path else Path.cwd()
+        self.output = str((self.root / self.config.output).resolve())
+        self.secrets = Secrets()
+        self.models = Models(self.config, self.secrets, model)
+        self.extensions = Extensions(self.config, self.root, given)
+        self._workspaces: dict[tuple[str | None, str | None], Workspace] = {}
+        self._lock = threading.Lock()
+        self._learn_secrets()
+
+    def workspace(self, folder: str | None, output: str | None = None) -> Workspace:
+        """One that a changed file outdates is dropped, not closed, since a run may still be using it."""
+        output = output or self.output
+        files = list_files(Path(folder)) if folder else []
+        # Reports are not input, unless they are written among it.
+        files = [file for file in files if output == folder or file.path.parent != Path(output)]
+        with self._lock:
+            known = self._workspaces.get((folder, output))
+            if not known or known.versions != {file.name: file.version for file in files}:
+                known = self._workspaces[folder, output] = Workspace(self.extensions, files, Path(output))
+                self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
+            return known
+
+    @asynccontextmanager
+    async def equip(
+        self, request: Request, uploads: Mapping[str, bytes], may_change_models: bool
+    ) -> AsyncIterator[Equipment]:
+        """What a stored request names, as it is today."""
+
+        def gather() -> Equipment:
+            workspace = self.workspace(request.folder, request.output)
+            if uploads:
+                workspace = stack.enter_context(closing(workspace.beside(stack.enter_context(laid_out(uploads)))))
+            catalogue = workspace.catalogue
+            loaded = {*catalogue.capabilities, *catalogue.specialists}
+            if missing := [name for name in request.given if name not in loaded]:
+                raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
+            models = self.models.connect(self.models.for_stored_run(request.models, catalogue, may_change_models))
+            return Equipment(catalogue, models, self.secrets, workspace.notices(request.files))
+
+        with ExitStack() as stack:
+            yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not uploads)
+
+    def offline_catalogue(self) -> Catalogue:
+        """For a replay. It reads no file and reaches no server."""
+        catalogue = Workspace(self.extensions, [], Path(), offline=True).catalogue
+        self._learn_secrets()
+        return catalogue
+
+    async def aclose(self) -> None:
+        await self.models.aclose()
+        while self._workspaces:
+            self._workspaces.popitem()[1].close()
+        await self.extensions.adapters.aclose()
+
+    def _learn_secrets(self) -> None:
+        add_environment(self.secrets)
+        for value in self.extensions.adapters.secrets():
+            self.secrets.add(value, may_be_placeholder=True)
+        for key in self.config.service.keys.values():
+            add_variable(self.secrets, key.key_env)
+
+
+class Projects:
+    """Each is loaded once. A stored run names its own, which may not be that of the process that continues it."""
+
+    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+        self._given = given
+        self._model = model
+        self._loaded: dict[str | None, Project] = {}
+        self._lock = threading.Lock()
+
+    def at(self, path: str | None) -> Project:
+        with self._lock:
+            if path not in self._loaded:
+                self._loaded[path] = Project(path, self._given, self._model)
+            return self._loaded[path]
+
+    async def aclose(self) -> None:
+        while self._loaded:
+            await self._loaded.popitem()[1].aclose()

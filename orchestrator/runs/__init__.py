@@ -1,0 +1,1 @@
+"""Submitting, answering, cancelling, forking, driving and reading runs. `runner.py` is the way in."""

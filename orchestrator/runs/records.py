@@ -1,0 +1,139 @@
+"""Reading and keeping the journal. Nothing here loads a model or runs anything."""
+
+import getpass
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from orchestrator.engine.aggregator import result_of
+from orchestrator.journal import listing
+from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.codec import read_messages
+from orchestrator.journal.exports import read_export, write_export
+from orchestrator.journal.filters import MessageFilter
+from orchestrator.journal.journal import Journal
+from orchestrator.journal.listing import RunFilter
+from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.record import Record
+from orchestrator.journal.rows import ListedRun
+from orchestrator.journal.store import Store
+from orchestrator.project import config
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.messages import Address, Message
+from orchestrator_contracts.people import Cancel, Erasure, Question
+from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import ENDED, Run
+
+StrPath = str | os.PathLike[str]
+HELD_UP = "Held up: "
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "unknown"
+
+
+class Records:
+    """The stored runs. Where a method takes `run`, it is a run's id or the path of an exported run."""
+
+    def __init__(self, database_url: str | None = None) -> None:
+        self._url = database_url or config.database_url()
+        self._opened: Store | None = None
+
+    def get(self, run: StrPath) -> Run:
+        record = self.record(run)
+        entries = record.entries or record.verified()
+        needed = entries[-1:] if _holds_result(entries[-1]) else entries
+        return self._as_it_stands(result_of(read_messages(needed)), record.listed)
+
+    def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
+        """Newest first."""
+        return self.matching(RunFilter(conversation=conversation), limit)
+
+    def inbox(self) -> list[Question]:
+        """All that waits for a person, oldest run first."""
+        return [question for _, question in listing.open_questions(self.store.database)]
+
+    def messages(
+        self, run: StrPath, *, task: str | None = None, agent: str | None = None, kind: str | None = None
+    ) -> list[Message]:
+        record = self.record(run)
+        return list(filter(MessageFilter(task, agent, kind), read_messages(record.entries or record.verified())))
+
+    def verify(self, run: StrPath, *, head: str | None = None) -> str:
+        """Return the chain's head, or raise Tampered. A `head` that you kept must be in the chain."""
+        record = self.record(run)
+        hashes = {entry.hash for entry in record.verified()}
+        if head is not None and head.strip().lower() not in hashes:
+            raise Tampered(f"Run {record.run_id}: no message has that hash, so the chain was cut short or recomputed.")
+        if record.listed and isinstance(request := read_messages(record.entries[:1])[0].payload, Request):
+            self.store.uploads(record.run_id, request)
+        return record.head
+
+    def export(self, run_id: str, path: StrPath) -> None:
+        write_export(self.record(run_id), Path(path))
+
+    def erase(self, run_id: str, *, by: str | None = None) -> None:
+        """Erase an ended run's payloads for good. Who spoke to whom, and when, stays and still verifies."""
+        status = self.get(run_id).status
+        owner = Ownership.claim(self.store.database, run_id) if status in ENDED else None
+        if not owner:
+            raise InputError(f"Run {run_id} has not ended. Cancel it, and then erase it.")
+        try:
+            journal = Journal(run_id, self.store.read(run_id).verified())
+            erasure = Erasure.model_validate({"status": status, "by": by or current_user(), "at": datetime.now(UTC)})
+            journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), erasure)
+            owner.erase(journal.unsaved[0])
+        finally:
+            owner.unlock()
+
+    def prune(self, older_than: timedelta) -> list[str]:
+        """Delete the ended runs that began longer ago, except those that a remaining fork cites. Returns their ids."""
+        before = (datetime.now(UTC) - older_than).isoformat()
+        old = listing.latest(self.store.database, RunFilter(ENDED, before=(before, "")))
+        return self.store.delete([entry.run_id for _, entry in old])
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.database.close()
+
+    @property
+    def store(self) -> Store:
+        """Opened on first use, since an exported run needs no database."""
+        self._opened = self._opened or Store(self._url)
+        return self._opened
+
+    def record(self, run: StrPath) -> Record:
+        return read_export(Path(run)) if is_export(run) else self.store.read(str(run))
+
+    def matching(self, wanted: RunFilter, limit: int | None) -> list[Run]:
+        return [self.run_ending_in(last) for _, last in listing.latest(self.store.database, wanted, limit)]
+
+    def run_ending_in(self, last: Entry) -> Run:
+        """One damaged run must not hide the others."""
+        try:
+            return result_of(read_messages([last])) if _holds_result(last) else self.get(last.run_id)
+        except Tampered as error:
+            return Run(run_id=last.run_id, status="failed", notices=[str(error)], created=datetime.now(UTC))
+
+    def _as_it_stands(self, run: Run, listed: ListedRun | None) -> Run:
+        """With what is not in its chain yet: answers that no owner has taken up, and why none can."""
+        if listed is None or run.status in ENDED:
+            return run
+        posted = self.store.posted(run.run_id) if run.pending else {}
+        pending = [question for question in run.pending if question.id not in posted and Cancel.KIND not in posted]
+        status = "queued" if run.status == "waiting" and pending != run.pending else run.status
+        notices = [*run.notices, HELD_UP + listed.held] if listed.held else run.notices
+        return run.model_copy(update={"pending": pending, "status": status, "notices": notices})
+
+
+def _holds_result(entry: Entry) -> bool:
+    """If a run's last entry does, the others need not be read."""
+    return entry.kind == Run.KIND and bool(entry.body)
+
+
+def is_export(run: StrPath) -> bool:
+    """A run's id has no dot or slash."""
+    return not isinstance(run, str) or "." in run or os.sep in run

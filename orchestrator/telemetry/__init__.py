@@ -1,0 +1,1 @@
+"""The log, traces and metrics, each made from stored messages."""

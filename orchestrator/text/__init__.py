@@ -1,0 +1,1 @@
+"""Runs and messages as text for a person."""

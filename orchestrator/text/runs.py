@@ -1,0 +1,56 @@
+"""Runs and questions as text for a person."""
+
+import json
+import textwrap
+
+from orchestrator_contracts import calls, people, results
+from orchestrator_contracts.canonical import one_line, to_text
+
+_MAX_SOURCES = 30
+_COMMANDS = {
+    "approval": ("approve {}", "deny {} --reason TEXT"),
+    "clarification": ("answer {} TEXT",),
+    "unknown_outcome": ("approve {}", "deny {}", "answer {} RESULT"),
+    "review": ("answer {} RESULT", "deny {}"),
+}
+
+
+def run_text(run: results.Run) -> str:
+    sources = [f"  {source_text(each)}" for each in run.sources[:_MAX_SOURCES]]
+    more = [f"  and {len(run.sources) - _MAX_SOURCES} more (see --json)"] if len(run.sources) > _MAX_SOURCES else []
+    usage = run.usage
+    cost = "" if usage.cost is None else f", cost {usage.cost:.4g}"
+    tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
+    sections = [
+        run.answer,
+        "\n".join(["Sources", *sources, *more]) if sources else "",
+        "\n".join(f"Note: {notice}" for notice in run.notices),
+        *(question_with_commands(pending) for pending in run.pending),
+        f"Run {run.run_id}: {run.status}; {usage.model_calls} model calls, {tokens}{cost}. "
+        f"`orchestrator audit {run.run_id}` shows every message.",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def source_text(source: calls.Source) -> str:
+    place = f" ({source.place})" if source.place else ""
+    return one_line(f"{source.name}{place}: {source.excerpt}" if source.excerpt else f"{source.name}{place}", 400)
+
+
+def question_text(question: people.Question) -> str:
+    """Params are shown whole: they are what a person approves."""
+    asker = f"Task {question.task}" if question.task else "The planner"
+    lines = [question.text]
+    if question.action:
+        lines.append(f"{question.action} {json.dumps(question.params, indent=2, ensure_ascii=False)}")
+    if question.kind == "review":
+        lines += [f"Last result: {to_text(question.draft)}", f"Schema: {to_text(question.result_schema)}"]
+    if question.expires:
+        lines.append(f"Expires {question.expires:%Y-%m-%d %H:%M} UTC.")
+    body = textwrap.indent("\n".join(lines), "  ")
+    return f"{asker} waits for a person ({question.kind.replace('_', ' ')}, {question.id}):\n{body}"
+
+
+def question_with_commands(pending: people.Question) -> str:
+    commands = (f"  > orchestrator {command.format(pending.id)}" for command in _COMMANDS[pending.kind])
+    return "\n".join([question_text(pending), *commands])
