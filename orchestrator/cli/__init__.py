@@ -22,7 +22,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        from orchestrator.text.terminal import warn
+        from orchestrator.display.terminal import warn
         from orchestrator_contracts.errors import InputError, OrchestratorError
 
         if not isinstance(error, OrchestratorError):

@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from typer import Exit
 
+from orchestrator.display.terminal import say_json, stdout_kept_clean, warn
 from orchestrator.evaluation.batch import Item, first_lost, lost_to_an_outage, read_items
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_caller, checked_plan
 from orchestrator.telemetry.tracing import export_spans
-from orchestrator.text.terminal import say_json, stdout_kept_clean, warn
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Message

@@ -9,13 +9,13 @@ from typing import Any
 from typer import Exit
 
 from orchestrator.cli.batch import Batch
+from orchestrator.display.terminal import say, say_json, stdout_kept_clean, warn
 from orchestrator.evaluation.batch import Item
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.fingerprint import fingerprint
 from orchestrator.evaluation.results import Comparison, Results, compare, read_outcomes, summarise
 from orchestrator.evaluation.scoring import Outcome, score
 from orchestrator.runs.records import Records
-from orchestrator.text.terminal import say, say_json, stdout_kept_clean, warn
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.results import Run

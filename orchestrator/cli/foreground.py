@@ -10,12 +10,12 @@ import anyio
 from typer import Exit
 
 from orchestrator.cli.progress import Progress
+from orchestrator.display.runs import question_text, run_text
+from orchestrator.display.terminal import safe, say, say_json, stdout_kept_clean, warn
 from orchestrator.journal.database import JournalError
 from orchestrator.runs.answers import Response
 from orchestrator.runs.runner import Runner
 from orchestrator.telemetry.tracing import export_spans
-from orchestrator.text.runs import question_text, run_text
-from orchestrator.text.terminal import safe, say, say_json, stdout_kept_clean, warn
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run

@@ -10,9 +10,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 from rich.tree import Tree
 
+from orchestrator.display.messages import summary
+from orchestrator.display.terminal import safe, warn
 from orchestrator.engine.aggregator import aggregate
-from orchestrator.text.messages import summary
-from orchestrator.text.terminal import safe, warn
 from orchestrator_agents.models.embedded.activity import Activity, Lines, watching
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Message

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import anyio
 from anyio.abc import TaskGroup
 
-from orchestrator.dispatch.attempt import Drive, attempt
+from orchestrator.dispatch.retries import Drive, attempt
 
 
 class InProcess:

@@ -15,8 +15,8 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
 from orchestrator.journal.journal import Journal
-from orchestrator.journal.lookout import POLL_SECONDS
 from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.polling import POLL_SECONDS
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher, Writer
 from orchestrator_agents.models.model import Model
@@ -25,9 +25,9 @@ from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Address, Message, unanswered
 from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Notice, Pause, Run
-from orchestrator_contracts.secrets import Secrets
 
 
 @dataclass(frozen=True)

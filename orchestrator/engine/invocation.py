@@ -17,7 +17,7 @@ from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError, first_leaf, suggest
 from orchestrator_contracts.figures import figures
-from orchestrator_contracts.secrets import SECRET
+from orchestrator_contracts.redaction import SECRET
 
 MAX_RESULT_CHARS = 10_000_000
 _PAGING = {"limit", "offset", "page", "page_size", "per_page", "top_k", "max_results"}

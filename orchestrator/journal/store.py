@@ -17,7 +17,7 @@ from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
-from orchestrator.journal.lookout import Lookout
+from orchestrator.journal.polling import Poller
 from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun, find_run, insert_entries
@@ -47,9 +47,9 @@ class Store:
     def __init__(self, url: str) -> None:
         self.database = _open(url)
         self.commits = Commits(self.database)
-        self.inboxes = self._lookout(select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id))
-        self.lengths = self._lookout(select(RUNS.c.id, RUNS.c.length))
-        self.stops = self._lookout(select(RUNS.c.id, literal(1)).where(RUNS.c.status.not_in(ACTIVE)))
+        self.inboxes = self._poller(select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id))
+        self.lengths = self._poller(select(RUNS.c.id, RUNS.c.length))
+        self.stops = self._poller(select(RUNS.c.id, literal(1)).where(RUNS.c.status.not_in(ACTIVE)))
         # Its own threads, so that slow capabilities can't starve the journal.
         self._threads = anyio.CapacityLimiter(4)
 
@@ -170,14 +170,14 @@ class Store:
         self.database.forget()
         return deleted
 
-    def _lookout(self, counts: Select[str, int]) -> Lookout:
+    def _poller(self, counts: Select[str, int]) -> Poller:
         query = counts.where(counts.selected_columns[0].in_(bindparam("runs", expanding=True)))
 
         def read(run_ids: Collection[str]) -> dict[str, int]:
             with self.database.reading() as connection:
                 return dict(connection.execute(query, {"runs": run_ids}).all())
 
-        return Lookout(partial(self.in_thread, read))
+        return Poller(partial(self.in_thread, read))
 
 
 def digests(uploads: Mapping[str, bytes]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from orchestrator.runs.records import current_user
 from orchestrator.service import chat, problems, routes
 from orchestrator.service.access import Keys, Principal
 from orchestrator.service.guard import Guard
-from orchestrator.service.service import Service
+from orchestrator.service.operations import Service
 from orchestrator.telemetry.metrics import Metrics
 from orchestrator_contracts.service import Health, Problem
 

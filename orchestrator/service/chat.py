@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import StreamingResponse
 
+from orchestrator.display.runs import question_text, source_text
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.service.access import Principal
+from orchestrator.service.operations import Service
 from orchestrator.service.problems import documented
 from orchestrator.service.routes import MAX_WAIT, IdempotencyKey, Serving, Who
-from orchestrator.service.service import Service
-from orchestrator.text.runs import question_text, source_text
 from orchestrator_contracts import chat as wire
 from orchestrator_contracts.canonical import clean_text, digest, one_line, to_text
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError

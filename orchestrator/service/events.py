@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import islice
 
+from orchestrator.display.messages import summary
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.codec import Codec
 from orchestrator.service.access import Principal
-from orchestrator.service.service import Service
-from orchestrator.text.messages import summary
+from orchestrator.service.operations import Service
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.results import ENDED
 from orchestrator_contracts.service import Event, EventPage

@@ -15,11 +15,11 @@ from pydantic import BaseModel, Field
 
 from orchestrator.dispatch.choice import dispatcher_for
 from orchestrator.dispatch.process import get_ready, stop_signal
+from orchestrator.display.terminal import stdout_kept_clean
 from orchestrator.runs.records import current_user
 from orchestrator.runs.runner import Runner
 from orchestrator.service.access import Forbidden, Principal
-from orchestrator.service.service import Service
-from orchestrator.text.terminal import stdout_kept_clean
+from orchestrator.service.operations import Service
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import OrchestratorError

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from orchestrator.journal.chain import Tampered
 from orchestrator.service.access import Forbidden
-from orchestrator.service.service import Overloaded
+from orchestrator.service.operations import Overloaded
 from orchestrator.telemetry.log import trouble
 from orchestrator_contracts.canonical import clean_text, one_line
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError

@@ -14,8 +14,8 @@ from orchestrator.journal.filters import MessageFilter
 from orchestrator.journal.listing import RunFilter
 from orchestrator.service.access import Principal
 from orchestrator.service.events import Events
+from orchestrator.service.operations import Service
 from orchestrator.service.problems import documented
-from orchestrator.service.service import Service
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import NotFound, OrchestratorError

@@ -13,7 +13,7 @@ from orchestrator.dispatch.process import get_ready, stop_signal
 from orchestrator.runs.runner import Runner
 from orchestrator.service.access import KEY_VARIABLE, Keys
 from orchestrator.service.app import create_app
-from orchestrator.service.service import Service
+from orchestrator.service.operations import Service
 from orchestrator.telemetry.metrics import Metrics
 from orchestrator_contracts.errors import InputError
 

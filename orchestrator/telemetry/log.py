@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from orchestrator.text.personal_data import mask
+from orchestrator.display.personal_data import mask
 from orchestrator_contracts.canonical import plain
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.messages import Message

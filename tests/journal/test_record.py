@@ -12,10 +12,10 @@ from alembic.migration import MigrationContext
 
 import orchestrator
 from orchestrator import InputError, Orchestrator, OrchestratorError, Records, Tampered, capability
+from orchestrator.display.personal_data import mask
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.record import Record
 from orchestrator.journal.tables import BaseRow
-from orchestrator.text.personal_data import mask
 from orchestrator_agents import prompts
 from orchestrator_agents.executor import prompt as executor_prompt
 from orchestrator_contracts.calls import Observation

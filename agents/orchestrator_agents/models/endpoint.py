@@ -16,7 +16,7 @@ from orchestrator_agents.models.response import Completion, EndpointFailure
 from orchestrator_agents.models.traffic import Traffic, traffic_at
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
-from orchestrator_contracts.secrets import Secrets
+from orchestrator_contracts.redaction import Secrets
 
 if TYPE_CHECKING:
     from orchestrator_agents.models.transport import Transport

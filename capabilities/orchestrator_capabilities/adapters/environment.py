@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from orchestrator_capabilities.adapters.settings import AdapterSettings
 from orchestrator_contracts.errors import InputError
-from orchestrator_contracts.secrets import Secrets
+from orchestrator_contracts.redaction import Secrets
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _EXPANDED = {"url", "base_url", "document", "headers", "env", "args"}

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 import orchestrator
 from orchestrator.cli.commands.options import ConfigFile, Files, LogFile
 from orchestrator.cli.commands.servers import host_until_stopped
-from orchestrator.text.terminal import say, warn
+from orchestrator.display.terminal import say, warn
 
 commands = Typer()
 

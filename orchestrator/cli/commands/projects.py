@@ -7,7 +7,7 @@ from typer import Argument, Typer
 
 import orchestrator
 from orchestrator.cli.commands.options import AsJson, ConfigFile, Files
-from orchestrator.text.terminal import say, say_json, say_table, stdout_kept_clean
+from orchestrator.display.terminal import say, say_json, say_table, stdout_kept_clean
 
 if TYPE_CHECKING:
     from orchestrator_agents.specialists.catalogue import Catalogue

@@ -6,7 +6,7 @@ from typer import Argument, Option, Typer
 
 import orchestrator
 from orchestrator.cli.commands.options import AsJson, RunOrFile
-from orchestrator.text.terminal import say, say_json, say_table
+from orchestrator.display.terminal import say, say_json, say_table
 
 commands = Typer()
 Limit = Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="How many of the latest runs.")]
@@ -36,7 +36,7 @@ def runs(
 @commands.command()
 def show(run: RunOrFile, as_json: AsJson = False) -> None:
     """Show a run's answer and tasks."""
-    from orchestrator.text.runs import run_text
+    from orchestrator.display.runs import run_text
     from orchestrator_contracts.canonical import one_line
 
     found = orchestrator.Records().get(run)
@@ -52,7 +52,7 @@ def show(run: RunOrFile, as_json: AsJson = False) -> None:
 @commands.command()
 def inbox(as_json: AsJson = False) -> None:
     """List all that waits for a person."""
-    from orchestrator.text.runs import question_with_commands
+    from orchestrator.display.runs import question_with_commands
 
     questions = orchestrator.Records().inbox()
     if as_json:
@@ -73,7 +73,7 @@ def audit(
     mask: Annotated[bool, Option("--mask", help="Hide e-mail addresses, and phone and identity numbers.")] = False,
 ) -> None:
     """Show who told whom what."""
-    from orchestrator.text import audit, personal_data
+    from orchestrator.display import audit, personal_data
     from orchestrator_contracts.canonical import plain
     from orchestrator_contracts.messages import PAYLOADS
 
@@ -92,7 +92,7 @@ def audit(
 @commands.command()
 def why(run: RunOrFile, task: Annotated[str | None, Argument(help="A task's id. Unset, all.")] = None) -> None:
     """Show the chain of evidence behind a result."""
-    from orchestrator.text import audit
+    from orchestrator.display import audit
 
     say("\n".join(audit.why(orchestrator.Records().messages(run), task)) or "No task has a result.")
 

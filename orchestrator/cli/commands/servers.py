@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option, Typer
 
 from orchestrator.cli.commands.options import ConfigFile, Files, LogFile, ModelName
-from orchestrator.text.terminal import warn
+from orchestrator.display.terminal import warn
 
 if TYPE_CHECKING:
     from orchestrator.runs.runner import Runner

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import orchestrator
 from orchestrator.cli.commands.options import AsJson, ConfigFile, ModelName, RunId, RunOrFile
-from orchestrator.text.terminal import say, say_json
+from orchestrator.display.terminal import say, say_json
 
 commands = Typer()
 
@@ -74,7 +74,7 @@ def doctor(config: ConfigFile = None, model: ModelName = None) -> None:
     import anyio
 
     from orchestrator.project.config import cache_dir, find_config, read_config
-    from orchestrator.project.models import models_by_role
+    from orchestrator.project.model_roles import models_by_role
     from orchestrator_agents.models.doctor import examine, usable
 
     roles = models_by_role(read_config(find_config(config)), model)

@@ -11,8 +11,8 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from orchestrator.dispatch.attempt import Drive, attempt
 from orchestrator.dispatch.process import get_ready, stop_signal
+from orchestrator.dispatch.retries import Drive, attempt
 from orchestrator.dispatch.temporal.dispatcher import Temporal, Unreachable
 from orchestrator.dispatch.temporal.workflow import DRIVE, RunWorkflow
 from orchestrator.runs.runner import Runner

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Mapping
 
 from orchestrator.project.config import Config, cache_dir
-from orchestrator.project.secrets import add_model
+from orchestrator.project.credentials import add_model
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.model import ModelSettings
-from orchestrator_contracts.secrets import Secrets
+from orchestrator_contracts.redaction import Secrets
 
 EMBEDDED_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 _SCRIPTED = ModelSettings(name="scripted", profile="scripted")

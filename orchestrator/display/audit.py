@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from orchestrator.text.messages import summary
-from orchestrator.text.runs import source_text
+from orchestrator.display.messages import summary
+from orchestrator.display.runs import source_text
 from orchestrator_contracts.calls import Call, Observation
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, suggest

@@ -1,10 +1,10 @@
-"""Which values are a project's secrets."""
+"""Which of the environment's values are credentials, to be kept out of all text."""
 
 import os
 import re
 
 from orchestrator_contracts.model import ModelSettings
-from orchestrator_contracts.secrets import Secrets
+from orchestrator_contracts.redaction import Secrets
 
 _SECRET_NAME = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _LONG = 20

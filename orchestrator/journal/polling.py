@@ -7,7 +7,7 @@ import anyio
 POLL_SECONDS = 0.25
 
 
-class Lookout:
+class Poller:
     def __init__(self, read: Callable[[Collection[str]], Awaitable[Mapping[str, int]]]) -> None:
         """`read` gives a count for each run, which is 0 where it gives none."""
         self._read = read
