@@ -57,7 +57,8 @@ class Orchestrator:
     ) -> Run:
         """Answer a request. A `plan`, as a mapping or a JSON file's path, skips the planner.
 
-        `caller` is trusted data for capabilities. A `key` that was used before continues that run, and starts none.
+        `caller` is trusted data for capabilities. A `key` that this user and tenant gave the same request before
+        continues that run, and starts none.
         """
         submission = Submission(request, self._user, plan, conversation, caller or {}, key=key)
         return await self._runner.drive(await self._runner.submit(submission))
@@ -71,15 +72,13 @@ class Orchestrator:
         return await self._runner.drive(run_id)
 
     async def approve(self, question_id: str) -> Run:
-        return await self._runner.drive(await self._runner.respond(Response(question_id, "approved", None, self._user)))
+        return await self._runner.settle(Response(question_id, "approved", None, self._user))
 
     async def deny(self, question_id: str, reason: str = "") -> Run:
-        return await self._runner.drive(await self._runner.respond(Response(question_id, "denied", reason, self._user)))
+        return await self._runner.settle(Response(question_id, "denied", reason, self._user))
 
     async def answer(self, question_id: str, value: Json) -> Run:
-        return await self._runner.drive(
-            await self._runner.respond(Response(question_id, "answered", value, self._user))
-        )
+        return await self._runner.settle(Response(question_id, "answered", value, self._user))
 
     async def cancel(self, run_id: str) -> Run:
         """Stop a run, whichever process has it. A side effect that is under way is let finish."""

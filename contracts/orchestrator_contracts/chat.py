@@ -44,6 +44,10 @@ class ChatRequest(_Lenient):
     model: str = Field(examples=["orchestrator"])
     messages: list[ChatMessage] = Field(min_length=1, examples=[[{"role": "user", "content": "What is 2 + 3?"}]])
     """The last is the request, and must be the user's."""
+    user: str | None = Field(default=None, max_length=200)
+    """Whom the key acts for. Each has conversations and retries of their own."""
+    safety_identifier: str | None = Field(default=None, max_length=200)
+    """OpenAI's later name for `user`."""
     stream: StrictBool | None = None
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None

@@ -51,9 +51,11 @@ class Cancel(Payload):
 
 
 class Erasure(Payload):
-    """Every payload before this message was erased on purpose."""
+    """The payloads that are missing before this message were erased on purpose."""
 
     KIND: ClassVar[str] = "erasure"
     status: Literal["completed", "partial", "failed", "cancelled"]
     by: str
     at: datetime
+    quotes_of: str | None = None
+    """If only the payloads that quoted another run were erased, that run."""

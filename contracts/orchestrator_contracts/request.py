@@ -7,6 +7,7 @@ from pydantic import Field
 
 from orchestrator_contracts.base import Contract, Payload
 from orchestrator_contracts.model import ModelSettings
+from orchestrator_contracts.owner import NAMING_KEYS
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.results import TaskResult
 from orchestrator_contracts.selection import SpecialistCard
@@ -69,7 +70,11 @@ class Request(Payload):
     text: str
     by: str
     caller: dict[str, str] = {}
-    """Trusted data about the submitter, such as a tenant, which no model can set."""
+    """Trusted data about the submitter, such as a tenant, which no model can set: the part that may be shown."""
+    private_caller: str | None = None
+    """A salted digest of the rest, which only capabilities get."""
+    project: str = ""
+    """A tag of the project that it belongs to. The first release stored none."""
     now: datetime
     """The run's clock, in the submitter's time zone."""
     plan: Plan | None = None
@@ -93,6 +98,15 @@ class Request(Payload):
     fork: Fork | None = None
     version: str = "0.1.0"
     """Of the engine that began the run. The first release stored none."""
+
+    @property
+    def has_enclosures(self) -> bool:
+        return bool(self.uploads or self.private_caller)
+
+    @property
+    def shown_caller(self) -> dict[str, str]:
+        """What a model may see. The first release kept no part of the caller data apart."""
+        return {name: value for name, value in self.caller.items() if self.project or name in NAMING_KEYS}
 
 
 class Upgrade(Payload):

@@ -22,6 +22,8 @@ class KeySettings(Contract):
     roles: list[Role] = Field(min_length=1)
     caller: dict[str, str] = {}
     """Caller data for its runs, which a request can't override."""
+    tenants: list[str] = []
+    """The tenants that its requests may claim, and whose runs it sees. "*" stands for all."""
 
 
 class ServiceSettings(Contract):

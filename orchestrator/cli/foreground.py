@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 import anyio
@@ -20,8 +19,8 @@ from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run
 
-Action = Callable[[Runner], Awaitable[str]] | str
-"""What stores something and gives the id of the run to drive, or that id alone."""
+Action = Callable[[Runner], Awaitable[str]] | str | Response
+"""What stores something and gives the id of the run to drive; that id alone; or a person's response."""
 _EXIT_STATUS = {"completed": 0, "waiting": 3, "partial": 4}
 _CHOICES = {
     "approval": "Approve? [y]es, [n]o, or Enter to leave it for later: ",
@@ -40,7 +39,7 @@ def drive(
     run = _once(action, quiet, options)
     while interactive and run.pending and (response := _ask(run.pending[0])):
         try:
-            run = _once(partial(Runner.respond, response=response), quiet, options)
+            run = _once(response, quiet, options)
         except InputError as error:
             warn(str(error))
             run = _once(run.run_id, quiet, options)
@@ -59,6 +58,8 @@ def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
     async def main() -> Run:
         async with Runner(watch=progress.watch, **options) as runner:
             progress.earlier = runner.records.messages
+            if isinstance(action, Response):
+                return await runner.settle(action)
             return await runner.drive(action if isinstance(action, str) else await action(runner))
 
     progress = Progress(quiet)

@@ -27,7 +27,8 @@ class Dispatcher(Protocol):
 class Outbox:
     """Hands the runs that are due to a dispatcher: at once if told of one, and otherwise at the next sweep."""
 
-    def __init__(self, store: Store, dispatcher: Dispatcher) -> None:
+    def __init__(self, store: Store, scope: listing.Scope, dispatcher: Dispatcher) -> None:
+        self._scope = scope
         self._store = store
         self._dispatcher = dispatcher
         self._told: set[str] = set()
@@ -57,7 +58,7 @@ class Outbox:
                 await anyio.sleep_until(next_sweep)
 
     async def _hand_over(self, among: Collection[str] | None) -> None:
-        due = await self._store.in_thread(listing.due, self._store.database, among)
+        due = await self._store.in_thread(listing.due, self._store.database, self._scope, among)
         if among is None:
             # One that is still due after long is handed over again, in case the dispatcher lost it.
             recently = anyio.current_time() - REMIND_SECONDS

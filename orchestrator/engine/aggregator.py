@@ -37,10 +37,7 @@ def result_of(messages: Sequence[Message]) -> Run:
 def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     first, request = messages[0], messages[0].payload
     if not isinstance(request, Request):
-        erasure = messages[-1].payload
-        note = f"Erased by {erasure.by} on {erasure.at:%Y-%m-%d}." if isinstance(erasure, Erasure) else "Unreadable."
-        status: RunStatus = erasure.status if isinstance(erasure, Erasure) else "failed"
-        return Run(run_id=first.run_id, status=status, notices=[note], created=first.time)
+        return _what_is_left(messages)
     cancelled = any(isinstance(message.payload, Cancel) for message in messages)
     pending = [m.payload for m in unanswered(messages) if isinstance(m.payload, Question) and not cancelled]
     plans = [m.payload for m in messages if m.key.startswith("plan") and "/" not in m.key]
@@ -76,6 +73,18 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
         conversation=request.conversation,
         forked_from=request.fork.run_id if request.fork else None,
     )
+
+
+def _what_is_left(messages: Sequence[Message]) -> Run:
+    """Of a run whose request is gone. One that only lost its quotes of another still has its result."""
+    first, erasure = messages[0], messages[-1].payload
+    if not isinstance(erasure, Erasure):
+        return Run(run_id=first.run_id, status="failed", notices=["Unreadable."], created=first.time)
+    when = f"by {erasure.by} on {erasure.at:%Y-%m-%d}"
+    if run := next((message.payload for message in messages if isinstance(message.payload, Run)), None):
+        note = f"Its request and prompts quoted run {erasure.quotes_of}, and were erased with it {when}."
+        return run.model_copy(update={"notices": [*run.notices, note]})
+    return Run(run_id=first.run_id, status=erasure.status, notices=[f"Erased {when}."], created=first.time)
 
 
 def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Question]) -> list[TaskResult]:

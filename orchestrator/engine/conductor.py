@@ -56,7 +56,7 @@ def _statements(session: Session, revision: int) -> list[Fact]:
     request = session.request
     said: dict[str, Json] = {
         "request": request.text,
-        "caller": "\n".join(request.caller.values()),
+        "caller": "\n".join(request.shown_caller.values()),
         "conversation": "\n".join(text for turn in request.memory.recent for text in (turn.request, *turn.figures)),
         "clock": request.now.date().isoformat(),
     }

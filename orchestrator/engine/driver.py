@@ -14,6 +14,7 @@ from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.session import Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
+from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.polling import POLL_SECONDS
@@ -38,12 +39,13 @@ class Equipment:
     models: Mapping[str, Sequence[Model]]
     secrets: Secrets
     notices: Sequence[str]
+    private_caller: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Driver:
     store: Store
-    equip: Callable[[Request, Mapping[str, bytes]], AbstractAsyncContextManager[Equipment]]
+    equip: Callable[[Request, Enclosures], AbstractAsyncContextManager[Equipment]]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
         """If another process owns the run, wait until it is done, dead or frozen."""
@@ -82,7 +84,15 @@ class Driver:
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
             relatives = await self.store.in_thread(self._relatives, journal.run_id) if request.fork else []
-            session = Session(request, journal, equipment.catalogue, equipment.models, writer.commit, relatives)
+            session = Session(
+                request,
+                journal,
+                equipment.catalogue,
+                equipment.models,
+                writer.commit,
+                relatives,
+                equipment.private_caller,
+            )
             while True:
                 await self._advance(session)
                 run = self._conclude(journal)
@@ -91,15 +101,17 @@ class Driver:
                     return
 
     async def _equipment(self, stack: AsyncExitStack, run_id: str, request: Request) -> Equipment:
-        uploads = await self.store.in_thread(self.store.uploads, run_id, request) if request.uploads else {}
+        enclosures = Enclosures()
+        if request.has_enclosures:
+            enclosures = await self.store.in_thread(self.store.enclosures, run_id, request)
         try:
-            return await stack.enter_async_context(self.equip(request, uploads))
+            return await stack.enter_async_context(self.equip(request, enclosures))
         except InputError as error:
             if CANCEL not in await self.store.in_thread(self.store.posted, run_id):
                 raise InputError(f"{error} Run {run_id} can then be resumed.") from None
         # A run can be cancelled although its files or configuration are gone.
         bare: dict[str, object] = {"config": None, "folder": None, "files": {}, "given": []}
-        return await stack.enter_async_context(self.equip(request.model_copy(update=bare), {}))
+        return await stack.enter_async_context(self.equip(request.model_copy(update=bare), Enclosures()))
 
     async def _advance(self, session: Session) -> None:
         async def watch_inbox() -> None:

@@ -30,6 +30,7 @@ class Session:
         models: Mapping[str, Sequence[Model]],
         commit: Callable[[bool], Awaitable[None]],
         relatives: Sequence[Message] = (),
+        private_caller: Mapping[str, str] | None = None,
     ) -> None:
         self.request = request
         self.journal = journal
@@ -55,6 +56,7 @@ class Session:
         self.call = self.gate.call
         self.consult = self.questions.consult
         self._models = models
+        self._caller = MappingProxyType({**request.caller, **(private_caller or {})})
         self.commit = commit
 
     def cards(self, role: str) -> list[ModelCard]:
@@ -90,7 +92,7 @@ class Session:
         run_id, request = self.journal.run_id, self.request
         key = digest([run_id, place.path])[:32]
         model = ModelForCapability(self, place)
-        return Context(run_id, place.task or "", key, request.now, request.by, MappingProxyType(request.caller), model)
+        return Context(run_id, place.task or "", key, request.now, request.by, self._caller, model)
 
     def _chain(self, role: str) -> Sequence[Model]:
         return self._models.get(role) or self._models["default"]

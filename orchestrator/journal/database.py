@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import OrchestratorError
 
-REVISION = "0002"
+REVISION = "0003"
 Unlock = Callable[[], None]
 
 

@@ -11,8 +11,33 @@ from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
+from orchestrator_contracts.owner import Owner, tag
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.results import ACTIVE
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The runs that a server or a key may know of. None sets no bound."""
+
+    project: str | None = None
+    tenants: Collection[str] | None = None
+    submitter: str | None = None
+    owner: Owner | None = None
+
+    def holds(self, run: ListedRun) -> bool:
+        return all(getattr(run, column) in allowed for column, allowed in self._bounds().items())
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        return [RUNS.c[column].in_(allowed) for column, allowed in self._bounds().items()]
+
+    def _bounds(self) -> dict[str, list[str]]:
+        bounds = {"project": self.project, "submitter": self.submitter, "owner": self.owner.id if self.owner else None}
+        tenants = {} if self.tenants is None else {"tenant": [tag(tenant) for tenant in self.tenants]}
+        return {column: [value] for column, value in bounds.items() if value is not None} | tenants
+
+
+EVERYONE = Scope()
 
 
 @dataclass(frozen=True)
@@ -24,9 +49,12 @@ class RunFilter:
     """Each must be in the start of the request, or begin the run's id."""
     before: tuple[str, str] | None = None
     """A time, and an id to break ties."""
+    scope: Scope = EVERYONE
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        conditions: list[ColumnElement[bool]] = [RUNS.c.status.in_(self.statuses)] if self.statuses else []
+        conditions = self.scope.conditions()
+        if self.statuses:
+            conditions.append(RUNS.c.status.in_(self.statuses))
         if self.conversation is not None:
             conditions.append(RUNS.c.conversation == self.conversation)
         if self.submitter is not None:
@@ -55,9 +83,17 @@ def latest(database: Database, matching: RunFilter, limit: int | None = None) ->
         return [(row, Entry(*row[: len(Entry._fields)])) for row in connection.execute(query)]
 
 
-def open_questions(database: Database, submitter: str | None = None) -> list[tuple[ListedRun, Question]]:
+def later_turns(database: Database, run: ListedRun) -> list[str]:
+    if run.conversation is None:
+        return []
+    same = (RUNS.c.conversation == run.conversation, RUNS.c.owner == run.owner)
+    with database.reading() as connection:
+        return list(connection.scalars(select(RUNS.c.id).where(*same, RUNS.c.created > run.created)))
+
+
+def open_questions(database: Database, scope: Scope = EVERYONE) -> list[tuple[ListedRun, Question]]:
     """With each one's run, oldest first. Every answer passes through the inbox, so no chain need be read."""
-    unended = RunFilter((*ACTIVE, "waiting"), submitter=submitter).conditions()
+    unended = RunFilter((*ACTIVE, "waiting"), scope=scope).conditions()
     asked = (
         select(RUNS, PAYLOADS.c.body)
         .join(MESSAGES, (MESSAGES.c.run_id == RUNS.c.id) & (MESSAGES.c.kind == Question.KIND))
@@ -76,16 +112,17 @@ def open_questions(database: Database, submitter: str | None = None) -> list[tup
     return found
 
 
-def due(database: Database, among: Collection[str] | None = None) -> dict[str, float]:
+def due(database: Database, scope: Scope, among: Collection[str] | None = None) -> dict[str, float]:
     """The runs that a dispatcher should see driven, and since when, longest first."""
-    query = select(RUNS.c.id, RUNS.c.due).order_by(RUNS.c.due)
+    query = select(RUNS.c.id, RUNS.c.due).where(*scope.conditions()).order_by(RUNS.c.due)
     # Those that are named were just made due, by a clock that may be a little ahead.
     query = query.where(RUNS.c.due <= time.time()) if among is None else query.where(RUNS.c.id.in_(among))
     with database.reading() as connection:
         return {run_id: since for run_id, since in connection.execute(query) if since is not None}
 
 
-def backlog(database: Database) -> int:
+def backlog(database: Database, scope: Scope) -> int:
     """How many accepted runs are queued or running."""
     with database.reading() as connection:
-        return connection.execute(select(func.count()).where(RUNS.c.due <= time.time())).scalar_one()
+        query = select(func.count()).where(RUNS.c.due <= time.time(), *scope.conditions())
+        return connection.execute(query).scalar_one()

@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Connection, Double, Update, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, Double, Update, bindparam, case, func, select, update
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
 from orchestrator.journal.rows import ListedRun, find_run, insert_entries
-from orchestrator.journal.tables import INBOX, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.tables import INBOX, RUNS
 from orchestrator_contracts.errors import OrchestratorError
 
 LEASE_SECONDS = 6.0
@@ -79,13 +79,15 @@ class Ownership:
         """Leave the run unfinished, so that its next owner need not wait for the lease. `held` says why."""
         self._write(connection, _IF_MINE if still_due else _NOT_DUE, leased_until=None, held=held)
 
-    def erase(self, erasure: Entry) -> None:
-        with self.database.writing() as connection:
-            self._write(connection, _IF_MINE, leased_until=None, title="")
-            for table in (PAYLOADS, INBOX, UPLOADS):
-                connection.execute(delete(table).where(table.c.run_id == self.run_id))
-            self._write(connection, _IF_MINE, [erasure])
-        self.database.forget()
+    def append_last(self, entry: Entry, connection: Connection) -> None:
+        """Add to a run that has ended, whose status stays."""
+        self._write(connection, _IF_MINE, [entry])
+
+    def let_go(self) -> None:
+        """Of a run that has ended."""
+        with ExitStack() as stack:
+            stack.callback(self.unlock)
+            self._write(stack.enter_context(self.database.writing(durable=False)), _IF_MINE, leased_until=None)
 
     def _write(
         self, connection: Connection, statement: Update, entries: Sequence[Entry] = (), **changes: object

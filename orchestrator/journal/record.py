@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.journal import chain
 from orchestrator.journal.chain import Entry, Tampered
-from orchestrator.journal.rows import ListedRun
+from orchestrator.journal.rows import ListedRun, owner_columns
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,6 @@ class Record:
             return False
         if not (request := json.loads(first.body or "null")):
             return True
-        parent = request["fork"] and request["fork"]["run_id"]
-        return (listed.conversation, listed.forked_from, listed.submitter) == (
-            request["conversation"],
-            parent,
-            request["by"],
-        )
+        expected = owner_columns(request.get("project") or listed.project, request["by"], request.get("caller", {}))
+        expected |= {"conversation": request["conversation"], "forked_from": (request["fork"] or {}).get("run_id")}
+        return all(getattr(listed, column) == value for column, value in expected.items())

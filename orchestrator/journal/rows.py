@@ -1,6 +1,6 @@
 """What the store and a run's owner both do inside a transaction: find the run's row, and add messages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.tables import MESSAGES, PAYLOADS, RUNS
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import NotFound
+from orchestrator_contracts.owner import Owner, tag
 
 ListedRun = Row[Any]
 """A run's row in the list of runs."""
@@ -25,6 +26,11 @@ def find_run(connection: Connection, run_id: str) -> ListedRun:
             raise Tampered(f"Run {run_id}: its row in the list of runs is missing.")
         raise NotFound.run(run_id)
     return row
+
+
+def owner_columns(project: str, submitter: str, caller: Mapping[str, str]) -> dict[str, str | None]:
+    owner = Owner.of(project, submitter, caller)
+    return {"project": project, "submitter": submitter, "tenant": tag(owner.tenant), "owner": owner.id}
 
 
 def insert_entries(connection: Connection, entries: Sequence[Entry]) -> None:

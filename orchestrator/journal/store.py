@@ -1,8 +1,7 @@
 """Stored runs: creating, reading, posting to and deleting them. Async callers use `in_thread` for what blocks."""
 
-import hashlib
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,10 +16,12 @@ from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
+from orchestrator.journal.enclosures import Enclosures
+from orchestrator.journal.ownership import is_owned
 from orchestrator.journal.polling import Poller
 from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.record import Record
-from orchestrator.journal.rows import ListedRun, find_run, insert_entries
+from orchestrator.journal.rows import ListedRun, find_run, insert_entries, owner_columns
 from orchestrator.journal.sqlite import SQLite
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.base import Payload, Unknown
@@ -56,7 +57,7 @@ class Store:
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    async def create(self, first: Entry, request: Request, uploads: Mapping[str, bytes], dispatched: bool) -> bool:
+    async def create(self, first: Entry, request: Request, enclosures: Enclosures, dispatched: bool) -> bool:
         """False if the run exists already."""
         row = {
             "id": first.run_id,
@@ -66,7 +67,8 @@ class Store:
             "forked_from": request.fork.run_id if request.fork else None,
             "length": first.seq,
             "head": first.hash,
-            "submitter": request.by,
+            **owner_columns(request.project, request.by, request.caller),
+            "private": enclosures.private,
             "title": " ".join(request.text.split())[:500].casefold(),
             "due": time.time() if dispatched else None,
         }
@@ -74,7 +76,7 @@ class Store:
         def write(connection: Connection) -> None:
             connection.execute(_NEW_RUN, row)
             insert_entries(connection, [first])
-            for name, content in uploads.items():
+            for name, content in enclosures.uploads.items():
                 connection.execute(insert(UPLOADS), {"run_id": first.run_id, "name": name, "content": content})
 
         try:
@@ -105,16 +107,36 @@ class Store:
         payloads = (message.payload for message in read_messages(self.read(run_id, until=1).entries))
         return next((payload for payload in payloads if isinstance(payload, Request)), None)
 
-    def uploads(self, run_id: str, request: Request) -> dict[str, bytes]:
-        """The files that came with the request, checked against it."""
-        if not request.uploads:
-            return {}
+    def enclosures(self, run_id: str, request: Request | None) -> Enclosures:
+        """What came with the request, checked against it unless it was erased."""
+        if request and not request.has_enclosures:
+            return Enclosures()
         with self.database.reading() as connection:
             rows = connection.execute(select(UPLOADS).where(UPLOADS.c.run_id == run_id))
-            found = {row.name: row.content for row in rows}
-        if digests(found) != request.uploads:
-            raise Tampered(f"Run {run_id}: an uploaded file is missing or was altered.")
-        return found
+            uploads, private = {row.name: row.content for row in rows}, find_run(connection, run_id).private
+        with suppress(ValueError, TypeError):
+            found = Enclosures.stored(uploads, private)
+            if not request or found.digests() == request.model_dump(include={"uploads", "private_caller"}):
+                return found
+        raise Tampered(f"Run {run_id}: an uploaded file is missing or was altered, or its caller data was.")
+
+    def caller(self, run_id: str, request: Request) -> dict[str, str]:
+        """All of its caller data."""
+        private = self.enclosures(run_id, request).caller if request.private_caller else {}
+        return {**request.caller, **private}
+
+    def is_driven(self, run_id: str) -> bool:
+        with self.database.reading() as connection:
+            return is_owned(self.database, connection, find_run(connection, run_id))
+
+    def with_forks(self, run_ids: Sequence[str]) -> list[str]:
+        """These runs, and all that descend from them."""
+        found = dict.fromkeys(run_ids)
+        with self.database.reading() as connection:
+            for fork, parent in connection.execute(_FORKS.order_by(RUNS.c.created)):
+                if parent in found:
+                    found[fork] = None
+        return list(found)
 
     def family(self, run_id: str) -> list[str]:
         """The run that this one descends from, and all its forks, oldest first."""
@@ -178,10 +200,6 @@ class Store:
                 return dict(connection.execute(query, {"runs": run_ids}).all())
 
         return Poller(partial(self.in_thread, read))
-
-
-def digests(uploads: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(content).hexdigest() for name, content in uploads.items()}
 
 
 def _open(url: str) -> Database:

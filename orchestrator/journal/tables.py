@@ -20,6 +20,7 @@ class RunRow(BaseRow, table=True):
         Index("orchestrator_runs_by_submitter", "submitter", "created"),
         Index("orchestrator_runs_by_due", "due"),
         Index("orchestrator_runs_by_parent", "forked_from"),
+        Index("orchestrator_runs_by_project", "project", "created"),
     )
     id: str = Field(primary_key=True)
     created: str
@@ -39,6 +40,12 @@ class RunRow(BaseRow, table=True):
     """From when a dispatcher should see that it is driven. Null if it has ended, waits, or is no server's."""
     held: str | None = None
     """Why its last owner could not start on it."""
+    project: str = ""
+    tenant: str = ""
+    owner: str = ""
+    """These three are tags, made by `Owner`."""
+    private: str | None = None
+    """The caller data that stays out of the messages, as `Enclosures` writes it."""
 
 
 class MessageRow(BaseRow, table=True):

@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import platformdirs
-from pydantic import ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from orchestrator_capabilities.adapters.settings import HttpSettings, McpSettings, OpenApiSettings
 from orchestrator_contracts.base import Contract, explain
@@ -24,8 +24,8 @@ def default_journal() -> Path:
     return platformdirs.user_data_path("orchestrator") / "journal.db"
 
 
-def database_url() -> str:
-    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or f"sqlite:///{default_journal()}"
+def named_journal() -> str | None:
+    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or None
 
 
 def temporal_address() -> str:
@@ -49,10 +49,14 @@ def read_text(path: Path, what: str) -> str:
 class Config(Contract):
     """Paths are relative to the file."""
 
+    project: str | None = Field(default=None, min_length=1)
+    """A name that its runs go by, in place of this file's path and the folder's."""
     modules: list[str] = []
     specialists: list[str] = []
     unattended: list[str] = []
     """Names or globs of the capabilities whose side effects need no approval merely because a model is small."""
+    shown_caller: list[str] = []
+    """The caller data that models, logs and exports get, besides `tenant` and `user`."""
     output: str = "reports"
     timezone: ZoneInfo | None = None
     """Of a run's clock. Unset, the machine's."""
@@ -66,7 +70,7 @@ class Config(Contract):
     openapi: dict[str, OpenApiSettings] = {}
     service: ServiceSettings = ServiceSettings()
 
-    @field_validator("modules", "specialists", "roles", mode="before")
+    @field_validator("modules", "specialists", "shown_caller", "roles", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,23 +1,26 @@
 """One configuration, with all that its runs share: models, secrets, users' extensions and the files that were read."""
 
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 import anyio.to_thread
 
 from orchestrator.engine.driver import Equipment
+from orchestrator.journal.enclosures import Enclosures
 from orchestrator.project.config import read_config
 from orchestrator.project.credentials import add_environment, add_variable
 from orchestrator.project.extensions import Extensions
 from orchestrator.project.model_roles import Models
 from orchestrator.project.uploads import laid_out
 from orchestrator.project.workspace import Workspace
+from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.files.folder import list_files
 from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.owner import tag
 from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
 
@@ -51,25 +54,36 @@ class Project:
                 self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
             return known
 
+    def tag(self, folder: str | None, journal_is_shared: bool) -> str:
+        """What tells its runs over this folder from another project's."""
+        if self.config.project:
+            return tag(self.config.project)
+        # A program with neither file nor folder is known by its own journal, or failing that by where it runs.
+        return tag(self.path, folder, str(self.root) if journal_is_shared and not (self.path or folder) else None)
+
+    def ready_for(self, request: Request, may_change_models: bool) -> tuple[Workspace, dict[str, list[Model]]]:
+        """What a request names, as it is today. Raises InputError if its run could not go on."""
+        workspace = self.workspace(request.folder, request.output)
+        catalogue = workspace.catalogue
+        known = (catalogue.capabilities, catalogue.specialists)
+        if missing := [name for name in request.given if not any(name in names for names in known)]:
+            raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
+        return workspace, self.models.connect(self.models.for_stored_run(request.models, catalogue, may_change_models))
+
     @asynccontextmanager
     async def equip(
-        self, request: Request, uploads: Mapping[str, bytes], may_change_models: bool
+        self, request: Request, enclosures: Enclosures, may_change_models: bool
     ) -> AsyncIterator[Equipment]:
-        """What a stored request names, as it is today."""
-
         def gather() -> Equipment:
-            workspace = self.workspace(request.folder, request.output)
-            if uploads:
-                workspace = stack.enter_context(closing(workspace.beside(stack.enter_context(laid_out(uploads)))))
-            catalogue = workspace.catalogue
-            loaded = {*catalogue.capabilities, *catalogue.specialists}
-            if missing := [name for name in request.given if name not in loaded]:
-                raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
-            models = self.models.connect(self.models.for_stored_run(request.models, catalogue, may_change_models))
-            return Equipment(catalogue, models, self.secrets, workspace.notices(request.files))
+            workspace, models = self.ready_for(request, may_change_models)
+            if enclosures.uploads:
+                files = stack.enter_context(laid_out(enclosures.uploads))
+                workspace = stack.enter_context(closing(workspace.beside(files)))
+            notices = workspace.notices(request.files)
+            return Equipment(workspace.catalogue, models, self.secrets, notices, enclosures.caller)
 
         with ExitStack() as stack:
-            yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not uploads)
+            yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not enclosures.uploads)
 
     def offline_catalogue(self) -> Catalogue:
         """For a replay. It reads no file and reaches no server."""

@@ -1,7 +1,10 @@
 """What a fork takes from its parent."""
 
 from orchestrator.engine.aggregator import result_of
+from orchestrator.journal.enclosures import Enclosures
+from orchestrator.journal.store import Store
 from orchestrator.project.project import Project, Projects
+from orchestrator.runs.submission import enclosing
 from orchestrator_contracts.errors import Conflict, InputError, suggest
 from orchestrator_contracts.graph import dependents
 from orchestrator_contracts.messages import Message
@@ -10,20 +13,25 @@ from orchestrator_contracts.request import Fork, Request
 from orchestrator_contracts.results import ENDED
 
 
-def forked_request(messages: list[Message], task: str | None, user: str, projects: Projects) -> tuple[Project, Request]:
+def forked_request(
+    store: Store, run_id: str, task: str | None, user: str, projects: Projects
+) -> tuple[Project, Request, Enclosures]:
     """The parent's request, with today's files, models and limits. Blocking."""
-    request, fork = _fork_of(messages, task)
+    request, fork = _fork_of(store.messages(run_id), task)
+    enclosures = store.enclosures(run_id, request)
     project = projects.at(request.config)
     workspace = project.workspace(request.folder, request.output)
     changes = {
         "fork": fork,
         "by": user,
+        "project": store.listed(run_id).project,
         "files": workspace.versions,
         "models": project.models.for_new_run(workspace.catalogue),
         "limits": project.config.limits,
         "plan_only": False,
     }
-    return project, request.model_copy(update=changes)
+    caller = {**request.caller, **enclosures.caller}
+    return project, *enclosing(request.model_copy(update=changes), caller, enclosures.uploads, project)
 
 
 def _fork_of(messages: list[Message], task: str | None) -> tuple[Request, Fork]:

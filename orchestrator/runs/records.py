@@ -11,16 +11,14 @@ from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.exports import read_export, write_export
 from orchestrator.journal.filters import MessageFilter
-from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import RunFilter
-from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.store import Store
 from orchestrator.project import config
-from orchestrator_contracts.errors import InputError
-from orchestrator_contracts.messages import Address, Message
-from orchestrator_contracts.people import Cancel, Erasure, Question
+from orchestrator.runs import erasure
+from orchestrator_contracts.messages import Message
+from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Run
 
@@ -39,7 +37,9 @@ class Records:
     """The stored runs. Where a method takes `run`, it is a run's id or the path of an exported run."""
 
     def __init__(self, database_url: str | None = None) -> None:
-        self._url = database_url or config.database_url()
+        self._url = database_url or config.named_journal()
+        self.is_shared = not self._url
+        """Whether it is the default journal, which holds all of a login's projects."""
         self._opened: Store | None = None
 
     def get(self, run: StrPath) -> Run:
@@ -69,25 +69,18 @@ class Records:
         if head is not None and head.strip().lower() not in hashes:
             raise Tampered(f"Run {record.run_id}: no message has that hash, so the chain was cut short or recomputed.")
         if record.listed and isinstance(request := read_messages(record.entries[:1])[0].payload, Request):
-            self.store.uploads(record.run_id, request)
+            self.store.enclosures(record.run_id, request)
         return record.head
 
     def export(self, run_id: str, path: StrPath) -> None:
         write_export(self.record(run_id), Path(path))
 
-    def erase(self, run_id: str, *, by: str | None = None) -> None:
-        """Erase an ended run's payloads for good. Who spoke to whom, and when, stays and still verifies."""
-        status = self.get(run_id).status
-        owner = Ownership.claim(self.store.database, run_id) if status in ENDED else None
-        if not owner:
-            raise InputError(f"Run {run_id} has not ended. Cancel it, and then erase it.")
-        try:
-            journal = Journal(run_id, self.store.read(run_id).verified())
-            erasure = Erasure.model_validate({"status": status, "by": by or current_user(), "at": datetime.now(UTC)})
-            journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), erasure)
-            owner.erase(journal.unsaved[0])
-        finally:
-            owner.unlock()
+    def erase(self, run_id: str, *, by: str | None = None) -> list[str]:
+        """Erase an ended run and its forks for good, and what later turns quote of it. Returns all their ids.
+
+        Who spoke to whom, and when, stays and still verifies.
+        """
+        return erasure.erase(self.store, run_id, by or current_user())
 
     def prune(self, older_than: timedelta) -> list[str]:
         """Delete the ended runs that began longer ago, except those that a remaining fork cites. Returns their ids."""
@@ -102,7 +95,7 @@ class Records:
     @property
     def store(self) -> Store:
         """Opened on first use, since an exported run needs no database."""
-        self._opened = self._opened or Store(self._url)
+        self._opened = self._opened or Store(self._url or f"sqlite:///{config.default_journal()}")
         return self._opened
 
     def record(self, run: StrPath) -> Record:

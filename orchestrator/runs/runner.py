@@ -3,10 +3,8 @@
 Storing and driving are separate steps, which is what makes a resumed run the same code, on any worker.
 """
 
-import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -18,30 +16,34 @@ from orchestrator.engine.aggregator import result_of
 from orchestrator.engine.driver import Driver, Equipment
 from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.replay import replay
+from orchestrator.engine.upgrades import check_readable
 from orchestrator.engine.version import VERSION
 from orchestrator.journal.codec import read_messages
+from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
+from orchestrator.journal.listing import EVERYONE, Scope
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher
 from orchestrator.project.config import find_config
 from orchestrator.project.project import Project, Projects
 from orchestrator.project.workspace import Workspace
-from orchestrator.runs import answers
+from orchestrator.runs import answers, keys
 from orchestrator.runs.answers import Response
 from orchestrator.runs.forks import forked_request
 from orchestrator.runs.records import Records, StrPath, current_user, is_export
-from orchestrator.runs.submission import Submission, Uploads, earlier_uploads, new_request
+from orchestrator.runs.submission import Submission, new_request
 from orchestrator.telemetry.log import log
 from orchestrator.telemetry.tracing import traced
 from orchestrator_agents.models.scripted import ScriptedModel
-from orchestrator_contracts.canonical import digest, plain
+from orchestrator_contracts.canonical import plain
 from orchestrator_contracts.errors import Conflict, InputError
-from orchestrator_contracts.messages import Address
+from orchestrator_contracts.messages import Address, Message
+from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Answer, Cancel, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Replay, Run
 
-_SUBMITTED = {"text", "plan", "caller", "conversation"}
+_Prepared = tuple[Project, Request, Enclosures]
 
 
 class Runner:
@@ -87,6 +89,15 @@ class Runner:
     def store(self) -> Store:
         return self.records.store
 
+    @property
+    def scope(self) -> Scope:
+        """The runs that a host shows and drives. A journal that is named by its URL is one deployment."""
+        return Scope(self.project.tag(self.folder, True)) if self.records.is_shared else EVERYONE
+
+    def owner(self, user: str, caller: Mapping[str, str]) -> Owner:
+        """Of a run that this user would submit now."""
+        return Owner.of(self.project.tag(self.folder, self.records.is_shared), user, caller)
+
     def ready_workspace(self) -> Workspace:
         """Refuses a bad folder, project or model now, and not in each run. Blocking."""
         project = self.project
@@ -95,23 +106,20 @@ class Runner:
         return workspace
 
     async def submit(self, submission: Submission) -> str:
-        def prepare() -> tuple[Project, Request, Uploads]:
-            project, uploads = self.project, submission.uploads or earlier_uploads(submission, self.records)
-            return (
-                project,
-                new_request(replace(submission, uploads=uploads), project, self.folder, self.records),
-                uploads,
-            )
+        def prepare() -> _Prepared:
+            return (project := self.project), *new_request(submission, project, self.folder, self.records)
 
-        inherits_files = submission.conversation and not submission.uploads
-        return await self._create(prepare, submission.key, _SUBMITTED if inherits_files else {*_SUBMITTED, "uploads"})
+        return await self._create(prepare, submission.key, bool(submission.conversation and not submission.uploads))
 
     async def fork(self, run_id: str, task: str | None, user: str | None = None, key: str | None = None) -> str:
-        def prepare() -> tuple[Project, Request, Uploads]:
-            project, request = forked_request(self.store.messages(run_id), task, user or current_user(), self._projects)
-            return project, request, self.store.uploads(run_id, request)
+        def prepare() -> _Prepared:
+            project, request, enclosures = forked_request(
+                self.store, run_id, task, user or current_user(), self._projects
+            )
+            project.ready_for(request, may_change_models=False)  # or a fork that can't run would be left behind
+            return project, request, enclosures
 
-        return await self._create(prepare, key, {"text", "fork"})
+        return await self._create(prepare, key, inherits_files=True)
 
     async def respond(self, response: Response, check: Callable[[Question], None] | None = None) -> str:
         """`check` may refuse the user this question."""
@@ -123,7 +131,7 @@ class Runner:
             if check:
                 check(question)
             answer = answers.make_answer(question, response)
-            answer = Answer.model_validate(plain(answer.model_dump(), self._cleaner(messages[0].payload)))
+            answer = Answer.model_validate(plain(answer.model_dump(), self._project_to_answer(messages).secrets.clean))
             if not self.store.post(run_id, question.id, answer, self._hosted):
                 raise Conflict(f"{question.id} is already answered. `orchestrator resume {run_id}` continues its run.")
 
@@ -142,6 +150,15 @@ class Runner:
         async with traced(self.store, run_id) as tracers:
             return await Driver(self.store, self._equip).drive(run_id, [*tracers, *self.watchers])
 
+    async def settle(self, response: Response) -> Run:
+        """Respond, and drive. Once the answer is stored, what holds the run up is a notice and not an error."""
+        run_id = await self.respond(response)
+        try:
+            return await self.drive(run_id)
+        except InputError:
+            run = await run_sync(self.records.get, run_id)
+            return run.model_copy(update={"notices": [f"The answer to {response.question} is saved.", *run.notices]})
+
     async def replay(self, run: StrPath) -> Replay:
         record = await run_sync(self.records.record, run)
         request = read_messages(record.verified()[:1])[0].payload
@@ -153,48 +170,49 @@ class Runner:
         catalogue = await run_sync(project.offline_catalogue)
         return await replay(record.run_id, record.entries, catalogue, project.secrets.clean)
 
-    async def _create(
-        self, prepare: Callable[[], tuple[Project, Request, Uploads]], key: str | None, same: set[str]
-    ) -> str:
-        """To a server's users, a key stands for one request: the fields in `same` must not differ."""
-
-        def record() -> tuple[Store, Journal, Request, Uploads]:
-            project, request, uploads = prepare()
-            request = request.model_copy(update={"version": VERSION})
+    async def _create(self, prepare: Callable[[], _Prepared], key: str | None, inherits_files: bool) -> str:
+        def record() -> tuple[Store, Journal, Request, Enclosures, str | None]:
+            project, request, enclosures = prepare()
             # Bad model settings are refused now, and their credentials are known before anything is written.
             project.models.connect(request.models)
-            journal = Journal(run_id_of(key), clean=project.secrets.clean)
-            return self.store, journal, journal.say(Address("request", "user", "engine"), request), uploads
+            owner = Owner.of(request.project, request.by, request.caller)
+            journal = Journal(keys.new_run_id(owner, key), clean=project.secrets.clean)
+            request = journal.say(Address("request", "user", "engine"), request.model_copy(update={"version": VERSION}))
+            return self.store, journal, request, enclosures, keys.run_with_key(self.store, owner, key)
 
-        store, journal, request, uploads = await run_sync(record)
-        if await store.create(journal.unsaved[0], request, uploads, self._hosted):
+        store, journal, request, enclosures, earlier = await run_sync(record)
+        if not earlier and await store.create(journal.unsaved[0], request, enclosures, self._hosted):
             for watcher in self.watchers:
                 watcher(journal.messages[0])
-        elif self._hosted:
-            first = await run_sync(store.request, journal.run_id)
-            if first and first.model_dump(include=same) != request.model_dump(include=same):
-                raise Conflict(f"That Idempotency-Key belongs to another request, run {journal.run_id}. Use a new one.")
-        return journal.run_id
+        else:
+            await run_sync(keys.check_same, store, earlier or journal.run_id, request, enclosures, inherits_files)
+        return earlier or journal.run_id
 
     async def _post(self, run_id: str, post: Callable[[], None]) -> str:
         await run_sync(post)
         self.store.inboxes.tell(run_id)
         return run_id
 
-    def _cleaner(self, request: object) -> Callable[[str], str]:
-        """An answer is taken although its run's configuration can't be read now."""
+    def _project_to_answer(self, messages: list[Message]) -> Project:
+        """A call that fails must have stored nothing, so an answer is taken only if something can go on with it."""
+        run_id, request = messages[0].run_id, messages[0].payload
+        others_go_on = self._hosted or self.store.is_driven(run_id)
         try:
-            return self._projects.at(request.config if isinstance(request, Request) else None).secrets.clean
-        except InputError:
-            return self._projects.at(None).secrets.clean
+            check_readable(messages)
+            assert isinstance(request, Request)  # an erased run has no open question
+            project = self._projects.at(request.config)
+            if not others_go_on:
+                project.ready_for(request, may_change_models=True)
+                self.store.enclosures(run_id, request)
+        except InputError as error:
+            if others_go_on:
+                return self._projects.at(None)
+            raise InputError(f"{error} Nothing was stored, and the question stays open.") from None
+        return project
 
     @asynccontextmanager
-    async def _equip(self, request: Request, uploads: Mapping[str, bytes]) -> AsyncIterator[Equipment]:
+    async def _equip(self, request: Request, enclosures: Enclosures) -> AsyncIterator[Equipment]:
         # A host drives others' runs too, whose data must not go to the model that it was started with.
         project = self._projects.at(request.config)
-        async with project.equip(request, uploads, may_change_models=not self._hosted) as equipment:
+        async with project.equip(request, enclosures, may_change_models=not self._hosted) as equipment:
             yield equipment
-
-
-def run_id_of(key: str | None) -> str:
-    return secrets.token_hex(8) if key is None else digest(key)[:16]

@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from orchestrator.journal.listing import RunFilter
-from orchestrator.journal.store import digests
+from orchestrator.journal.enclosures import Enclosures
+from orchestrator.journal.listing import RunFilter, Scope
 from orchestrator.project.config import read_text
 from orchestrator.project.project import Project
 from orchestrator.project.uploads import check_name
@@ -18,8 +18,9 @@ from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.canonical import one_line, plain, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.graph import InvalidPlan, read_plan
+from orchestrator_contracts.owner import NAMING_KEYS, Owner
 from orchestrator_contracts.plan import Plan
-from orchestrator_contracts.request import MAX_TEXT, Memory, Request
+from orchestrator_contracts.request import MAX_TEXT, Request
 from orchestrator_contracts.results import Run
 
 GivenPlan = Mapping[str, Any] | StrPath
@@ -39,54 +40,60 @@ class Submission:
     plan_only: bool = False
 
 
-def new_request(submission: Submission, project: Project, folder: str | None, records: Records) -> Request:
-    text = _checked_text(submission.text)
+def new_request(
+    submission: Submission, project: Project, folder: str | None, records: Records
+) -> tuple[Request, Enclosures]:
+    text, caller = _checked_text(submission.text), checked_caller(submission.caller)
     workspace = project.workspace(folder)
     for name in submission.uploads:
         if project.secrets.clean(check_name(name)) != name:
             raise InputError("A file's name holds a key. Rename it.")
-    return Request(
+    owner = Owner.of(project.tag(folder, records.is_shared), submission.user, caller)
+    turns = _turns(submission.conversation, owner, records)
+    request = Request(
         text=text,
         by=submission.user,
-        caller=checked_caller(submission.caller),
+        project=owner.project,
         now=datetime.now().astimezone(project.config.timezone),
         plan=None if submission.plan is None else checked_plan(submission.plan, workspace.catalogue),
         plan_only=submission.plan_only,
         folder=folder,
         files=workspace.versions,
-        uploads=digests(submission.uploads),
         config=project.path,
         given=project.extensions.given_names(),
         output=project.output,
         models=project.models.for_new_run(workspace.catalogue),
         limits=project.config.limits,
         conversation=submission.conversation,
-        memory=_recall(submission, records),
+        memory=memory.recall([run for run in reversed(turns) if run.answer]),
     )
+    uploads = submission.uploads
+    if turns and not uploads:  # a follow-up is about the same files
+        uploads = records.store.enclosures(turns[0].run_id, records.store.request(turns[0].run_id)).uploads
+    return enclosing(request, caller, uploads, project)
 
 
-def earlier_uploads(submission: Submission, records: Records) -> Uploads:
-    """A follow-up is about the same files."""
-    for turn in _turns(submission, records, 1):
-        if request := records.store.request(turn.run_id):
-            return records.store.uploads(turn.run_id, request)
-    return {}
+def enclosing(
+    request: Request, caller: Mapping[str, str], uploads: Uploads, project: Project
+) -> tuple[Request, Enclosures]:
+    """Caller data goes into the request only if it may be shown."""
+    shown = {name: value for name, value in caller.items() if name in (*NAMING_KEYS, *project.config.shown_caller)}
+    clean = project.secrets.clean
+    enclosures = Enclosures(uploads, {clean(name): clean(value) for name, value in caller.items() if name not in shown})
+    return request.model_copy(update={"caller": shown, **enclosures.digests()}), enclosures
 
 
-def _recall(submission: Submission, records: Records) -> Memory:
-    runs = _turns(submission, records, memory.RECENT_TURNS + memory.SUMMARISED_TURNS)
+def _turns(conversation: str | None, owner: Owner, records: Records) -> list[Run]:
+    """The owner's latest, newest first."""
+    if conversation is None:
+        return []
+    if not (conversation.strip() and conversation.isprintable() and len(conversation) <= 200):
+        raise InputError("A conversation's name is 1 to 200 printable characters.")
+    wanted = RunFilter(conversation=conversation, scope=Scope(owner=owner))
+    runs = records.matching(wanted, memory.RECENT_TURNS + memory.SUMMARISED_TURNS)
     for run in runs:
         records.verify(run.run_id)
-    return memory.recall([run for run in reversed(runs) if run.answer])
-
-
-def _turns(submission: Submission, records: Records, limit: int) -> list[Run]:
-    """Newest first. Two users may each have a conversation of one name."""
-    if (name := submission.conversation) is None:
-        return []
-    if not (name.strip() and name.isprintable() and len(name) <= 200):
-        raise InputError("A conversation's name is 1 to 200 printable characters.")
-    return records.matching(RunFilter(conversation=name, submitter=submission.user), limit)
+    return runs
 
 
 def _checked_text(request: str) -> str:

@@ -3,14 +3,17 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from orchestrator.journal.listing import Scope
 from orchestrator.journal.rows import ListedRun
-from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError
+from orchestrator_contracts.errors import InputError, OrchestratorError
+from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.service import ROLES, KeySettings, Role
 
 KEY_VARIABLE = "ORCHESTRATOR_API_KEY"
+ANY_TENANT = "*"
 _PROGRESS = {
     "plan",
     "assignment",
@@ -34,21 +37,36 @@ class Principal:
     name: str
     roles: frozenset[Role] = frozenset(ROLES)
     caller: Mapping[str, str] = field(default_factory=dict)
+    tenants: frozenset[str] = frozenset({ANY_TENANT})
+    """Those that it may claim."""
+    owner: Owner | None = None
+    """If it acts for one person alone, whose runs it sees."""
 
-    @property
-    def only_runs_of(self) -> str | None:
-        """Whose runs it sees, or None for everyone's."""
-        return self.name if self.roles == {"submit"} else None
+    def within(self, served: Scope) -> Scope:
+        """The runs that it sees, of those that the server has."""
+        bounded = self.tenants and ANY_TENANT not in self.tenants
+        own = self.name if self.roles == {"submit"} else None
+        return replace(served, tenants=self.tenants if bounded else None, submitter=own, owner=self.owner)
+
+    def caller_for(self, sent: Mapping[str, str]) -> dict[str, str]:
+        """The key's own data wins."""
+        caller = {**sent, **self.caller}
+        if ANY_TENANT in self.tenants:
+            return caller
+        if len(self.tenants) == 1:
+            caller.setdefault("tenant", *self.tenants)
+        if caller.get("tenant", "") not in (self.tenants or {""}):
+            given = f"Send one of: {', '.join(sorted(self.tenants))}" if self.tenants else "It was given none"
+            raise Forbidden(
+                f"The key '{self.name}' may not claim that tenant. {given}. Its `tenants` setting lists them."
+            )
+        return caller
 
     def require(self, role: Role, action: str) -> None:
         if role not in self.roles:
             raise Forbidden(
                 f"To {action}, a key needs the role '{role}'. '{self.name}' has: {', '.join(sorted(self.roles))}."
             )
-
-    def check_visible(self, run: ListedRun) -> None:
-        if self.only_runs_of not in (None, run.submitter):
-            raise NotFound.run(run.id)
 
     def sees(self, kind: str) -> bool:
         """Thoughts, prompts, raw evidence and the server's settings are for auditors."""
@@ -76,7 +94,10 @@ class Keys:
                 raise InputError(f"The key '{name}' needs the variable {key.key_env}, set to printable ASCII.")
             if other := self.find(value):
                 raise InputError(f"The keys '{other.name}' and '{name}' are the same. Give each its own.")
-            self._by_digest[_digest(value)] = Principal(name, frozenset(key.roles), key.caller)
+            if "tenant" in key.caller and key.tenants:
+                raise InputError(f"The key '{name}' has both caller.tenant and tenants. Keep one.")
+            tenants = [key.caller["tenant"]] if "tenant" in key.caller else key.tenants
+            self._by_digest[_digest(value)] = Principal(name, frozenset(key.roles), key.caller, frozenset(tenants))
 
     def __bool__(self) -> bool:
         return bool(self._by_digest)

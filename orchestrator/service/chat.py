@@ -77,7 +77,8 @@ async def complete_chat(
     """Run the last message, as OpenAI's clients ask. Needs the role `submit`, and never approves anything."""
     who.require("submit", "chat")
     await get_model(chat.model, service, who)
-    fingerprint = digest([who.name, chat.model, [clean_text(message.text) for message in chat.messages]])[:16]
+    who = service.acting_for(who, _caller(chat))
+    fingerprint = digest([who.owner, chat.model, [clean_text(message.text) for message in chat.messages]])[:16]
     async with _accepting.setdefault(fingerprint, asyncio.Lock()):
         run_id = await _accept(service, who, chat, fingerprint, idempotency_key, x_stainless_retry_count > 0)
     console = str(request.base_url)
@@ -98,7 +99,7 @@ async def _accept(
     stem = continued or f"chat-{fingerprint}-"
     if is_retry and key is None:
         # OpenAI's clients send no key with a retry. The journal is asked, since this server may have just restarted.
-        alike = RunFilter(conversation=continued, submitter=who.name, words=" ".join(text.split())[:200])
+        alike = RunFilter(conversation=continued, words=" ".join(text.split())[:200])
         for run in (await service.runs(who, alike, 50, None)).runs:
             if (previous and run.run_id == previous.id) or datetime.now(UTC) - run.created > _RETRY_WINDOW:
                 break
@@ -107,7 +108,13 @@ async def _accept(
     # Chats that begin alike must not share a conversation.
     conversation = continued or stem + digest(key or secrets.token_hex())[:12]
     specialist = chat.model.partition("/")[2] or None
-    return await service.submit(who, Submission(request=text, specialist=specialist, conversation=conversation), key)
+    sent = Submission(request=text, specialist=specialist, conversation=conversation, caller=_caller(chat))
+    return await service.submit(who, sent, key)
+
+
+def _caller(chat: wire.ChatRequest) -> dict[str, str]:
+    user = chat.safety_identifier or chat.user
+    return {"user": clean_text(user)} if user else {}
 
 
 async def _answers(service: Service, who: Principal, run_id: str, question_id: str, text: str) -> bool:
@@ -131,12 +138,11 @@ def _request_text(message: wire.ChatMessage) -> str:
 async def _previous_turn(
     service: Service, who: Principal, messages: list[wire.ChatMessage]
 ) -> tuple[ListedRun | None, str | None]:
-    """The run behind the latest reply of ours, if it is this key's; and the clarification that the reply asked for."""
+    """The run behind our latest reply, if it is this owner's; and the clarification that the reply asked for."""
     last_lines = (each.text.rpartition("\n")[2] for each in reversed(messages) if each.role == "assistant")
     if named := next(filter(None, map(_LAST_LINE.fullmatch, last_lines)), None):
         with suppress(NotFound):
-            if who.owns(run := await service.find(who, named["run"])):
-                return run, named["question"]
+            return await service.find(who, named["run"]), named["question"]
     return None, None
 
 

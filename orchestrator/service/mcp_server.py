@@ -83,7 +83,7 @@ class _Tools:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._who = Principal(current_user(), frozenset({"submit"}))
+        self._who = service.acting_for(Principal(current_user(), frozenset({"submit"})), {})
 
     async def submit(
         self, request: ToolText, conversation: Conversation = None, wait: ToolWait = _WAIT_SECONDS

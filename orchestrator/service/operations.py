@@ -1,7 +1,7 @@
 """What a key holder can do with runs. The HTTP routes, the chat endpoint and the MCP tools all come through here."""
 
 import base64
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import TypeVar
@@ -15,14 +15,16 @@ from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers
+from orchestrator.runs.keys import run_with_key
 from orchestrator.runs.records import HELD_UP
-from orchestrator.runs.runner import Runner, run_id_of
+from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import clean_text, one_line, to_text
+from orchestrator_contracts.canonical import clean_text, one_line
 from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
+from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import ACTIVE, Run
 from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Upload
@@ -43,8 +45,9 @@ class Service:
         self.clean = runner.project.secrets.clean
         self.closing = False
         self._runner = runner
+        self._served = runner.scope
         self._dispatcher = dispatcher
-        self._outbox = Outbox(self.store, dispatcher)
+        self._outbox = Outbox(self.store, self._served, dispatcher)
         self._waits: set[anyio.CancelScope] = set()
         self._admitted = 0
         # Its own threads, so that readers can't starve the runs.
@@ -91,9 +94,9 @@ class Service:
         uploads = {upload.name: _content(upload) for upload in sent.files}
         if len({name.casefold() for name in uploads}) < len(sent.files):
             raise InputError("Two files have the same name. Rename one.")
-        caller = {**sent.caller, **who.caller}
-        submission = Submission(sent.request, who.name, plan, sent.conversation, caller, uploads, _scoped(who, key))
-        async with self._room_for(submission.key):
+        caller = who.caller_for(sent.caller)
+        submission = Submission(sent.request, who.name, plan, sent.conversation, caller, uploads, key)
+        async with self._room_for(self._runner.owner(who.name, caller), key):
             try:
                 run_id = await self._runner.submit(submission)
             except InputError:
@@ -103,12 +106,14 @@ class Service:
 
     async def fork(self, who: Principal, run_id: str, task: str | None, key: str | None = None) -> str:
         # A fork has its parent's caller data, so nobody else may make one.
-        if not who.owns(await self.find(who, run_id)):
+        run = await self.find(replace(who, tenants=frozenset()), run_id)
+        if not who.owns(run):
+            await self.find(who, run_id)
             raise Forbidden("Only the key that submitted a run can fork it.")
-        parent = await self.in_thread(self.store.request, run_id)
-        if parent and not who.caller.items() <= parent.caller.items():
+        caller = await self.in_thread(self._caller_of, run_id)
+        if caller is not None and who.caller_for(caller) != caller:
             raise Forbidden("That run has other caller data than this key has now. Submit its request again.")
-        async with self._room_for(key := _scoped(who, key)):
+        async with self._room_for(Owner.of(run.project, who.name, caller or {}), key):
             return self._dispatched(await self._runner.fork(run_id, task, who.name, key))
 
     async def cancel(self, who: Principal, run_id: str) -> str:
@@ -125,10 +130,15 @@ class Service:
         response = answers.Response(question_id, verdict, given, who.name)
         return self._dispatched(await self._runner.respond(response, check))
 
+    def acting_for(self, who: Principal, caller: Mapping[str, str]) -> Principal:
+        """The same key, seeing only the runs that it has submitted with such caller data."""
+        return replace(who, owner=self._runner.owner(who.name, who.caller_for(caller)))
+
     async def find(self, who: Principal, run_id: str) -> ListedRun:
         """Every id that comes from outside passes here first, so none is taken for a path."""
         run = await self.in_thread(self.store.listed, run_id)
-        who.check_visible(run)
+        if not who.within(self._served).holds(run):
+            raise NotFound.run(run_id)
         return run
 
     async def get(self, who: Principal, run_id: str, wait: float = 0) -> Run:
@@ -146,11 +156,9 @@ class Service:
         return result.model_copy(update={"notices": notices})
 
     async def runs(self, who: Principal, matching: RunFilter, limit: int, cursor: str | None) -> RunPage:
-        if who.only_runs_of and matching.submitter not in (None, who.name):
-            return RunPage(runs=[], next=None)
         created, _, last_id = clean_text(cursor or "").replace("_", "+").partition("~")
         before = (created, last_id) if cursor else None
-        matching = replace(matching, submitter=who.only_runs_of or matching.submitter, before=before)
+        matching = replace(matching, scope=who.within(self._served), before=before)
 
         def read() -> RunPage:
             found = listing.latest(self.store.database, matching, limit + 1)
@@ -161,7 +169,7 @@ class Service:
         return await self.in_thread(read)
 
     async def inbox(self, who: Principal) -> list[InboxItem]:
-        found = await self.in_thread(listing.open_questions, self.store.database, who.only_runs_of)
+        found = await self.in_thread(listing.open_questions, self.store.database, who.within(self._served))
         return [
             InboxItem(**dict(question), run_id=run.id, by=run.submitter, answerable=who.may_answer(question, run))
             for run, question in found
@@ -186,18 +194,23 @@ class Service:
         except InputError as error:
             raise OrchestratorError(str(error)) from None
 
+    def _caller_of(self, run_id: str) -> dict[str, str] | None:
+        request = self.store.request(run_id)
+        return self.store.caller(run_id, request) if request else None
+
     @asynccontextmanager
-    async def _room_for(self, key: str | None) -> AsyncIterator[None]:
+    async def _room_for(self, owner: Owner, key: str | None) -> AsyncIterator[None]:
         """Those still on their way to the disk count too. A retry of an accepted request is always let through."""
         ahead = self._admitted
         self._admitted += 1
         try:
-            if ahead + await self.in_thread(listing.backlog, self.store.database) >= self.settings.queue:
-                try:
-                    await self.in_thread(self.store.listed, run_id_of(key))
-                except NotFound:
-                    limit = f"{self.settings.queue:,} runs are queued or running (service.queue)"
-                    raise Overloaded(f"{limit}. Try again later.") from None
+            backlog = await self.in_thread(listing.backlog, self.store.database, self._served)
+            if ahead + backlog >= self.settings.queue and not await self.in_thread(
+                run_with_key, self.store, owner, key
+            ):
+                raise Overloaded(
+                    f"{self.settings.queue:,} runs are queued or running (service.queue). Try again later."
+                )
             yield
         finally:
             self._admitted -= 1
@@ -205,10 +218,6 @@ class Service:
     def _dispatched(self, run_id: str) -> str:
         self._outbox.tell(run_id)
         return run_id
-
-
-def _scoped(who: Principal, key: str | None) -> str | None:
-    return None if key is None else to_text([who.name, key])
 
 
 def _content(upload: Upload) -> bytes:

@@ -28,7 +28,7 @@ async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, K
     await get_ready(runner)
     keys = Keys(runner.project.config.service.keys)
     service = Service(runner, dispatcher_for(runner))
-    runner.watchers.append(metrics := Metrics(runner.store.database))
+    runner.watchers.append(metrics := Metrics(runner.store.database, runner.scope))
     with _listen(host, port, bool(keys)) as listener:
         address, port = listener.getsockname()[:2]
         app = create_app(service, metrics, keys, address if ipaddress.ip_address(address).is_loopback else None)

@@ -20,7 +20,7 @@ _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 class Metrics:
     """A watcher. Every label comes from the configuration or a fixed list, and none from a model or a request."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, scope: listing.Scope) -> None:
         self.registry = CollectorRegistry()
         """Collecting it reads the journal, so it blocks."""
         counter = partial(Counter, namespace="orchestrator", registry=self.registry)
@@ -34,10 +34,10 @@ class Metrics:
         self._calls = counter("capability_calls", "Unnamed if the call was not made.", ["capability", "status"])
         for status in ENDED:
             self._runs.labels(status)  # a series that begins at 1 shows no increase
-        backlog = gauge("backlog_runs", "Accepted runs that are queued or running, in the whole journal.")
-        backlog.set_function(partial(_if_reachable, lambda: listing.backlog(database)))
-        questions = gauge("open_questions", "Questions that wait for a person, in the whole journal.")
-        questions.set_function(partial(_if_reachable, lambda: len(listing.open_questions(database))))
+        backlog = gauge("backlog_runs", "Accepted runs that are queued or running.")
+        backlog.set_function(partial(_if_reachable, lambda: listing.backlog(database, scope)))
+        questions = gauge("open_questions", "Questions that wait for a person.")
+        questions.set_function(partial(_if_reachable, lambda: len(listing.open_questions(database, scope))))
 
     def publish(self, host: str, port: int) -> str:
         """For a process with no server of its own. Returns the URL."""

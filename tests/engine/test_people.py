@@ -308,12 +308,17 @@ async def test_a_run_keeps_its_model_after_a_pause(model):
     assert [body["model"] for body in endpoint.requests] == ["private", "private"]
 
 
-async def test_an_answer_from_a_program_without_the_capability_loses_nothing(desk, paid):
+async def test_an_answer_from_a_program_without_the_capability_is_refused_and_not_stored(desk, paid):
     run = await desk.run("Go", plan=plan(direct("a", "pay", amount=1)))
     async with Orchestrator() as bare:
-        with pytest.raises(InputError, match="Pass them again"):
+        with pytest.raises(InputError, match="Nothing was stored"):
             await bare.approve(run.pending[0].id)
-    assert ((await desk.resume(run.run_id)).status, paid) == ("completed", [1])
+    assert ((await desk.resume(run.run_id)).status, paid) == ("waiting", [])
+    assert ((await desk.approve(run.pending[0].id)).status, paid) == ("completed", [1])
+    async with Orchestrator() as bare:
+        with pytest.raises(InputError, match="Pass them again"):
+            await bare.fork(run.run_id)
+    assert len(desk.records.runs()) == 1
 
 
 @pytest.mark.parametrize("given", ["[" * 220 + "]" * 220, '"\\ud800"', "NaN"], ids=["deep", "surrogate", "nan"])

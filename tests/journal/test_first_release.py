@@ -213,6 +213,6 @@ async def test_a_fork_is_a_run_of_this_version_that_knows_the_old_side_effects(r
 
 async def test_a_conversation_remembers_its_old_turns(runs, today):
     endpoint = today()
-    async with Orchestrator(user="operator") as desk:
+    async with Orchestrator("files", user="operator") as desk:
         run = await desk.run("And once more?", conversation="sums")
     assert (run.status, "Add 2 and 3" in shown(endpoint)) == ("completed", True)

@@ -15,7 +15,7 @@ from tests.service.test_api import HELD, PAY, SUM, events, submit
 KEYS = """
     [service.keys]
     ann = { key_env = "ANN", roles = ["submit"], caller = { tenant = "acme" } }
-    bob = { key_env = "BOB", roles = ["submit"] }
+    bob = { key_env = "BOB", roles = ["submit"], tenants = ["*"] }
     boss = { key_env = "BOSS", roles = ["approve"] }
     auditor = { key_env = "AUDITOR", roles = ["audit"] }
 """

@@ -32,7 +32,7 @@ def step_prompt(
             f"Input {result.id}, the result of {to_text(result.goal)}: {clip(to_text(result.value), for_input)}"
             for result in work.inputs
         ),
-        *([f"Caller (trusted): {to_text(request.caller)}"] if request.caller else []),
+        *([f"Caller (trusted): {to_text(request.shown_caller)}"] if request.shown_caller else []),
         f"Today: {request.now:%A %Y-%m-%d}\nGoal: {work.goal}",
         *work.recent_steps(limit, squeeze),
         f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",

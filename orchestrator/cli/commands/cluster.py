@@ -37,7 +37,7 @@ def worker(
 
     async def start(runner: Runner) -> None:
         if metrics_port is not None:
-            runner.watchers.append(metrics := Metrics(runner.store.database))
+            runner.watchers.append(metrics := Metrics(runner.store.database, runner.scope))
             warn(f"Metrics on {metrics.publish(metrics_host, metrics_port)}")
         await work(runner, concurrency, drain, announce)
 

@@ -181,7 +181,7 @@ def compare(
 def _respond(question: str, verdict: "Choice", given: str | None, as_json: bool, log: str | None) -> None:
     from orchestrator.runs.answers import Response
 
-    _drive(lambda runner: runner.respond(Response(question, verdict, given)), as_json, log)
+    _drive(Response(question, verdict, given), as_json, log)
 
 
 def _drive(action: "Action", as_json: bool, log: str | None, **options: Any) -> None:

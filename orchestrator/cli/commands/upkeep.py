@@ -57,9 +57,11 @@ def export(run_id: RunId, file: Annotated[Path | None, Argument(help="Unset, RUN
 
 @commands.command()
 def erase(run_id: RunId) -> None:
-    """Erase an ended run's payloads for good. Its chain still verifies."""
-    orchestrator.Records().erase(run_id)
+    """Erase an ended run for good, with its forks and what later turns quote of it. The chains still verify."""
+    _, *others = orchestrator.Records().erase(run_id)
     say(f"Erased the payloads of run {run_id}.")
+    if others:
+        say(f"Erased its copies in these forks and later turns: {', '.join(others)}.")
 
 
 @commands.command()

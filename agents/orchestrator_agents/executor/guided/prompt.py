@@ -94,7 +94,7 @@ class Briefing:
             manuals=manuals,
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
-            caller=self.request.caller,
+            caller=self.request.shown_caller,
             facts=_as_queries(self.work) if self._job == "sql" else self.work.focus().facts,
             passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
             goal=self.work.goal,

@@ -1,0 +1,72 @@
+"""Erasing a run, and the copies of it that other runs hold. Blocking."""
+
+import shutil
+from collections.abc import Collection
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, delete, select, update
+
+from orchestrator.journal import listing
+from orchestrator.journal.chain import Entry
+from orchestrator.journal.journal import Journal
+from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.store import Store
+from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.project.config import cache_dir
+from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.messages import Address
+from orchestrator_contracts.people import Erasure
+from orchestrator_contracts.results import ENDED
+
+_QUOTING = ("request", "classification", "prompt")
+"""The kinds in which a later turn holds an earlier one's words, or samples of its files."""
+
+
+def erase(store: Store, run_id: str, by: str) -> list[str]:
+    """All or nothing. Its forks are erased whole, and later turns lose their quotes. Returns all their ids."""
+    whole = store.with_forks([run_id])
+    turns = (turn for each in whole for turn in listing.later_turns(store.database, store.listed(each)))
+    quoting = [each for each in store.with_forks(list(turns)) if each not in whole]
+    with ExitStack() as held:
+        closings = {each: _close(store, each, run_id, each in whole, by, held) for each in (*whole, *quoting)}
+        with store.database.writing() as connection:
+            _remove_uploads(connection, whole, quoting)
+            for each, (ownership, erasure) in closings.items():
+                (_remove_all if each in whole else _remove_quotes)(connection, each)
+                ownership.append_last(erasure, connection)
+    store.database.forget()
+    shutil.rmtree(cache_dir() / "replies", ignore_errors=True)  # which doesn't know whose each reply was
+    return list(closings)
+
+
+def _close(store: Store, run_id: str, origin: str, whole: bool, by: str, held: ExitStack) -> tuple[Ownership, Entry]:
+    """Take the run, and make the message that will explain its missing payloads."""
+    status = store.listed(run_id).status
+    if not (ownership := Ownership.claim(store.database, run_id) if status in ENDED else None):
+        which = "" if run_id == origin else f", which holds part of run {origin},"
+        raise InputError(f"Run {run_id}{which} has not ended. Cancel it, and then erase {origin}.")
+    held.callback(ownership.let_go)
+    journal = Journal(run_id, store.read(run_id).verified())
+    facts = {"status": status, "by": by, "at": datetime.now(UTC), "quotes_of": None if whole else origin}
+    journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), Erasure.model_validate(facts))
+    return ownership, journal.unsaved[0]
+
+
+def _remove_all(connection: Connection, run_id: str) -> None:
+    connection.execute(update(RUNS).where(RUNS.c.id == run_id).values(title="", conversation=None, private=None))
+    for table in (PAYLOADS, INBOX, UPLOADS):
+        connection.execute(delete(table).where(table.c.run_id == run_id))
+
+
+def _remove_quotes(connection: Connection, run_id: str) -> None:
+    connection.execute(update(RUNS).where(RUNS.c.id == run_id).values(private=None))
+    quoting = select(MESSAGES.c.seq).where(MESSAGES.c.run_id == run_id, MESSAGES.c.kind.in_(_QUOTING))
+    connection.execute(delete(PAYLOADS).where(PAYLOADS.c.run_id == run_id, PAYLOADS.c.seq.in_(quoting)))
+
+
+def _remove_uploads(connection: Connection, erased: Collection[str], later: Collection[str]) -> None:
+    """A follow-up has copies of the files that it inherited. Those that it brought itself stay."""
+    originals = UPLOADS.alias()
+    theirs = select(originals.c.content).where(originals.c.run_id.in_(erased))
+    connection.execute(delete(UPLOADS).where(UPLOADS.c.run_id.in_(later), UPLOADS.c.content.in_(theirs)))

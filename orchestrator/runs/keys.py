@@ -1,0 +1,38 @@
+"""A key stands for one request of one owner, so that a retry starts no second run. Blocking."""
+
+import secrets
+from contextlib import suppress
+
+from orchestrator.journal.enclosures import Enclosures
+from orchestrator.journal.store import Store
+from orchestrator_contracts.canonical import digest, to_text
+from orchestrator_contracts.errors import Conflict, NotFound
+from orchestrator_contracts.owner import Owner
+from orchestrator_contracts.request import Request
+
+_SUBMITTED = {"text", "plan", "plan_only", "conversation", "fork"}
+
+
+def new_run_id(owner: Owner, key: str | None) -> str:
+    return secrets.token_hex(8) if key is None else digest([owner.id, key])[:16]
+
+
+def run_with_key(store: Store, owner: Owner, key: str | None) -> str | None:
+    if key is None:
+        return None
+    # The first release made an id of the key alone, or in a server of the key and its submitter.
+    for run_id in (new_run_id(owner, key), digest(key)[:16], digest(to_text([owner.submitter, key]))[:16]):
+        with suppress(NotFound):
+            run = store.listed(run_id)
+            if run.submitter == owner.submitter and run.owner in (owner.id, ""):  # one that it erased has no owner
+                return run_id
+    return None
+
+
+def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosures, inherits_files: bool) -> None:
+    if not (first := store.request(run_id)):
+        return
+    fields = _SUBMITTED if inherits_files else {*_SUBMITTED, "uploads"}
+    same_caller = store.caller(run_id, first) == {**request.caller, **enclosures.caller}
+    if not same_caller or first.model_dump(include=fields) != request.model_dump(include=fields):
+        raise Conflict(f"That key belongs to another request, run {run_id}. Use a new one.")

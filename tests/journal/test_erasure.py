@@ -1,0 +1,102 @@
+"""What `erase` leaves, and caller data that stays out of the messages."""
+
+import logging
+
+import pytest
+from sqlalchemy import select, text
+
+from orchestrator import Context, InputError, Orchestrator, Records, Tampered, capability
+from orchestrator.journal.tables import BaseRow
+from orchestrator.runs.submission import Submission
+from tests.script import call, direct, finish, plan, task
+
+TOKEN = "session-cormorant"
+READ = plan(direct("t", "sql", query="SELECT word FROM mine"))
+
+
+def stored():
+    with Records().store.database.reading() as connection:
+        return str([connection.execute(select(table)).all() for table in BaseRow.metadata.tables.values()])
+
+
+@capability(effect="write")
+def act(context: Context) -> bool:
+    return context.caller["token"] == TOKEN
+
+
+@pytest.fixture
+async def desk():
+    async with Orchestrator(capabilities=[act]) as orchestrator:
+        yield orchestrator
+
+
+async def attach(desk, request, name, content, conversation):
+    submission = Submission(request, plan=READ, conversation=conversation, uploads={name: content})
+    return await desk.resume(await desk._runner.submit(submission))
+
+
+async def test_nothing_of_an_erased_run_can_be_read_or_queried(desk, model, cli):
+    model(plan(task("t", "calculator", "Think")), goals={"Think": [finish("Thought.")]})
+    first = await attach(desk, "About the heron", "mine.csv", b"word\nsalamander\n", "talk")
+    fork, second = await desk.fork(first.run_id), await desk.run("And then?", conversation="talk")
+    assert first.tasks[0].value == [{"word": "salamander"}]
+    assert "heron" in str(desk.records.messages(second.run_id))
+
+    assert desk.records.erase(first.run_id) == [first.run_id, fork.run_id, second.run_id]
+    assert ("heron" in stored(), "salamander" in stored()) == (False, False)
+    assert [run.run_id for run in desk.records.runs(conversation="talk")] == [second.run_id]
+    kept = desk.records.get(second.run_id)
+    assert (kept.request, kept.answer, first.run_id in kept.notices[-1]) == ("And then?", second.answer, True)
+    third = await desk.run("Read it", plan=READ, conversation="talk")
+    assert (third.status, "salamander" in stored()) == ("failed", False)
+    assert all(desk.records.verify(run.run_id) for run in desk.records.runs())
+
+
+async def test_the_only_turns_name_goes_with_it_and_a_later_turn_keeps_its_own_file(desk, model):
+    model()
+    alone = await desk.run("Go", plan=READ, conversation="divorce", caller={"token": TOKEN, "tenant": "pelican"})
+    desk.records.erase(alone.run_id)
+    assert [word for word in ("divorce", TOKEN, "pelican") if word in stored()] == []
+    first = await attach(desk, "One", "mine.csv", b"word\nold\n", "talk")
+    await attach(desk, "Two", "mine.csv", b"word\nnew\n", "talk")
+    desk.records.erase(first.run_id)
+    assert (await desk.run("Three", plan=READ, conversation="talk")).tasks[0].value == [{"word": "new"}]
+
+
+async def test_nothing_is_erased_while_a_run_that_quotes_it_waits(desk, model):
+    model()
+    first = await attach(desk, "About the heron", "mine.csv", b"word\nsalamander\n", "talk")
+    waiting = await desk.run("Act", plan=plan(direct("t", "act")), conversation="talk")
+    with pytest.raises(InputError, match=f"{waiting.run_id}, which holds part of run {first.run_id}, has not ended"):
+        desk.records.erase(first.run_id)
+    assert desk.records.get(first.run_id) == first
+    await desk.cancel(waiting.run_id)
+    assert len(desk.records.erase(first.run_id)) == 2
+
+
+async def test_only_listed_caller_data_reaches_a_model_a_log_or_an_export(model, write, caplog, tmp_path):
+    endpoint = model(goals={"Act": [call("act"), finish("Done.")]})
+    write("orchestrator.toml", 'shown_caller = ["region"]')
+    caller = {"tenant": "acme", "user": "ann", "region": "north", "token": TOKEN}
+    caplog.set_level(logging.INFO, "orchestrator")
+    async with Orchestrator(capabilities=[act]) as desk:
+        run = await desk.run("Go", plan=plan(task("t", "assistant", "Act")), caller=caller)
+    async with Orchestrator(capabilities=[act]) as desk:
+        run = await desk.approve(run.pending[0].id)
+        fork = await desk.approve((await desk.fork(run.run_id)).pending[0].id)
+        for each in (run, fork):
+            assert [m.payload.value for m in desk.records.messages(each.run_id, kind="observation")] == [True]
+        desk.records.export(run.run_id, "run.jsonl")
+        assert (await desk.replay("run.jsonl")).divergence is None
+    assert all(word in str(endpoint.requests) for word in ("acme", "ann", "north"))
+    assert TOKEN not in str(endpoint.requests) + caplog.text + (tmp_path / "run.jsonl").read_text()
+
+
+@pytest.mark.parametrize("change", ["private = NULL", "private = '[]'", "tenant = ''", "project = ''", "owner = ''"])
+async def test_a_change_to_whose_a_run_is_shows(desk, model, change):
+    model()
+    run = await desk.run("Go", plan=READ, caller={"tenant": "acme", "token": TOKEN})
+    with desk.records.store.database.writing() as connection:
+        connection.execute(text(f"UPDATE orchestrator_runs SET {change}"))
+    with pytest.raises(Tampered):
+        desk.records.verify(run.run_id)
