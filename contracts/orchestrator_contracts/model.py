@@ -13,7 +13,8 @@ class ModelSettings(Contract):
     name: str
     """The endpoint's name for it; or, for the embedded profile, a hub model or a folder."""
     base_url: str | None = None
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str | None = None
+    """Unset, it is that of the provider at the address."""
     profile: str | None = None
     """Unset, it is chosen from the address."""
     guided: bool | None = None

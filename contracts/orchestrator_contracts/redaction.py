@@ -1,13 +1,38 @@
 """Hiding credentials in text."""
 
 import re
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus, unquote
 
 from orchestrator_contracts.canonical import clean_text, to_text
 
 SECRET = "[secret]"
+SECRET_NAME = (
+    r"(?:(?:API|ACCESS|ACCOUNT|SECRET|PRIVATE)[_-]?KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)"
+    r"|(?:(?<![A-Z])|DB|PG|SSH)(?:PASS|PWD)|_PW)"
+)
+"""How the name of a variable, a setting or a header ends, if its value is a credential."""
 _SHORTEST_IN_DATA = 8
-_SHORTEST_PLAIN_WORD = 16
+_LONGEST_WORD = 13
+
+# In each shape, the last group that matched is the credential. A password may hold a / or an @, and a port is none.
+_LOGIN = re.compile(r"""://[^\s/:\["]{0,256}:(?!\d*[/?])([^\s"]{1,2048}?)@(?!(?:(?!://)[^\s",?]){0,256}@)""")
+_SETTING = re.compile(
+    rf"""{SECRET_NAME}(?:(?:\ ?=\ ?|\\?["']:\ ?(?=b?\\?["']))  # password=..., as in a DSN, or "password": "..."
+            (?:b?\\?"([^"\n]+?)\\?"|b?'([^'\n]+)'|\{{([^}}\n]{{1,256}})\}}|([^\s;&"'=][^\s;&"']*))
+        |:\ (?=[^\s\d]{{0,256}}\d)([^\s"']{{6,}}))  # after a bare colon, a word is more likely prose""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SHAPES = (
+    _LOGIN,
+    _SETTING,
+    re.compile(r"://([\w-]{20,})@|:([^\s:]{1,256})@(?:tcp|unix)\(|:thin:\w+/(\S{1,256})@"),  # other logins
+    re.compile(r"[?&](?:key|sig|[\w-]{0,20}signature)=([\w%+/=-]{16,})", re.IGNORECASE),
+    re.compile(r"""authorization["']?[:=,] ?b?["']?(?:bearer|basic|token) ([\w.~+/=-]{4,})""", re.IGNORECASE),
+    re.compile(r"\b[Bb]earer (?![A-Za-z][a-z]{0,13}\b(?![.~+/-]\w))([\w.~+/=-]{6,})"),
+    re.compile(r"(?<![\w-])((?:sk-|[sr]k_live_|gh[pousr]_|xox[abp]-|eyJ[\w-]{8,}\.)[\w.-]{16,})"),  # issuers' prefixes
+    re.compile(r"input_value=(.{20,30}\.\.\..{20,30}), input_type="),  # Pydantic has cut it, so it can't be recognised
+)
+_LABEL = re.compile(r"\[(secret|hidden)\]|\$\{\w+\}")
 
 
 class Secrets:
@@ -24,13 +49,19 @@ class Secrets:
             return
         spellings = dict.fromkeys(_spellings(value), label)
         self._in_errors = _longest_first(self._in_errors | spellings)
-        if len(value) >= (_SHORTEST_PLAIN_WORD if may_be_placeholder and value.isalpha() else _SHORTEST_IN_DATA):
+        if len(value) >= _SHORTEST_IN_DATA and not (may_be_placeholder and _is_word(value)):
             self._in_data = _longest_first(self._in_data | spellings)
 
-    def add_login(self, url: str) -> None:
-        """A URL's password. Between its colon and its @, even a short one is no ordinary word."""
-        if password := re.search(r"//[^/:@]*(:[^/]+@)", url):
-            self._in_data = _longest_first(self._in_data | dict.fromkeys(_spellings(password[1]), f":{SECRET}@"))
+    def add_within(self, text: str) -> None:
+        """The passwords in a URL or a connection string. In its place there, even a short one is no ordinary word."""
+        for match in (*_LOGIN.finditer(text), *_SETTING.finditer(text)):
+            start, end = match.span(match.lastindex or 0)
+            password = text[start:end]
+            before, after = (":", "@") if match.re is _LOGIN else (text[match.start() : start], text[end : match.end()])
+            in_place = dict.fromkeys(_spellings(before + password + after), before + SECRET + after)
+            self._in_data = _longest_first(self._in_data | in_place)
+            for spelling in (password, unquote(password)):
+                self.add(spelling, may_be_placeholder=True)
 
     def clean(self, text: str) -> str:
         """For any text. Short values are spared, being ordinary data too."""
@@ -41,21 +72,40 @@ class Secrets:
                     text = text.replace(f"{value[:length]}…", f"{label}…")
         return clean_text(text)
 
-    def clean_error(self, text: str) -> str:
-        """For an error's text or an address, which quote credentials far more often than data."""
+    def clean_error(self, text: str, *, ours: bool = False) -> str:
+        """For an error's text or an address, which quote credentials far more often than data.
+
+        So short ones go too, and unknown ones by their shape. In a message of `ours`, a word is only a word.
+        """
         text = self.clean(text)
         for value, label in self._in_errors.items():
-            could_be_in_a_word = len(value) < (_SHORTEST_IN_DATA if value.isalpha() else 4)
-            pattern = rf"(?<![\w\[]){re.escape(value)}(?!\w)" if could_be_in_a_word else re.escape(value)
-            text = label.join(re.split(pattern, text))
+            if not (len(value) < 4 or _is_word(value)):
+                text = text.replace(value, label)
+            elif not ours:
+                # After an escape, such as a repr's \n or a URL's %20, a word begins too.
+                start = r"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+                text = label.join(re.split(rf"{start}(?!secret\]|hidden\]){re.escape(value)}(?![^\W_])", text))
+        for shape in _SHAPES:
+            text = shape.sub(_without_credential, text)
         return text
 
 
+def _without_credential(match: re.Match[str]) -> str:
+    start, end = match.span(match.lastindex or 0)
+    if _LABEL.fullmatch(match.string[start:end].rstrip(".,:)")):
+        return match[0]
+    return match.string[match.start() : start] + SECRET + match.string[end : match.end()]
+
+
+def _is_word(value: str) -> bool:
+    return value.isalpha() and len(value) <= _LONGEST_WORD and value in (value.lower(), value.upper(), value.title())
+
+
 def _spellings(value: str) -> list[str]:
-    """As it is, in a URL, as JSON escapes it in a reply, and as that is stored, since a payload is searched as JSON."""
+    """As it is, in a URL, in a repr, as JSON escapes it in a reply, and as that is stored and searched in a payload."""
     escaped = to_text(value)[1:-1]
     in_urls = (quote(value, safe, errors="replace") for safe in ("/", ""))
-    return [value, *in_urls, escaped, to_text(escaped)[1:-1]]
+    return [value, *in_urls, quote_plus(value, errors="replace"), repr(value)[1:-1], escaped, to_text(escaped)[1:-1]]
 
 
 def _longest_first(labels: dict[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The `orchestrator` command."""
 
+import logging
 import sys
 
 import typer
@@ -18,14 +19,23 @@ for module in (runs, records, projects, upkeep, servers, cluster):
     app.add_typer(module.commands)
 
 
+class _Hiding(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        from orchestrator_capabilities.credentials import hidden
+
+        return hidden(super().format(record), ours=not record.exc_info)
+
+
 def main() -> None:
+    if logging.lastResort:  # which prints what uvicorn, asyncio and users' functions log, tracebacks and all
+        logging.lastResort.setFormatter(_Hiding())
     try:
         app()
     except Exception as error:
         from orchestrator.display.terminal import warn
+        from orchestrator_capabilities.credentials import report
         from orchestrator_contracts.errors import InputError, OrchestratorError
 
-        if not isinstance(error, OrchestratorError):
-            raise
-        warn(f"Error: {' '.join(str(error).splitlines())}")
+        text = report(error)
+        warn(f"Error: {' '.join(text.splitlines())}" if isinstance(error, OrchestratorError) else text.rstrip())
         sys.exit(2 if isinstance(error, InputError) else 1)

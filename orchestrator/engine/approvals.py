@@ -7,8 +7,8 @@ import anyio
 
 from orchestrator.journal.journal import Journal
 from orchestrator_capabilities.capability import Capability, Context
+from orchestrator_capabilities.credentials import describe
 from orchestrator_contracts.calls import Call
-from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Message, Place
 from orchestrator_contracts.model import ModelCard
 from orchestrator_contracts.request import Request
@@ -31,7 +31,7 @@ class Approvals:
                 try:
                     reason = "Its approval rule asks for it." if await capability.rule(call.params, context) else ""
                 except (Exception, SystemExit) as error:
-                    reason = f"Its approval rule failed: {one_line(f'{type(error).__name__}: {error}', 200)}"
+                    reason = f"Its approval rule failed: {describe(error, 200)}"
         elif call.effect != "read" and not (call.approval or capability.unattended) and self._guided(place):
             reason = "It has a side effect, and a small model may have misread the request."
         else:

@@ -21,6 +21,7 @@ from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher, Writer
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Address, Message, unanswered
@@ -55,7 +56,7 @@ class Driver:
             await self._own(owner, journal, watchers)
         except BaseException as raised:
             error = first_leaf(raised)
-            held = str(error) if isinstance(error, InputError | Tampered) else None
+            held = report(error) if isinstance(error, InputError | Tampered) else None
             still_due = not isinstance(error, Tampered)  # which no retry mends
             with suppress(Exception):  # the lease runs out anyway
                 await self.store.commits.write(partial(owner.abandon, held, still_due), durable=False)

@@ -9,17 +9,19 @@ from typing import Any
 import anyio
 
 from orchestrator_capabilities.capability import Context, Output
+from orchestrator_capabilities.credentials import describe
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_capabilities.params.normalisers import normalised
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Manual, Observation, Source
 from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
 from orchestrator_contracts.decision import ProposedCall
-from orchestrator_contracts.errors import CapabilityError, first_leaf, suggest
+from orchestrator_contracts.errors import CapabilityError, suggest
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.redaction import SECRET
 
 MAX_RESULT_CHARS = 10_000_000
+_ERROR_CHARS = 600
 _PAGING = {"limit", "offset", "page", "page_size", "per_page", "top_k", "max_results"}
 
 
@@ -35,7 +37,7 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
     try:
         checked = registry[action].check(normalised(registry[action], params, context))
     except Exception as error:
-        problem = f"Invalid params for {action}: {_describe(error)}"
+        problem = f"Invalid params for {action}: {describe(error, _ERROR_CHARS)}"
         return Call(action=action, params=params, invalid=problem, missing=_missing(manual, params))
     return Call(action=action, params=checked, effect=manual.effect, approval=manual.approval)
 
@@ -53,12 +55,12 @@ async def invoke(registry: Registry, call: Call, context: Context) -> Observatio
         try:
             observation = _observed(await capability.invoke(call.params, context), call, capability.manual)
         except CapabilityError as error:
-            observation = Observation(status="error", error=_describe(error))
+            observation = Observation(status="error", error=describe(error, _ERROR_CHARS))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             # A cancellation that nobody asked of this task leaked from the capability's own.
             if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
-            observation = Observation(status=unsure, error=f"{call.action} failed: {_describe(error)}")
+            observation = Observation(status=unsure, error=f"{call.action} failed: {describe(error, _ERROR_CHARS)}")
     return observation.model_copy(update={"latency_ms": round((time.perf_counter() - start) * 1000, 1)})
 
 
@@ -97,8 +99,3 @@ def _missing(manual: Manual, params: dict[str, Any]) -> dict[str, str]:
     schema: Any = manual.parameters
     absent = (name for name in schema.get("required", ()) if params.get(name) is None)
     return {name: schema.get("properties", {}).get(name, {}).get("title", name) for name in absent}
-
-
-def _describe(error: BaseException) -> str:
-    error = first_leaf(error)
-    return one_line(str(error) if isinstance(error, CapabilityError) else f"{type(error).__name__}: {error}", 600)

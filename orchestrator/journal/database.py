@@ -9,6 +9,7 @@ from typing import ClassVar
 from sqlalchemy import ColumnElement, Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import OrchestratorError
 
@@ -87,7 +88,7 @@ class Database(ABC):
 
     def _explained(self, cause: BaseException | None) -> JournalError:
         return JournalError(
-            f"The journal at {self.place} can't be used: {one_line(str(cause)).rstrip('.?')}. "
+            f"The journal at {self.place} can't be used: {one_line(hidden(str(cause), ours=True)).rstrip('.?')}. "
             f"Check that it is a journal that you can write, and that {self.advice}. "
             "ORCHESTRATOR_DATABASE_URL names the one in use."
         )

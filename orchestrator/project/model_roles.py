@@ -5,11 +5,12 @@ import threading
 from collections.abc import Mapping
 
 from orchestrator.project.config import Config, cache_dir
-from orchestrator.project.credentials import add_model
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.model import Model
+from orchestrator_agents.models.profiles import OPENAI_KEY, key_variable
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_capabilities.credentials import add_variable
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.redaction import Secrets
 
@@ -41,14 +42,7 @@ class Models:
             return self.for_new_run(catalogue)
         named = sorted({*self._config.models, os.environ.get("ORCHESTRATOR_MODEL", "").strip()} - {""})
         today = [model for name in named if (model := _settings(self._config, name)).base_url or model.profile]
-        moved = {model.name: model for model in today}
-        return {
-            role: [
-                model if model in today or model.profile == "embedded" else moved.get(model.name, model)
-                for model in chain
-            ]
-            for role, chain in recorded.items()
-        }
+        return {role: [_as_of_today(model, today) for model in chain] for role, chain in recorded.items()}
 
     def connect(self, roles: Roles) -> dict[str, list[Model]]:
         """Refuses bad settings, and learns the credentials. Nothing is contacted yet."""
@@ -63,7 +57,8 @@ class Models:
     def _client(self, settings: ModelSettings) -> Model:
         with self._lock:
             if settings not in self._clients:
-                add_model(self._secrets, settings)
+                self._secrets.add_within(settings.base_url or "")
+                add_variable(self._secrets, key_variable(settings) or "")
                 cached = self._config.cache_replies
                 self._clients[settings] = connect(settings, cache_dir=cache_dir(), cache_replies=cached)
             return self._clients[settings]
@@ -80,10 +75,25 @@ def models_by_role(config: Config, chosen: str | None = None, own: Mapping[str, 
     return {role: [_settings(config, name) for name in names] for role, names in roles.items()}
 
 
+def _as_of_today(model: ModelSettings, today: list[ModelSettings]) -> ModelSettings:
+    if model in today or model.profile == "embedded":
+        return model
+    namesakes = [each for each in today if each.name == model.name]
+    unmoved = [each for each in namesakes if (each.base_url, each.profile) == (model.base_url, model.profile)]
+    if namesakes:
+        return (unmoved or namesakes)[-1]
+    # A record can't say where OPENAI_API_KEY belongs: the variable holds the key to today's OPENAI_BASE_URL.
+    is_todays = model.base_url and model.base_url.rstrip("/") == os.environ.get("OPENAI_BASE_URL", "").rstrip("/")
+    if model.api_key_env == OPENAI_KEY and not is_todays:
+        return model.model_copy(update={"api_key_env": None})
+    return model
+
+
 def _settings(config: Config, name: str) -> ModelSettings:
     if name == "embedded" and name not in config.models:
         return ModelSettings(name=os.environ.get("ORCHESTRATOR_EMBEDDED_MODEL") or EMBEDDED_MODEL, profile=name)
     model = config.models.get(name) or ModelSettings(name=name)
     if model.base_url or model.profile:
         return model
-    return model.model_copy(update={"base_url": os.environ.get("OPENAI_BASE_URL") or None})
+    key = OPENAI_KEY if model.api_key_env is None else model.api_key_env
+    return model.model_copy(update={"base_url": os.environ.get("OPENAI_BASE_URL") or None, "api_key_env": key})

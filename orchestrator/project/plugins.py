@@ -8,7 +8,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from orchestrator_contracts.canonical import digest, one_line
+from orchestrator_capabilities.credentials import describe
+from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError
 
 ENTRY_POINTS = "orchestrator.plugins"
@@ -30,7 +31,7 @@ def module_values(path: Path) -> list[object]:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {_cause(error)}") from None
+        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {describe(error)}") from None
     if not imported and getattr(PathFinder.find_spec(path.stem), "origin", None) == str(path):
         sys.modules[path.stem] = module
     return list(vars(module).values())
@@ -44,12 +45,8 @@ def installed_values() -> list[object]:
             loaded = entry.load()
         except (Exception, SystemExit) as error:
             raise InputError(
-                f"The plugin {entry.value} can't be loaded: {_cause(error)}. Mend or uninstall it."
+                f"The plugin {entry.value} can't be loaded: {describe(error)}. Mend or uninstall it."
             ) from None
         is_module = isinstance(loaded, ModuleType)
         values += [value for value in vars(loaded).values() if not isinstance(value, Path)] if is_module else [loaded]
     return values
-
-
-def _cause(error: BaseException) -> str:
-    return one_line(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")

@@ -9,13 +9,13 @@ import anyio.to_thread
 
 from orchestrator.engine.driver import Equipment
 from orchestrator.project.config import read_config
-from orchestrator.project.credentials import add_environment, add_variable
 from orchestrator.project.extensions import Extensions
 from orchestrator.project.model_roles import Models
 from orchestrator.project.uploads import laid_out
 from orchestrator.project.workspace import Workspace
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_capabilities.credentials import add_environment, add_variable
 from orchestrator_capabilities.files.folder import list_files
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.redaction import Secrets

@@ -20,6 +20,7 @@ from orchestrator.runs.records import current_user
 from orchestrator.runs.runner import Runner
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator.service.operations import Service
+from orchestrator_capabilities.credentials import report
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import OrchestratorError
@@ -109,7 +110,7 @@ class _Tools:
         except Forbidden:
             raise ToolError(_FOR_A_PERSON.format("this question")) from None
         except OrchestratorError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(report(error)) from None
         return Report.model_validate(dict(run) | {"next_steps": _next_steps(run)})
 
 

@@ -12,6 +12,7 @@ from orchestrator.journal.chain import Tampered
 from orchestrator.service.access import Forbidden
 from orchestrator.service.operations import Overloaded
 from orchestrator.telemetry.log import trouble
+from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import clean_text, one_line
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.service import Problem
@@ -53,7 +54,7 @@ async def respond(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return problem(path, 422, _explained(error))
     if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
-        return problem(path, status, str(error), {"Retry-After": "5"} if status == 429 else None)
+        return problem(path, status, report(error), {"Retry-After": "5"} if status == 429 else None)
     # The cause names the database or a path, which is the operator's to know.
     trouble("request failed", error, path=path)
     return problem(path, 503, f"{_MEANINGS[503]}. Try again; its log has the cause.", {"Retry-After": "5"})

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from orchestrator_capabilities.credentials import describe, hidden
 from orchestrator_capabilities.params.coercion import unquoted
 from orchestrator_contracts.base import Json, JsonObject, explain
 from orchestrator_contracts.canonical import one_line
@@ -28,9 +29,9 @@ def _by_model(value: Json, model: type[BaseModel], context: dict[str, str] | Non
     try:
         return Validation(value=model.model_validate(value, context=context).model_dump(mode="json", by_alias=True))
     except ValidationError as error:
-        return Validation(value=value, problem=one_line("; ".join(explain(error)), 2_000))
+        return Validation(value=value, problem=one_line(hidden("; ".join(explain(error))), 2_000))
     except Exception as error:  # a user's validator may raise anything
-        return Validation(value=value, problem=one_line(f"{type(error).__name__}: {error}"))
+        return Validation(value=value, problem=describe(error))
 
 
 def _by_schema(value: Json, schema: JsonObject) -> Validation:

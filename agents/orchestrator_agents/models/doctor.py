@@ -9,7 +9,7 @@ from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.endpoint import EndpointModel
 from orchestrator_agents.models.model import Model
-from orchestrator_agents.models.profiles import Mode, address_for, profile_for
+from orchestrator_agents.models.profiles import Mode, address_for, key_advice, profile_for
 from orchestrator_agents.models.reading import Unreadable, read_object
 from orchestrator_agents.models.request import build
 from orchestrator_agents.models.response import Completion
@@ -86,7 +86,7 @@ def _access(settings: ModelSettings, reply: Reply) -> list[Finding]:
     if fault.kind in ("unavailable", "timeout"):
         return [Finding("reachable", False, fault.detail, "Start the server, or correct base_url (OPENAI_BASE_URL).")]
     if fault.kind in ("auth", "quota", "rate_limit"):
-        return [reachable, Finding("key", False, fault.detail, f"Set {settings.api_key_env} to a key with credit.")]
+        return [reachable, Finding("key", False, fault.detail, f"{key_advice(settings)} It needs credit.")]
     return [reachable, Finding("model", False, fault.detail, "Use a name from the endpoint's list of models.")]
 
 

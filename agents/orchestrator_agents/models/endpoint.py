@@ -1,7 +1,6 @@
 """A model at an OpenAI-compatible endpoint, with the one retry policy."""
 
 import asyncio
-import os
 import random
 import re
 import time
@@ -9,11 +8,20 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from orchestrator_agents.models.profiles import Profile, address_for, card_for, profile_for
+from orchestrator_agents.models.profiles import (
+    OPENAI_KEY,
+    Profile,
+    address_for,
+    card_for,
+    key_advice,
+    key_variable,
+    profile_for,
+)
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, named_in_refusal
 from orchestrator_agents.models.response import Completion, EndpointFailure
 from orchestrator_agents.models.traffic import Traffic, traffic_at
+from orchestrator_capabilities.credentials import declare, hidden
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.model import Fault, ModelSettings, Prompt, Reply
 from orchestrator_contracts.redaction import Secrets
@@ -31,7 +39,6 @@ _HIDDEN = "[hidden]"
 _PART_OF_A_KEY = re.compile(r"\bsk-[\w*-]{6,}")  # as providers echo one
 _PASSING = ("rate_limit", "unavailable", "timeout")
 _ADVICE = {
-    "auth": "Check the key in {key}.",
     "quota": "The account's quota or credit is spent.",
     "rate_limit": "Try later, or set a lower concurrency or requests_per_minute.",
     "unavailable": "Check the server, or try later.",
@@ -49,7 +56,8 @@ class EndpointModel:
         self._settings = settings
         self._profile = profile or profile_for(settings)
         self._address = address_for(settings)
-        self._key = os.environ.get(settings.api_key_env, "").strip()
+        self._variable = key_variable(settings)
+        self._key = declare(self._variable) if self._variable else ""
         self._secrets = Secrets()
         for secret in (self._key, *self._address.secrets):
             self._secrets.add(secret, _HIDDEN)
@@ -125,7 +133,7 @@ class EndpointModel:
         if loop not in self._transports:
             transport_class = await anyio.to_thread.run_sync(_import_transport)
             if loop not in self._transports:  # Another task may have been quicker.
-                self._transports[loop] = transport_class(self._address, self._key)
+                self._transports[loop] = transport_class(self._address, self._key, self._variable == OPENAI_KEY)
         return self._transports[loop]
 
     def _key_problem(self) -> EndpointFailure | None:
@@ -147,12 +155,12 @@ class EndpointModel:
         return named or (request.mode if unexplained else None)
 
     def _fault(self, failure: EndpointFailure) -> Fault:
-        said = one_line(_PART_OF_A_KEY.sub(_HIDDEN, self._secrets.clean_error(failure.message))).rstrip(".")
+        said = one_line(_PART_OF_A_KEY.sub(_HIDDEN, hidden(self._secrets.clean_error(failure.message)))).rstrip(".")
         if failure.unreachable:
             detail = f"Can't reach {self._address.url} ({said}). Check that the server is running, and the address."
         else:
             status = f" (HTTP {failure.status})" if failure.status else ""
-            advice = _ADVICE[failure.kind].format(key=self._settings.api_key_env)
+            advice = key_advice(self._settings) if failure.kind == "auth" else _ADVICE[failure.kind]
             detail = f"{self._settings.name} at {self._address.url} failed{status}: {said}. {advice}"
         return Fault(kind=failure.kind, detail=detail, status=failure.status)
 

@@ -17,6 +17,8 @@ from orchestrator_contracts.model import ModelCard, ModelSettings
 
 Mode = Literal["schema", "object", "prompt", "tools"]
 Subset = Literal["open", "closed", "strict"]
+OPENAI_KEY = "OPENAI_API_KEY"
+_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
 
 class Profile(Contract):
@@ -24,6 +26,8 @@ class Profile(Contract):
     base_url: str | None = None
     hosts: tuple[str, ...] = ()
     """The provider's domains. They select the profile, and need a key."""
+    key_env: str | None = None
+    """The variable in which the provider's own documentation keeps its key."""
     port: int | None = None
     """A port that selects the profile."""
     modes: tuple[Mode, ...] = ("schema", "object", "prompt")
@@ -86,6 +90,24 @@ def address_for(settings: ModelSettings) -> EndpointAddress:
     if url is None:
         raise InputError(f"The profile '{profile.name}' has no address of its own. Set base_url for {settings.name}.")
     return parse_address(url)
+
+
+def key_variable(settings: ModelSettings) -> str | None:
+    """The address decides whose key is sent: a profile is only a dialect, which anyone's server may speak."""
+    if settings.api_key_env is not None or settings.profile == "embedded":
+        return settings.api_key_env
+    host = address_for(settings).host
+    if owner := next((profile for profile in profiles().values() if profile.hosted_at(host)), None):
+        return owner.key_env
+    # A gateway on this machine may stand for the profile's provider. But every server speaks OpenAI's dialect.
+    own = profile_for(settings).key_env
+    return own if host in _THIS_MACHINE and own != OPENAI_KEY else None
+
+
+def key_advice(settings: ModelSettings) -> str:
+    if variable := key_variable(settings):
+        return f"Check the key in {variable}."
+    return f"Name its key's variable in api_key_env. {OPENAI_KEY} goes only to OpenAI and to today's OPENAI_BASE_URL."
 
 
 def parse_address(url: str) -> EndpointAddress:

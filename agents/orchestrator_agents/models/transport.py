@@ -19,13 +19,21 @@ _TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
 class Transport:
     """Belongs to the event loop that first posts with it."""
 
-    def __init__(self, address: EndpointAddress, key: str) -> None:
+    def __init__(self, address: EndpointAddress, key: str, as_openai: bool) -> None:
+        """`as_openai` adds what the SDK finds in the environment: an organisation, a project and custom headers."""
         # A prompt goes to the address that was named, and nowhere else.
         self._http = openai.DefaultAioHttpClient(follow_redirects=False)
         sdk = openai.AsyncOpenAI(base_url=address.url, api_key=key or "none", http_client=self._http)
         # The SDK's own methods work all this out again for each request, which costs about as much as sending it.
         self._url = httpx2.URL(f"{sdk.base_url}chat/completions", params=address.query or None)
-        given = {"Accept-Encoding": self._http.headers["Accept-Encoding"], **sdk.auth_headers, **sdk.default_headers}
+        given: dict[str, object] = {
+            "Accept": "application/json",
+            "Accept-Encoding": self._http.headers["Accept-Encoding"],
+            "Content-Type": "application/json",
+            "User-Agent": sdk.user_agent,
+            "Authorization": f"Bearer {sdk.api_key}",
+        }
+        given |= sdk.default_headers if as_openai else {}
         given |= {"Authorization": f"Basic {address.basic_auth}"} if address.basic_auth else {}
         self._headers = {
             name.lower(): text for name, text in given.items() if isinstance(text, str) and "Stainless" not in name

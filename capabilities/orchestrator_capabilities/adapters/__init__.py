@@ -14,6 +14,7 @@ import anyio.to_thread
 from orchestrator_capabilities.adapters.environment import Environment
 from orchestrator_capabilities.adapters.settings import AdapterSettings, HttpSettings, McpSettings, OpenApiSettings
 from orchestrator_capabilities.capability import Capability
+from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError
 
@@ -82,4 +83,5 @@ class Adapters:
                 self._connections.push(opened.pop_all())
                 return capabilities
         except InputError as error:
-            raise InputError(f"{table}: {one_line(self._environment.secrets.clean_error(str(error)), 800)}") from None
+            cause = hidden(self._environment.secrets.clean_error(str(error)))
+            raise InputError(f"{table}: {one_line(cause, 800)}") from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from orchestrator_capabilities.adapters.settings import AdapterSettings
+from orchestrator_capabilities.credentials import declare
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.redaction import Secrets
 
@@ -22,7 +23,7 @@ class Environment:
         self.secrets = Secrets()
         for name, value in self.hidden.items():
             if len(value) >= _SHORTEST_SECRET:
-                self.secrets.add(value, f"${{{name}}}")
+                self.secrets.add(declare(name), f"${{{name}}}")
 
     def expand(self, setting: str) -> str:
         """Only for the user's own settings: a document or a model must never get to name a variable."""

@@ -11,6 +11,7 @@ from orchestrator_capabilities.adapters.environment import Environment
 from orchestrator_capabilities.adapters.schemas import abridged, checked
 from orchestrator_capabilities.adapters.settings import AdapterSettings, CollectionSettings
 from orchestrator_capabilities.capability import Capability, Context, Output
+from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Effect, Manual
 from orchestrator_contracts.canonical import one_line, plain
@@ -54,7 +55,7 @@ def adopt(offers: list[Offer], category: str, settings: AdapterSettings, environ
     if not capabilities:
         raise InputError("; ".join(problems) or "it offers nothing to call. Check include and exclude, or remove it.")
     if problems:
-        left_out = one_line("; ".join(problems), 600)
+        left_out = one_line(hidden("; ".join(problems), ours=True), 600)
         logging.getLogger("orchestrator").warning("Left out of %s (exclude them to hide this): %s", category, left_out)
     return capabilities
 
@@ -109,7 +110,7 @@ def _capability(
             return replace(output, value=plain(output.value, environment.secrets.clean))
         except (CapabilityError, RemoteError) as error:
             # Hidden before it is cut, or half a secret would be left.
-            raise type(error)(one_line(environment.secrets.clean_error(str(error)), 500)) from None
+            raise type(error)(one_line(hidden(environment.secrets.clean_error(str(error))), 500)) from None
 
     def check(params: JsonObject) -> JsonObject:
         return remote.prepare(checked(params, remote.schema))

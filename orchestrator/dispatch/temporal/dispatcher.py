@@ -14,6 +14,7 @@ from orchestrator.dispatch.temporal.workflow import RunWorkflow
 from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.store import Store
 from orchestrator.project.config import TEMPORAL_VARIABLE, temporal_address
+from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, OrchestratorError
 
@@ -43,7 +44,7 @@ class Temporal:
             # No profile file, whose key may be meant for another address.
             self._options = ClientConfig.load_client_connect_config(disable_file=True)
         except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"A TEMPORAL_ variable is wrong: {one_line(str(error))}") from None
+            raise InputError(f"A TEMPORAL_ variable is wrong: {one_line(hidden(str(error), ours=True))}") from None
         self._options["target_host"] = self.address
 
     async def connect(self, lazy: bool = False) -> Client:
@@ -78,6 +79,6 @@ class Temporal:
             yield
         except (RPCError, RuntimeError, ValueError) as error:
             raise Unreachable(
-                f"Temporal at {self.address} can't be used: {one_line(str(error))}. "
+                f"Temporal at {self.address} can't be used: {one_line(hidden(str(error), ours=True))}. "
                 f"Check that it is up, and {TEMPORAL_VARIABLE} and the TEMPORAL_ variables."
             ) from None

@@ -221,7 +221,7 @@ async def test_a_key_that_is_needed_or_broken_is_reported_without_a_request(monk
         assert "no key is set" in (await model.complete(prompt())).error.detail
         await model.aclose()
         monkeypatch.setenv("OPENAI_API_KEY", "clé\nsecrète")
-        assert (await ask(server)).error.kind == "auth"
+        assert (await ask(server, api_key_env="OPENAI_API_KEY")).error.kind == "auth"
     assert server.requests == []
 
 

@@ -15,6 +15,7 @@ from orchestrator_agents.models.embedded import conversion, machine
 from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.errors import ANOTHER_MODEL, LoadError
 from orchestrator_agents.models.embedded.server import CONTEXT
+from orchestrator_capabilities.credentials import hidden
 
 # Patterns match across folders, and repositories keep other formats of their weights in those.
 FILES: dict[str, Any] = {
@@ -110,7 +111,7 @@ def _hub_errors_explained() -> Iterator[None]:
             raise LoadError(
                 "There is no such folder or hub model. Check the name, or set HF_TOKEN if it is private."
             ) from None
-        said = str(error.__cause__ or error).partition("\n")[0][:200]
+        said = hidden(str(error.__cause__ or error)).partition("\n")[0][:200]
         raise LoadError(
             f"It could not be downloaded ({said}). Check the name, the network and the disk space."
         ) from None
