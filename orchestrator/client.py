@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -152,7 +153,7 @@ class Client:
     def export(self, run_id: str, path: StrPath) -> None:
         response = self._send(self._http.build_request("GET", f"/v1/runs/{_quoted(run_id)}/export"))
         try:
-            with Path(path).open("xb") as file:
+            with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
                 file.write(response.content)
         except OSError as error:
             raise InputError(f"{path} can't be written: {error.strerror}. Choose another name.") from None

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -16,6 +17,7 @@ from orchestrator.journal.database import JournalError
 from orchestrator.runs.answers import Response
 from orchestrator.runs.runner import Runner
 from orchestrator.telemetry.tracing import export_spans
+from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run
@@ -42,7 +44,7 @@ def drive(
         try:
             run = _once(partial(Runner.respond, response=response), quiet, options)
         except InputError as error:
-            warn(str(error))
+            warn(report(error))
             run = _once(run.run_id, quiet, options)
     if as_json and not (answer_only and run.status == "completed"):
         say_json(run.model_dump(mode="json"))
@@ -94,6 +96,8 @@ def _ask(question: Question) -> Response | None:
 
 def log_to(target: str) -> None:
     try:
+        if target != "-":
+            Path(target).touch(0o600)
         handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
     except OSError as error:
         raise InputError(f"The log {target} can't be written: {error.strerror}.") from None

@@ -1,7 +1,9 @@
 """A run as one file: JSON lines, a header and then each message as it is stored."""
 
 import json
+import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -21,7 +23,7 @@ def export_lines(record: Record) -> Iterator[str]:
 
 def write_export(record: Record, path: Path) -> None:
     try:
-        with path.open("x", encoding="utf-8") as file:
+        with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
             file.writelines(export_lines(record))
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror}. Choose another name.") from None

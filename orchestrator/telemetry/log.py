@@ -2,14 +2,13 @@
 
 import logging
 import os
-import traceback
 from typing import Any
 
 import structlog
 
 from orchestrator.display.personal_data import mask
+from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import plain
-from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.model import Prompt, Reply
 
@@ -26,17 +25,14 @@ def log(message: Message) -> None:
 
 
 def trouble(event: str, error: BaseException, **fields: str) -> None:
-    """What a server can tell nobody else, at WARNING. Only an error that is not foreseen has a traceback."""
-    foreseen = isinstance(error, OrchestratorError)
+    """What a server can tell nobody else, at WARNING."""
     logger = structlog.get_logger("orchestrator") if structlog.is_configured() else _TO_STANDARD
-    logger.warning(event, error=str(error) if foreseen else "".join(traceback.format_exception(error)), **fields)
+    logger.warning(event, error=_masked(report(error)), **fields)
 
 
 def _fields(message: Message) -> dict[str, Any]:
     payload = message.payload
-    # A prompt repeats what earlier events hold, and would make the log grow with the square of the steps.
-    body = None if payload is None or isinstance(payload, Prompt) else payload.model_dump(mode="json")
-    return {
+    fields: dict[str, Any] = {
         "time": message.time.isoformat(),
         "run": message.run_id,
         "seq": message.seq,
@@ -47,5 +43,18 @@ def _fields(message: Message) -> dict[str, Any]:
         "latency_ms": getattr(payload, "latency_ms", None),
         "tokens": payload.input_tokens + payload.output_tokens if isinstance(payload, Reply) else None,
         "attempt": getattr(payload, "attempt", None),
-        "payload": plain(body, mask) if os.environ.get("ORCHESTRATOR_LOG_MASK", "0") not in ("", "0") else body,
+        "status": getattr(payload, "status", None),
     }
+    if _is_on("ORCHESTRATOR_LOG_PAYLOADS"):
+        # A prompt repeats what earlier events hold, and would make the log grow with the square of the steps.
+        body = None if payload is None or isinstance(payload, Prompt) else payload.model_dump(mode="json")
+        fields["payload"] = _masked(body)
+    return fields
+
+
+def _masked(value: object) -> object:
+    return plain(value, mask) if _is_on("ORCHESTRATOR_LOG_MASK") else value
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")

@@ -99,7 +99,7 @@ def test_logs_and_exports_can_mask_personal_data(cli, write, tmp_path):
         "plan.json",
         "--log",
         "-",
-        env=os.environ | {"ORCHESTRATOR_LOG_MASK": "1"},
+        env=os.environ | {"ORCHESTRATOR_LOG_PAYLOADS": "1", "ORCHESTRATOR_LOG_MASK": "1"},
     )
     events = [json.loads(line) for line in process.communicate(timeout=60)[1].splitlines()]
     assert events[0]["payload"]["text"] == "Mail [email]"

@@ -183,6 +183,7 @@ def test_text_that_a_store_cannot_hold_is_cleaned_where_it_enters(model):
 def test_keys_reach_neither_the_journal_nor_the_log(model, monkeypatch, tmp_path, caplog):
     key = "sk-test-0123456789abcdef"
     monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("ORCHESTRATOR_LOG_PAYLOADS", "1")
     endpoint = model(goals={"Read": [call("leak"), finish(f"It is {key}")]})
     caplog.set_level(logging.INFO, "orchestrator")
     leak = capability(name="leak")(lambda: f"Bearer {key}")

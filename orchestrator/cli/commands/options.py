@@ -19,7 +19,7 @@ ModelName = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 LogFile = Annotated[
-    str | None, Option("--log", metavar="FILE", help="Append each message as a JSON line; - is standard error.")
+    str | None, Option("--log", metavar="FILE", help="Append a JSON line for each message; - is standard error.")
 ]
 PlanFile = Annotated[Path | None, Option("--plan", metavar="FILE", help="Run this plan, and skip the planner.")]
 Caller = Annotated[
