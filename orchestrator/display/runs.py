@@ -1,8 +1,10 @@
 """Runs and questions as text for a person."""
 
 import json
+import re
 import textwrap
 
+from orchestrator.display.terminal import exact
 from orchestrator_contracts import calls, people, results
 from orchestrator_contracts.canonical import one_line, to_text
 
@@ -13,6 +15,19 @@ _COMMANDS = {
     "unknown_outcome": ("approve {}", "deny {}", "answer {} RESULT"),
     "review": ("answer {} RESULT", "deny {}"),
 }
+_LIKE_OURS = re.compile(r"\W*+(Sources\b|Note:|Run \w+:|orchestrator |.* waits for a person)")
+
+
+def set_off(text: str, bar: str = "|") -> str:
+    """A cell's or a model's text. Unless it is one ordinary line, it stands behind a bar, as no line of ours does."""
+    lines = text.splitlines()
+    if len(lines) > 1 or _LIKE_OURS.match(text):
+        lines = [f"{bar} {line}".rstrip() for line in lines]
+    return "\n".join(lines)
+
+
+def note_text(notice: str) -> str:
+    return f"Note: {' '.join(notice.split())}"
 
 
 def run_text(run: results.Run) -> str:
@@ -22,9 +37,9 @@ def run_text(run: results.Run) -> str:
     cost = "" if usage.cost is None else f", cost {usage.cost:.4g}"
     tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
     sections = [
-        run.answer,
+        set_off(run.answer),
         "\n".join(["Sources", *sources, *more]) if sources else "",
-        "\n".join(f"Note: {notice}" for notice in run.notices),
+        "\n".join(map(note_text, run.notices)),
         *(question_with_commands(pending) for pending in run.pending),
         f"Run {run.run_id}: {run.status}; {usage.model_calls} model calls, {tokens}{cost}. "
         f"`orchestrator audit {run.run_id}` shows every message.",
@@ -40,14 +55,15 @@ def source_text(source: calls.Source) -> str:
 def question_text(question: people.Question) -> str:
     """Params are shown whole: they are what a person approves."""
     asker = f"Task {question.task}" if question.task else "The planner"
-    lines = [question.text]
+    lines = [set_off(question.text)]
     if question.action:
         lines.append(f"{question.action} {json.dumps(question.params, indent=2, ensure_ascii=False)}")
     if question.kind == "review":
         lines += [f"Last result: {to_text(question.draft)}", f"Schema: {to_text(question.result_schema)}"]
     if question.expires:
         lines.append(f"Expires {question.expires:%Y-%m-%d %H:%M} UTC.")
-    body = textwrap.indent("\n".join(lines), "  ")
+    text = "\n".join(lines)
+    body = textwrap.indent(text if question.kind == "clarification" else exact(text), "  ")
     return f"{asker} waits for a person ({question.kind.replace('_', ' ')}, {question.id}):\n{body}"
 
 

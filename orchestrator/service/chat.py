@@ -12,7 +12,8 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import StreamingResponse
 
-from orchestrator.display.runs import question_text, source_text
+from orchestrator.display.markdown import inert
+from orchestrator.display.runs import note_text, question_text, set_off, source_text
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.service.access import Principal
@@ -156,17 +157,17 @@ def _completion(run: Run, model: str, console: str) -> wire.ChatCompletion:
 
 def _reply_text(run: Run, console: str) -> str:
     asked = next((question for question in run.pending if question.kind == "clarification"), None)
-    sources = [f"- {source_text(source)}" for source in run.sources[:_SOURCES_SHOWN]]
+    sources = [f"- {inert(source_text(source))}" for source in run.sources[:_SOURCES_SHOWN]]
     sections = [
-        run.answer,
+        set_off(inert(run.answer), ">"),
         "\n".join(["Sources", *sources]) if sources else "",
-        *(f"Note: {notice}" for notice in run.notices),
+        *(inert(note_text(notice)) for notice in run.notices),
         *(
-            f"{question_text(question)}\n\nChat can't approve. Settle it in the inbox at {console}"
+            f"{inert(question_text(question))}\n\nChat can't approve. Settle it in the inbox at {console}"
             for question in run.pending
             if question.kind != "clarification"
         ),
-        asked.text if asked else "",
+        set_off(inert(asked.text), ">") if asked else "",
         f"The run has not ended yet. Follow it at {console}" if run.status in ACTIVE else "",
         f"Run {run.run_id}: {run.status}." + (f" Reply to answer {asked.id}." if asked else ""),
     ]

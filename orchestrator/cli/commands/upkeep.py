@@ -33,6 +33,7 @@ def replay(run: RunOrFile, config: ConfigFile = None, as_json: AsJson = False) -
     """Work a run out again offline, and show the first divergence."""
     import anyio
 
+    from orchestrator.display.runs import set_off
     from orchestrator.runs.runner import Runner
 
     result = anyio.run(Runner(config=config).replay, run)
@@ -41,7 +42,8 @@ def replay(run: RunOrFile, config: ConfigFile = None, as_json: AsJson = False) -
     elif result.divergence:
         say(f"Diverged at message {result.divergence.seq} ({result.divergence.key}):\n{result.divergence.detail}")
     else:
-        say(f"{result.run.answer}\n\nRun {result.run.run_id} replayed with no live call and no divergence.".lstrip())
+        answer = set_off(result.run.answer)
+        say(f"{answer}\n\nRun {result.run.run_id} replayed with no live call and no divergence.".lstrip())
     if result.note and not as_json:
         say(f"\n{result.note}")
     raise Exit(1 if result.divergence else 0)

@@ -106,5 +106,5 @@ function questionCard(question) {
 function origin({ run_id: runId, by, task, action }) {
   const run = runId && h("a", { href: `#${runPath(runId)}` }, `run ${runId}`);
   const parts = [action, task && `task ${task}`, run, by && `for ${by}`].filter(Boolean);
-  return h("span.muted", parts.map((part, index) => [index > 0 && " · ", part]));
+  return h("span.muted", parts.map((part, index) => [index > 0 && " · ", part === run ? run : visible(part)]));
 }
