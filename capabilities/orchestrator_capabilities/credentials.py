@@ -3,9 +3,11 @@
 import os
 import re
 import traceback
+from collections.abc import Iterable, Mapping
 
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import CapabilityError, OrchestratorError, first_leaf
+from orchestrator_contracts.owner import NAMING_KEYS
 from orchestrator_contracts.redaction import SECRET_NAME, Secrets
 
 _NAME = re.compile(rf"{SECRET_NAME}(_?\d+)?$", re.IGNORECASE)
@@ -34,20 +36,27 @@ def add_environment(secrets: Secrets) -> None:
             secrets.add(value, may_be_placeholder=True)
 
 
-def hidden(text: str, *, ours: bool = False) -> str:
+def hidden(text: str, *, ours: bool = False, also: Iterable[str] = ()) -> str:
     """An error's text without credentials. The environment is read now, since the code that failed may have set it."""
     secrets = Secrets()
     add_environment(secrets)
+    for value in also:
+        secrets.add(value)
     for name in _declared.copy():
         add_variable(secrets, name)
     return secrets.clean_error(text, ours=ours)
 
 
-def describe(error: BaseException, limit: int = 300) -> str:
-    """One line on what other people's code raised. It is hidden before it is cut, or half a secret would be left."""
+def describe(error: BaseException, limit: int = 300, caller: Mapping[str, str] | None = None) -> str:
+    """One line on what other people's code raised. It is hidden before it is cut, or half a secret would be left.
+
+    An error that nobody worded for others to read loses the caller's data too.
+    """
     error = first_leaf(error)
-    worded = isinstance(error, CapabilityError | OrchestratorError)
-    return one_line(hidden(str(error) if worded else f"{type(error).__name__}: {error}"), limit)
+    if isinstance(error, CapabilityError | OrchestratorError):
+        return one_line(hidden(str(error)), limit)
+    private = (value for name, value in (caller or {}).items() if name not in NAMING_KEYS)
+    return one_line(hidden(f"{type(error).__name__}: {error}", also=private), limit)
 
 
 def report(error: BaseException) -> str:

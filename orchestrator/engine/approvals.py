@@ -31,7 +31,7 @@ class Approvals:
                 try:
                     reason = "Its approval rule asks for it." if await capability.rule(call.params, context) else ""
                 except (Exception, SystemExit) as error:
-                    reason = f"Its approval rule failed: {describe(error, 200)}"
+                    reason = f"Its approval rule failed: {describe(error, 200, context.caller)}"
         elif call.effect != "read" and not (call.approval or capability.unattended) and self._guided(place):
             reason = "It has a side effect, and a small model may have misread the request."
         else:

@@ -37,7 +37,7 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
     try:
         checked = registry[action].check(normalised(registry[action], params, context))
     except Exception as error:
-        problem = f"Invalid params for {action}: {describe(error, _ERROR_CHARS)}"
+        problem = f"Invalid params for {action}: {describe(error, _ERROR_CHARS, context.caller)}"
         return Call(action=action, params=params, invalid=problem, missing=_missing(manual, params))
     return Call(action=action, params=checked, effect=manual.effect, approval=manual.approval)
 
@@ -55,12 +55,14 @@ async def invoke(registry: Registry, call: Call, context: Context) -> Observatio
         try:
             observation = _observed(await capability.invoke(call.params, context), call, capability.manual)
         except CapabilityError as error:
-            observation = Observation(status="error", error=describe(error, _ERROR_CHARS))
+            observation = Observation(status="error", error=describe(error, _ERROR_CHARS, context.caller))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             # A cancellation that nobody asked of this task leaked from the capability's own.
             if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
-            observation = Observation(status=unsure, error=f"{call.action} failed: {describe(error, _ERROR_CHARS)}")
+            observation = Observation(
+                status=unsure, error=f"{call.action} failed: {describe(error, _ERROR_CHARS, context.caller)}"
+            )
     return observation.model_copy(update={"latency_ms": round((time.perf_counter() - start) * 1000, 1)})
 
 

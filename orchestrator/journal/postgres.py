@@ -36,6 +36,7 @@ class PostgreSQL(Database):
                 url.set(drivername="postgresql+psycopg"),
                 connect_args=network,
                 isolation_level="READ COMMITTED",
+                hide_parameters=True,
                 pool_pre_ping=True,
                 pool_size=10,
                 max_overflow=-1,

@@ -25,6 +25,7 @@ class SQLite(Database):
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": 30},
+            hide_parameters=True,
             max_overflow=-1,
             pool_use_lifo=True,  # a connection drops its cache of pages when another has written
         )

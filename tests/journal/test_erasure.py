@@ -74,7 +74,8 @@ async def test_nothing_is_erased_while_a_run_that_quotes_it_waits(desk, model):
     assert len(desk.records.erase(first.run_id)) == 2
 
 
-async def test_only_listed_caller_data_reaches_a_model_a_log_or_an_export(model, write, caplog, tmp_path):
+async def test_only_listed_caller_data_reaches_a_model_a_log_or_an_export(model, write, caplog, tmp_path, monkeypatch):
+    monkeypatch.setenv("ORCHESTRATOR_LOG_PAYLOADS", "1")
     endpoint = model(goals={"Act": [call("act"), finish("Done.")]})
     write("orchestrator.toml", 'shown_caller = ["region"]')
     caller = {"tenant": "acme", "user": "ann", "region": "north", "token": TOKEN}
@@ -90,6 +91,16 @@ async def test_only_listed_caller_data_reaches_a_model_a_log_or_an_export(model,
         assert (await desk.replay("run.jsonl")).divergence is None
     assert all(word in str(endpoint.requests) for word in ("acme", "ann", "north"))
     assert TOKEN not in str(endpoint.requests) + caplog.text + (tmp_path / "run.jsonl").read_text()
+
+
+async def test_an_exception_does_not_quote_caller_data():
+    @capability
+    def look(context: Context) -> str:
+        raise KeyError(f"{context.caller['token']} of {context.tenant}")
+
+    async with Orchestrator(capabilities=[look]) as desk:
+        run = await desk.run("Go", plan=plan(direct("t", "look")), caller={"tenant": "acme", "token": TOKEN})
+    assert run.tasks[0].error == "look failed: KeyError: '[secret] of acme'"
 
 
 @pytest.mark.parametrize("change", ["private = NULL", "private = '[]'", "tenant = ''", "project = ''", "owner = ''"])
