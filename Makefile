@@ -1,8 +1,10 @@
 PYTHON ?= python3
+JOBS ?= auto
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --maxprocesses 8 --dist worksteal
 DEMO := How many orders were returned, what is the restocking fee, and what do the fees for those orders come to?
 
-.PHONY: install demo test test-cluster lint bench
+.PHONY: install demo bytecode test test-cluster lint bench
 
 install: .venv/installed
 
@@ -15,11 +17,15 @@ install: .venv/installed
 demo: install
 	$(BIN)/orchestrator run "$(DEMO)" --files examples/shop
 
-test: install
-	$(BIN)/pytest -q
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the project again.
+bytecode: install
+	@$(BIN)/python -m compileall -q orchestrator agents capabilities contracts
 
-test-cluster: install
-	$(BIN)/pytest -q --cluster tests/journal tests/engine tests/cluster
+test: bytecode
+	$(PYTEST)
+
+test-cluster: bytecode
+	$(PYTEST) --cluster tests/journal tests/engine tests/cluster
 
 lint: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[lint]'

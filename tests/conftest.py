@@ -1,6 +1,8 @@
+import gc
 import json
 import os
 import signal
+import ssl
 import sys
 import textwrap
 from contextlib import ExitStack, nullcontext
@@ -11,12 +13,19 @@ import pytest
 from hypothesis import settings
 
 from orchestrator.cli import main
-from tests import servers, serving
+from orchestrator_capabilities.tables import loading
+from tests import forking, servers, serving
 from tests.loopback import Loopback
 from tests.script import Script
 
+TESTS = Path(__file__).parent
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def settings_in_environment():
+    return [name for name in os.environ if name.startswith(("ORCHESTRATOR_", "OPENAI_", "TEMPORAL_", "OTEL_"))]
 
 
 def pytest_addoption(parser):
@@ -24,10 +33,20 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path == Path(__file__).with_name("cluster") and not config.getoption("cluster")) or None
+    return (collection_path == TESTS / "cluster" and not config.getoption("cluster")) or None
+
+
+def pytest_collection_finish():
+    # Otherwise the collector goes over every loaded module again and again.
+    gc.freeze()
 
 
 def pytest_sessionstart(session):
+    for name in settings_in_environment():
+        del os.environ[name]
+    # Every HTTP client parses a whole file of certificates, but reads a folder of them only when it needs one.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ.setdefault("SSL_CERT_DIR", ssl.get_default_verify_paths().openssl_capath)
     # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if session.config.getoption("cluster") and (advice := servers.missing()):
@@ -58,9 +77,8 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, journal_url):
     """Each test gets its own journal, cache and working directory, and can't download a model."""
-    for name in list(os.environ):
-        if name.startswith(("ORCHESTRATOR_", "OPENAI_", "TEMPORAL_", "OTEL_")):
-            monkeypatch.delenv(name)
+    for name in settings_in_environment():
+        monkeypatch.delenv(name)
     monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", journal_url)
     monkeypatch.setenv("ORCHESTRATOR_CACHE_DIR", str(tmp_path / ".state/cache"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -73,9 +91,44 @@ def isolated(tmp_path, monkeypatch, journal_url):
             del sys.modules[name]
 
 
+@pytest.fixture(scope="session")
+def forking_parent(request):
+    more = forking.PRELOADED_FOR_CLUSTER if request.config.getoption("cluster") else []
+    with forking.Parent(forking.PRELOADED + more) as parent:
+        yield parent
+
+
+@pytest.fixture(autouse=True)
+def forked_hosts(request, forking_parent):
+    serving.Host.parent = None if request.node.get_closest_marker("cold") else forking_parent
+
+
+@pytest.fixture(scope="session")
+def loaded_tables():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def tables_loaded_once(request, monkeypatch, loaded_tables):
+    """Many tests read the same CSV files, and each takes 0.3 s to load. The tests of loading always load."""
+    build = loading._build
+
+    def build_once(file, scratch):
+        if file.suffix != ".csv":
+            return build(file, scratch)
+        key = file.path.name, file.path.read_bytes()
+        if key not in loaded_tables:
+            loaded_tables[key] = build(file, scratch).read_bytes()
+        (scratch / "copy").write_bytes(loaded_tables[key])
+        return scratch / "copy"
+
+    if not (request.path.is_relative_to(TESTS / "capabilities") or request.node.get_closest_marker("cold")):
+        monkeypatch.setattr(loading, "_build", build_once)
+
+
 @pytest.fixture
 def shop():
-    return Path(__file__).parent.parent / "examples/shop"
+    return TESTS.parent / "examples/shop"
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.forking import Parent
 from tests.processes import wait_for
 
 TOOLS = """
@@ -63,13 +64,20 @@ def calls(folder: Path) -> list[str]:
 class Host:
     """A command that keeps running. It is ready once it has printed a line that `ready` matches."""
 
+    parent: Parent | None = None
+    """If it is set, a host that asks for no options of `Popen` is forked from it."""
+
     def __init__(self, folder: Path, *arguments, ready: str, **options):
         self._log = folder / f".host-{time.monotonic_ns()}.log"
-        command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
+        arguments = [*map(str, arguments)]
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options
-            )
+            if self.parent and self.parent.can_fork() and not options:
+                self.process = self.parent.fork(arguments, folder, self._log)
+            else:
+                command = [sys.executable, "-m", "orchestrator", *arguments]
+                self.process = subprocess.Popen(
+                    command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options
+                )
         self._ready = ready
 
     def started(self) -> re.Match:

@@ -4,6 +4,7 @@ import base64
 import re
 
 import httpx
+import pytest
 
 from orchestrator import Records
 from tests import serving
@@ -55,6 +56,7 @@ def test_uploads_reach_a_worker_and_nothing_but_the_id_reaches_temporal(model, t
     assert ("zebra" in history, "orchestrator.toml" in history) == (False, False)
 
 
+@pytest.mark.cold
 def test_sigterm_keeps_a_long_write_its_own_and_hands_the_rest_on(model, temporal, serve, workers, tmp_path):
     model()
     http = serve().http

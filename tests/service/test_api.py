@@ -28,6 +28,7 @@ def events(response):
     return (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
 
 
+@pytest.mark.cold
 def test_a_request_is_accepted_planned_and_answered(serve, model, shop):
     count = call("sql", query="SELECT COUNT(*) FROM orders WHERE status = 'returned'")
     model(plan(task("t1", "analyst", "Count returns")), goals={"Count returns": [count, finish("4 were returned.")]})
@@ -185,6 +186,7 @@ def test_an_idempotency_key_covers_the_files(serve, model):
     assert http.post("/v1/runs", json=SUM, headers=key).status_code == 409
 
 
+@pytest.mark.cold
 def test_sigterm_lets_a_write_finish_and_the_next_start_continues(serve, model, tmp_path):
     model()
     server = serve()
@@ -198,6 +200,7 @@ def test_sigterm_lets_a_write_finish_and_the_next_start_continues(serve, model, 
     assert serving.calls(tmp_path) == ["notify ann"]
 
 
+@pytest.mark.cold
 def test_killed_with_200_runs_in_flight_it_finishes_all_and_repeats_no_write(serve, model, tmp_path):
     model()
     server = serve()
