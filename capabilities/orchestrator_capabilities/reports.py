@@ -1,12 +1,15 @@
 """The built-in write: a report file, only inside the output folder."""
 
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from orchestrator_capabilities.capability import Capability, Output
+from orchestrator_capabilities.files.own import REPORT_MARKS
+from orchestrator_capabilities.files.private import write_private
 from orchestrator_capabilities.functions import from_function
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import CapabilityError
@@ -16,6 +19,21 @@ def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[^\W_][\w -]*(\.(md|txt))?", name):
         raise ValueError("use letters, digits, spaces, - and _, with no folder, ending in .md or .txt")
     return name if "." in name else f"{name}.md"
+
+
+def _save(path: Path, content: bytes) -> None:
+    mark = path.with_name(REPORT_MARKS) / sha256(content).hexdigest()
+    for folder in (path.parent, mark.parent):
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # Exclusive creation neither overwrites a file nor follows a link.
+    path.touch(mode=0o600, exist_ok=False)
+    try:
+        if not mark.exists():
+            mark.touch(mode=0o600)
+        write_private(path, content)
+    except OSError:
+        path.unlink()
+        raise
 
 
 def report_capabilities(folder: Path) -> list[Capability]:
@@ -31,15 +49,11 @@ def report_capabilities(folder: Path) -> list[Capability]:
         """
         path = folder / name
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            # Exclusive creation neither overwrites a file nor follows a link.
-            file = path.open("x", encoding="utf-8")
+            _save(path, text.encode())
         except FileExistsError:
             raise CapabilityError(f"{path.name} exists already. Choose another name.") from None
         except OSError as error:
             raise CapabilityError(f"{path} can't be created: {error.strerror}.") from None
-        with file:
-            file.write(text)
         return Output(f"Saved {path.name}", [Source(name="write_report", place=str(path))], operands=[])
 
     avoid = "To answer a question: the answer is shown without it."

@@ -77,7 +77,9 @@ class Request(Payload):
     plan_only: bool = False
     folder: str | None = None
     files: dict[str, str] = {}
-    """Each input file's version."""
+    """Each input file's SHA-256. Earlier releases recorded its size and time."""
+    inputs_changed: bool = False
+    """In a fork: some run that it descends from had other files, or another text."""
     uploads: dict[str, str] = {}
     """The SHA-256 of each file that came with the request. They are read beside the folder's."""
     config: str | None = None

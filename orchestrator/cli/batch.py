@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +13,35 @@ from typer import Exit
 
 from orchestrator.display.terminal import say_json, stdout_kept_clean, warn
 from orchestrator.evaluation.batch import Item, first_lost, lost_to_an_outage, read_items
+from orchestrator.evaluation.reruns import up_to_date
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_caller, checked_plan
 from orchestrator.telemetry.tracing import export_spans
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Message
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.results import Notice, Pause, Run
 
 
 def run_batch(source: Path, name: str, **options: Any) -> None:
-    items = read_items(source)
+    items = read_items(source, warn)
     statuses: Counter[str] = Counter()
+    reused: list[Item] = []
 
     def report(item: Item, run: Run | InputError) -> str:
         line = run.model_dump(mode="json") if isinstance(run, Run) else {"status": "refused", "error": str(run)}
         statuses[line["status"]] += 1
-        say_json({"item": item.id, **line}, indent=None, file=results)
-        return f"{line['status']} {line.get('error', '')}".rstrip()
+        if is_reused := isinstance(run, Run) and run.run_id not in batch.worked_on:
+            reused.append(item)
+        say_json({"item": item.id, "reused": is_reused, **line}, indent=None, file=results)
+        return f"{line['status']} {'(reused)' if is_reused else line.get('error', '')}".rstrip()
 
+    own_inputs = {path.resolve() for path in (source, options["plan"]) if path}
+    batch = Batch(lambda _: [name, str(source.resolve())], report, own_inputs=own_inputs, **options)
     with stdout_kept_clean() as results:
-        Batch(lambda _: [name, str(source.resolve())], report, **options).drive(items)
-    hint = " `orchestrator inbox` lists the questions." if statuses["waiting"] else ""
+        batch.drive(items)
+    hint = f" {len(reused)} of {len(items)} reused from an earlier run." if reused else ""
+    hint += " `orchestrator inbox` lists the questions." if statuses["waiting"] else ""
     warn(f"{', '.join(f'{count} {status}' for status, count in sorted(statuses.items()))}.{hint}")
     some_answered = statuses["completed"] or statuses["partial"]
     raise Exit(0 if statuses["completed"] == len(items) else 3 if statuses["waiting"] else 4 if some_answered else 1)
@@ -52,7 +59,9 @@ class Batch:
     files: Path | None
     config: Path | None
     model: str | None
-    _worked_on: set[str] = field(default_factory=set)
+    own_inputs: set[Path] | None = None
+    """The files that its items and plan come from. If given, an item runs again when its inputs change."""
+    worked_on: set[str] = field(default_factory=set)
 
     def drive(self, items: Sequence[Item]) -> None:
         export_spans(warn)
@@ -80,7 +89,7 @@ class Batch:
     async def _run_all(self, items: Iterator[Item], ended: Callable[[Item, Run | InputError], None]) -> None:
         async def work() -> None:
             for item in items:
-                ended(item, await self._run(runner, item, item.key(identity)))
+                ended(item, await self._run(runner, item, identity))
 
         async with Runner(self.files, self.config, self.model, watch=self._watch) as runner:
             identity = await anyio.to_thread.run_sync(self._identity, runner)
@@ -94,18 +103,25 @@ class Batch:
         plan = self.plan and checked_plan(self.plan, catalogue).model_dump(exclude_defaults=True)
         return [self.identify(runner), runner.folder, runner.project.path, checked_caller(self.caller), plan]
 
-    async def _run(self, runner: Runner, item: Item, key: str) -> Run | InputError:
+    async def _run(self, runner: Runner, item: Item, identity: object) -> Run | InputError:
         if item.problem:
             return InputError(item.problem)
         try:
-            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=key)
-            run = await runner.drive(await runner.submit(submission))
+            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=item.key(identity))
+            run_id = None
+            if self.own_inputs:
+                # Earlier releases stored every item under the key of its text.
+                run_id = await up_to_date(runner, submission, self.own_inputs)
+                submission = replace(submission, key=item.lasting_key(identity))
+                run_id = run_id or await up_to_date(runner, submission, self.own_inputs)
+            run = await runner.drive(run_id or await runner.submit(submission))
             # A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked.
-            while run.run_id not in self._worked_on and lost_to_an_outage(run, runner.records):
+            while run.run_id not in self.worked_on and lost_to_an_outage(run, runner.records):
                 run = await runner.drive(await runner.fork(run.run_id, first_lost(run), key=f"retry of {run.run_id}"))
         except InputError as error:
             return error
         return run
 
     def _watch(self, message: Message) -> None:
-        self._worked_on.add(message.run_id)
+        if not isinstance(message.payload, Notice | Pause):
+            self.worked_on.add(message.run_id)

@@ -1,14 +1,16 @@
 """Drives an evaluation as a batch, and prints its failures, its summary, and how it differs from an earlier one."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from typer import Exit
 
 from orchestrator.cli.batch import Batch
+from orchestrator.cli.outputs import check_output
 from orchestrator.display.terminal import say, say_json, stdout_kept_clean, warn
 from orchestrator.evaluation.batch import Item
 from orchestrator.evaluation.cases import Case
@@ -16,16 +18,27 @@ from orchestrator.evaluation.fingerprint import fingerprint
 from orchestrator.evaluation.results import Comparison, Results, compare, read_outcomes, summarise
 from orchestrator.evaluation.scoring import Outcome, score
 from orchestrator.runs.records import Records
+from orchestrator_capabilities.files.private import write_private
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.results import Run
 
 
 def run_eval(
-    source: Path, cases: list[Case], out: Path | None, baseline: Path | None, as_json: bool, name: str, **options: Any
+    source: Path,
+    cases: list[Case],
+    is_part: bool,
+    out: Path | None,
+    baseline: Path | None,
+    as_json: bool,
+    name: str,
+    **options: Any,
 ) -> None:
+    """`is_part` says that some of the source's cases were not chosen."""
     before = read_outcomes(baseline) if baseline else None
     _check_places(source, out, options["files"])
+    if out:
+        _check_out(out, cases, is_part)
     outcomes = _outcomes(cases, name, options)
     results = Results(summary=summarise(outcomes), outcomes=outcomes)
     comparison = None if before is None else compare(before, outcomes)
@@ -36,8 +49,9 @@ def run_eval(
         failures = (_failure(each) for each in outcomes if not each.right)
         say("\n\n".join([*failures, _summary(results), *([_changes(comparison)] if comparison else [])]))
     if out:
+        _check_out(out, cases, is_part)  # again, since the cases may have taken hours
         with _writing(out):
-            out.write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            write_private(out.resolve(), f"{results.model_dump_json(indent=2)}\n".encode())
     raise Exit(_status(comparison) if comparison else int(results.summary.right < len(cases)))
 
 
@@ -53,21 +67,18 @@ def run_compare(before: Path, after: Path, as_json: bool) -> None:
 def _outcomes(cases: list[Case], name: str, options: dict[str, Any]) -> list[Outcome]:
     by_id, began = {case.id: case for case in cases}, datetime.now(UTC)
     outcomes: dict[str, Outcome] = {}
-    earlier: list[str] = []
 
     def report(item: Item, run: Run | InputError) -> str:
         if isinstance(run, InputError):  # the cases are checked, so it is the set-up that is at fault
             raise run
-        outcomes[item.id] = score(by_id[item.id], run, records)
-        if run.created < began:
-            earlier.append(item.id)
+        outcomes[item.id] = score(by_id[item.id], run, records).model_copy(update={"reused": run.created < began})
         return "right" if outcomes[item.id].right else "wrong"
 
     with stdout_kept_clean(), closing(Records()) as records:
         batch = Batch(lambda runner: ["eval", name, fingerprint(runner)], report, **options)
         batch.drive([Item(case.id, case.request) for case in cases])
-    if earlier:
-        warn(f"{len(earlier)} of {len(cases)} cases kept an earlier run of this set-up. A new --name runs all afresh.")
+    if reused := sum(each.reused for each in outcomes.values()):
+        warn(f"{reused} of {len(cases)} cases kept an earlier run of this set-up. A new --name runs all afresh.")
     return [outcomes[case.id] for case in cases]
 
 
@@ -75,14 +86,19 @@ def _check_places(source: Path, out: Path | None, files: Path | None) -> None:
     for path in filter(None, (source, out)):
         if files and path.resolve().is_relative_to(files.expanduser().resolve()):
             raise InputError(f"'{path}' is inside --files, where runs could read the expected values. Keep it outside.")
-    if out:
-        with _writing(out):
-            if (existed := out.exists()) and out.samefile(source):
-                raise InputError(f"--out would overwrite the cases, '{source}'. Name another file.")
-            # Not emptied yet, so that an interrupted evaluation leaves the last results whole.
-            out.open("a").close()
-            if not existed:
-                out.resolve().unlink()
+    with suppress(OSError):
+        if out and out.samefile(source):
+            raise InputError(f"--out would overwrite the cases, '{source}'. Name another file.")
+
+
+def _check_out(out: Path, cases: list[Case], is_part: bool) -> None:
+    with _writing(out):
+        if out.exists() and not out.is_file():
+            raise InputError(f"'{out}' can't be written: it is not a regular file. Give --out another path.")
+        earlier = read_outcomes(out) if check_output(out, "results", "--out") else []
+        if is_part and (lost := {each.id for each in earlier} - {case.id for case in cases}):
+            raise InputError(f"'{out}' has results of cases that are not chosen now ({len(lost)}). Name another file.")
+        TemporaryFile(dir=out.resolve().parent).close()
 
 
 @contextmanager
@@ -121,6 +137,8 @@ def _summary(results: Results) -> str:
         f"{s.right_marked} of {s.right} right.",
         f"For each case: {s.model_calls_per_case:.1f} model calls, {about}{s.tokens_per_case:,.0f} tokens.",
     ]
+    if s.reused:
+        lines.append(f"Reused from an earlier evaluation: {s.reused}.")
     if lost := sum(each.outage for each in results.outcomes):
         lines.append(f"The model could not be reached for {lost} of them. The same command tries those again.")
     if waiting := sum(each.status == "waiting" for each in results.outcomes):

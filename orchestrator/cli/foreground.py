@@ -4,11 +4,13 @@ import logging
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
 from typer import Exit
 
+from orchestrator.cli.outputs import check_output
 from orchestrator.cli.progress import Progress
 from orchestrator.display.runs import question_text, run_text
 from orchestrator.display.terminal import safe, say, say_json, stdout_kept_clean, warn
@@ -94,6 +96,8 @@ def _ask(question: Question) -> Response | None:
 
 def log_to(target: str) -> None:
     try:
+        if target != "-" and not target.startswith(("/dev/std", "/dev/fd/")):
+            check_output(Path(target), "log", "--log")
         handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
     except OSError as error:
         raise InputError(f"The log {target} can't be written: {error.strerror}.") from None

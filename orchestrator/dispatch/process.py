@@ -16,7 +16,7 @@ async def get_ready(runner: Runner) -> None:
     """Refuse a bad folder, project or journal now, and not in somebody's run."""
 
     def load() -> None:
-        runner.ready_workspace().notices({})  # which indexes the files
+        runner.ready_workspace().problems()  # which indexes the files
         runner.store.database.check()
 
     # Each run holds a lock file and some sockets, and the usual soft limit is 1,024.

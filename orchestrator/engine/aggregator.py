@@ -159,9 +159,19 @@ def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[s
             if call not in settled:
                 yield f"In task {message.task}, it is not known whether {actions[call]} took effect."
     yield from _unused_answers(messages)
+    yield from _reuse(messages, tasks)
     yield from (
         f"Replaced by a new plan: {_gap(task)}" for task in tasks if task.superseded and task.status == "failed"
     )
+
+
+def _reuse(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str]:
+    if cached := sum(isinstance(m.payload, Reply) and m.payload.cached for m in messages):
+        yield f"Model replies reused from the cache: {cached}."
+    if inherited := [f"{task.id} (run {task.inherited_from})" for task in tasks if task.inherited_from]:
+        changed = isinstance(request := messages[0].payload, Request) and request.inputs_changed
+        caveat = " Input files have changed since the first run." if changed else ""
+        yield f"Tasks reused, and not done again: {one_line(', '.join(inherited))}.{caveat}"
 
 
 def _unused_answers(messages: Sequence[Message]) -> Iterator[str]:

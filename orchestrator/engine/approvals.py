@@ -7,7 +7,7 @@ import anyio
 
 from orchestrator.journal.journal import Journal
 from orchestrator_capabilities.capability import Capability, Context
-from orchestrator_contracts.calls import Call
+from orchestrator_contracts.calls import Call, Intent
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Message, Place
 from orchestrator_contracts.model import ModelCard
@@ -25,7 +25,10 @@ class Approvals:
         self._cards = cards
 
     async def decide(self, place: Place, call: Call, capability: Capability, context: Context) -> Call:
-        if capability.rule:
+        if call.effect != "read" and self._request.inputs_changed and self._acted_before:
+            # The ledger knows a repeat by its params, which new inputs may have changed.
+            reason = f"Run {self._acted_before} already had a side effect for this request, before its inputs changed."
+        elif capability.rule:
             reason = f"Its approval rule did not decide in {capability.timeout:g} s."
             with anyio.move_on_after(capability.timeout):
                 try:
@@ -37,6 +40,11 @@ class Approvals:
         else:
             return call
         return call.model_copy(update={"approval": bool(reason), "reason": reason})
+
+    @cached_property
+    def _acted_before(self) -> str | None:
+        """An erased run may have."""
+        return next((m.run_id for m in self._relatives if isinstance(m.payload, Intent | None)), None)
 
     def _guided(self, place: Place) -> bool:
         """Whether a small model may have had a say in the call. A direct call is the engine's."""

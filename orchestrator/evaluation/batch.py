@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.project.workspace import own_notice
 from orchestrator.runs.records import Records
 from orchestrator_capabilities.documents.formats import READERS, read_passages
 from orchestrator_capabilities.files.decoding import UnreadableError, open_text
-from orchestrator_capabilities.files.folder import File, list_files
+from orchestrator_capabilities.files.folder import File, read_folder
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.results import Failure, Run
@@ -25,15 +26,21 @@ class Item:
     """Tells apart lines that are the same."""
     named: bool = True
     """Whether its id is its own, and not a line number, which an added line would change."""
+    shares_id: bool = False
+    """An earlier item has the same id."""
 
     def key(self, *batch: object) -> str:
         return digest([batch, self.named and self.id, self.request, self.occurrence])
 
+    def lasting_key(self, *batch: object) -> str:
+        """Outlasts an edit of its text, if its id tells which item it is."""
+        return digest([batch, self.id]) if self.named and not self.shares_id else self.key(*batch)
 
-def read_items(source: Path) -> list[Item]:
+
+def read_items(source: Path, warn: Callable[[str], None]) -> list[Item]:
     if not source.exists():
         raise InputError(f"'{source}' does not exist. Give a file of requests, or a folder of documents.")
-    items = list(_documents(source) if source.is_dir() else _lines(source))
+    items = list(_documents(source, warn) if source.is_dir() else _lines(source))
     if not items:
         raise InputError(f"'{source}' holds no requests or documents.")
     return items
@@ -59,8 +66,11 @@ def lost_to_an_outage(run: Run, records: Records) -> bool:
     return run.status in ("failed", "partial") and bool(first_lost(run))
 
 
-def _documents(folder: Path) -> Iterator[Item]:
-    for file in list_files(folder):
+def _documents(folder: Path, warn: Callable[[str], None]) -> Iterator[Item]:
+    listing = read_folder(folder)
+    if listing.own:
+        warn(own_notice(listing.own))
+    for file in listing.files:
         if file.suffix not in READERS:
             yield Item(file.name, problem=f"It is not a document ({', '.join(READERS)}).")
             continue
@@ -82,12 +92,13 @@ def _lines(path: Path) -> Iterator[Item]:
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
         raise InputError(f"'{path}' is not a list of requests. Save one on each line, as .txt or .jsonl.")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
-    seen: Counter[str] = Counter()
+    seen, ids = Counter[str](), Counter[str]()
     for number, line in enumerate(read_lines(path), 1):
         if line:
             item = _from_json(line, number) if is_json else Item(str(number), line, named=False)
             seen[item.key()] += 1
-            yield replace(item, occurrence=seen[item.key()])
+            ids[item.id] += item.named
+            yield replace(item, occurrence=seen[item.key()], shares_id=ids[item.id] > 1)
 
 
 def _from_json(line: str, number: int) -> Item:

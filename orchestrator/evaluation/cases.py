@@ -59,7 +59,8 @@ class Gold(_Typed):
     status: RunStatus | None = None
     calls: list[ExpectedCall] | None = None
     """Each of these, among others. Empty, no call at all."""
-    tolerance: float = Field(default=0.011, ge=0, allow_inf_nan=False)
+    tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """Unset, what rounding explains."""
     max_chars: int | None = Field(default=None, gt=0)
     """Of the whole answer, since a dumped table holds any value."""
 

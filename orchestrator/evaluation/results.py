@@ -21,6 +21,7 @@ class Summary(Contract):
     right_marked: int
     model_calls_per_case: float
     tokens_per_case: float
+    reused: int = 0
 
 
 class Results(Contract):
@@ -60,6 +61,7 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         interval=wilson(right, total),
         wrong_marked=sum(each.marked and not each.right for each in outcomes),
         right_marked=sum(each.marked and each.right for each in outcomes),
+        reused=sum(each.reused for each in outcomes),
         model_calls_per_case=round(sum(each.usage.model_calls for each in outcomes) / (total or 1), 2),
         tokens_per_case=round(sum(each.usage.total_tokens for each in outcomes) / (total or 1), 2),
     )

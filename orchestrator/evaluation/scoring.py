@@ -34,6 +34,8 @@ class Outcome(Contract):
     status: RunStatus | None = None
     outage: bool = False
     """The model could not be reached."""
+    reused: bool = False
+    """An earlier evaluation began its run."""
     usage: Usage = Usage()
 
 
@@ -101,7 +103,7 @@ def _unmet(gold: Gold, found: list[str], answer: str) -> Iterator[str]:
         yield f"an answer of at most {gold.max_chars:,} characters"
 
 
-def _holds(text: str, value: Expected, tolerance: float, final: bool = False) -> bool:
+def _holds(text: str, value: Expected, tolerance: float | None, final: bool = False) -> bool:
     if (number := _number(value)) is None:
         wanted = _folded(str(value))
         # Whole words only, or "thousand" would hold "USA".
@@ -128,13 +130,13 @@ def _calls_unmet(gold: Gold, calls: list[Call]) -> Iterator[str]:
             yield f"call {wanted.action} {to_text(wanted.params)}"
 
 
-def _within(wanted: Json, given: Json, tolerance: float) -> bool:
+def _within(wanted: Json, given: Json, tolerance: float | None) -> bool:
     if isinstance(wanted, dict) and isinstance(given, dict):
         return all(key in given and _within(value, given[key], tolerance) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(given, list):
         return len(wanted) == len(given) and all(_within(a, b, tolerance) for a, b in zip(wanted, given, strict=True))
     if (a := _number(wanted)) is not None and (b := _number(given)) is not None:
-        return _near(a, b, tolerance)
+        return _near(b, a, tolerance)
     return _folded(wanted) == _folded(given) if isinstance(wanted, str) and isinstance(given, str) else wanted is given
 
 
@@ -145,8 +147,15 @@ def _number(value: Json) -> Decimal | None:
     return None
 
 
-def _near(a: Decimal, b: Decimal, tolerance: float) -> bool:
-    return abs(a - b) <= Decimal(str(tolerance))
+def _near(found: Decimal, gold: Decimal, tolerance: float | None) -> bool:
+    return abs(found - gold) <= (_rounding(gold) if tolerance is None else Decimal(str(tolerance)))
+
+
+def _rounding(gold: Decimal) -> Decimal:
+    """How far honest rounding moves a number: to two decimals, or to a small one's first two digits."""
+    places = max(2, min(-int(gold.normalize().as_tuple().exponent), 1 - gold.adjusted()))
+    # A step that was rounded on the way may cost a cent more, which is allowed only where a cent is slight.
+    return max(Decimal("0.5").scaleb(-places), min(Decimal("0.011"), abs(gold) / 1000))
 
 
 def _folded(text: str) -> str:

@@ -24,6 +24,7 @@ class RunFilter:
     """Each must be in the start of the request, or begin the run's id."""
     before: tuple[str, str] | None = None
     """A time, and an id to break ties."""
+    forked_from: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = [RUNS.c.status.in_(self.statuses)] if self.statuses else []
@@ -31,6 +32,8 @@ class RunFilter:
             conditions.append(RUNS.c.conversation == self.conversation)
         if self.submitter is not None:
             conditions.append(RUNS.c.submitter == self.submitter)
+        if self.forked_from is not None:
+            conditions.append(RUNS.c.forked_from == self.forked_from)
         if self.before:
             # The first is implied by the second, and lets the index be used.
             conditions += [RUNS.c.created <= self.before[0], tuple_(RUNS.c.created, RUNS.c.id) < self.before]

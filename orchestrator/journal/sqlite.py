@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Double, create_engine, event, inspect, literal_column
+from sqlalchemy import URL, Connection, Double, create_engine, event, literal_column
 
 from orchestrator.journal.database import Database, Unlock
 from orchestrator_contracts.errors import InputError
@@ -28,17 +28,19 @@ class SQLite(Database):
             max_overflow=-1,
             pool_use_lifo=True,  # a connection drops its cache of pages when another has written
         )
-        if must_be_journal:  # checked before anything is changed in it
+        if path.is_file():  # checked before anything is changed in it
             with self._connection() as connection:
-                if not inspect(connection).has_table("orchestrator_version"):
-                    raise InputError(f"{path} is not a journal. Give the file that Orchestrator wrote.")
+                tables = connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars().all()
             self.engine.dispose()
+            if (tables or must_be_journal) and "orchestrator_version" not in tables:
+                raise InputError(f"{path} is not a journal, and is left as it is. Name one that Orchestrator wrote.")
         event.listen(self.engine, "connect", _configure)
         self._locks = path.with_name(f"{path.name}.locks")
         # Threads queue here, since SQLite's own waiting is by sleeping.
         self._writer = threading.Lock()
         try:
-            self._locks.mkdir(parents=True, exist_ok=True)
+            for folder in (path.parent, self._locks):
+                folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not path.exists():
                 path.touch(mode=0o600)
             with FileLock(self._locks / "schema"):

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -25,16 +26,16 @@ def default_journal() -> Path:
 
 
 def database_url() -> str:
-    return os.environ.get("ORCHESTRATOR_DATABASE_URL") or f"sqlite:///{default_journal()}"
+    if named := os.environ.get("ORCHESTRATOR_DATABASE_URL"):
+        return named
+    with suppress(OSError):  # an earlier release left it open; a new one is made private
+        default_journal().parent.chmod(0o700)
+    return f"sqlite:///{default_journal()}"
 
 
 def temporal_address() -> str:
     """Not Temporal's own variable, which may lie in the environment for another program."""
     return os.environ.get(TEMPORAL_VARIABLE, "").strip()
-
-
-def cache_dir() -> Path:
-    return Path(os.environ.get("ORCHESTRATOR_CACHE_DIR") or platformdirs.user_cache_path("orchestrator"))
 
 
 def read_text(path: Path, what: str) -> str:

@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Mapping
 
-from orchestrator.project.config import Config, cache_dir
+from orchestrator.project.cache import cache_dir
+from orchestrator.project.config import Config
 from orchestrator.project.credentials import add_model
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.model import Model

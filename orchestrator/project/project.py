@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from orchestrator.engine.driver import Equipment
+from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import read_config
 from orchestrator.project.credentials import add_environment, add_variable
 from orchestrator.project.extensions import Extensions
@@ -16,7 +17,7 @@ from orchestrator.project.uploads import laid_out
 from orchestrator.project.workspace import Workspace
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import Listing, read_folder
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
@@ -41,14 +42,13 @@ class Project:
     def workspace(self, folder: str | None, output: str | None = None) -> Workspace:
         """One that a changed file outdates is dropped, not closed, since a run may still be using it."""
         output = output or self.output
-        files = list_files(Path(folder)) if folder else []
-        # Reports are not input, unless they are written among it.
-        files = [file for file in files if output == folder or file.path.parent != Path(output)]
+        listing = read_folder(Path(folder), cache_dir(), Path(output)) if folder else Listing()
         with self._lock:
             known = self._workspaces.get((folder, output))
-            if not known or known.versions != {file.name: file.version for file in files}:
-                known = self._workspaces[folder, output] = Workspace(self.extensions, files, Path(output))
+            if not known or known.versions != {file.name: file.version for file in listing.files}:
+                known = self._workspaces[folder, output] = Workspace(self.extensions, listing.files, Path(output))
                 self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
+            known.own = listing.own
             return known
 
     @asynccontextmanager
@@ -66,7 +66,7 @@ class Project:
             if missing := [name for name in request.given if name not in loaded]:
                 raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
             models = self.models.connect(self.models.for_stored_run(request.models, catalogue, may_change_models))
-            return Equipment(catalogue, models, self.secrets, workspace.notices(request.files))
+            return Equipment(catalogue, models, self.secrets, workspace.notices(request))
 
         with ExitStack() as stack:
             yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not uploads)

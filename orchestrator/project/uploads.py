@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
 
-from orchestrator.project.config import cache_dir
+from orchestrator.project.cache import cache_dir
 from orchestrator_capabilities.files.folder import File
 from orchestrator_contracts.errors import InputError
 

@@ -1,7 +1,10 @@
 """What a fork takes from its parent."""
 
+from datetime import datetime
+
 from orchestrator.engine.aggregator import result_of
 from orchestrator.project.project import Project, Projects
+from orchestrator.runs.submission import checked_text
 from orchestrator_contracts.errors import Conflict, InputError, suggest
 from orchestrator_contracts.graph import dependents
 from orchestrator_contracts.messages import Message
@@ -10,15 +13,21 @@ from orchestrator_contracts.request import Fork, Request
 from orchestrator_contracts.results import ENDED
 
 
-def forked_request(messages: list[Message], task: str | None, user: str, projects: Projects) -> tuple[Project, Request]:
-    """The parent's request, with today's files, models and limits. Blocking."""
+def forked_request(
+    messages: list[Message], task: str | None, user: str, projects: Projects, text: str | None = None
+) -> tuple[Project, Request]:
+    """The parent's request, with today's files, models and limits, and with `text` if it was edited. Blocking."""
     request, fork = _fork_of(messages, task)
     project = projects.at(request.config)
     workspace = project.workspace(request.folder, request.output)
+    changed = text is not None or bool(workspace.changes(request))
     changes = {
+        "text": request.text if text is None else checked_text(text),
+        "now": datetime.now().astimezone(project.config.timezone) if changed and not task else request.now,
         "fork": fork,
         "by": user,
         "files": workspace.versions,
+        "inputs_changed": request.inputs_changed or changed,
         "models": project.models.for_new_run(workspace.catalogue),
         "limits": project.config.limits,
         "plan_only": False,

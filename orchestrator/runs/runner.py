@@ -106,9 +106,12 @@ class Runner:
         inherits_files = submission.conversation and not submission.uploads
         return await self._create(prepare, submission.key, _SUBMITTED if inherits_files else {*_SUBMITTED, "uploads"})
 
-    async def fork(self, run_id: str, task: str | None, user: str | None = None, key: str | None = None) -> str:
+    async def fork(
+        self, run_id: str, task: str | None, user: str | None = None, key: str | None = None, text: str | None = None
+    ) -> str:
         def prepare() -> tuple[Project, Request, Uploads]:
-            project, request = forked_request(self.store.messages(run_id), task, user or current_user(), self._projects)
+            messages = self.store.messages(run_id)
+            project, request = forked_request(messages, task, user or current_user(), self._projects, text)
             return project, request, self.store.uploads(run_id, request)
 
         return await self._create(prepare, key, {"text", "fork"})

@@ -40,7 +40,7 @@ class Submission:
 
 
 def new_request(submission: Submission, project: Project, folder: str | None, records: Records) -> Request:
-    text = _checked_text(submission.text)
+    text = checked_text(submission.text)
     workspace = project.workspace(folder)
     for name in submission.uploads:
         if project.secrets.clean(check_name(name)) != name:
@@ -89,7 +89,7 @@ def _turns(submission: Submission, records: Records, limit: int) -> list[Run]:
     return records.matching(RunFilter(conversation=name, submitter=submission.user), limit)
 
 
-def _checked_text(request: str) -> str:
+def checked_text(request: str) -> str:
     if not request.strip():
         raise InputError("The request is empty. Say what you want to know or have done.")
     if len(request) > MAX_TEXT:

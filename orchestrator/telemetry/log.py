@@ -14,7 +14,9 @@ from orchestrator_contracts.messages import Message
 from orchestrator_contracts.model import Prompt, Reply
 
 _STANDARD = logging.getLogger("orchestrator")
-_TO_STANDARD = structlog.wrap_logger(_STANDARD, processors=[structlog.processors.JSONRenderer()])
+_TO_STANDARD = structlog.wrap_logger(
+    _STANDARD, processors=[structlog.processors.JSONRenderer()], written_by="orchestrator"
+)
 
 
 def log(message: Message) -> None:

@@ -162,10 +162,13 @@ def test_the_index_is_reused_until_a_file_changes(open_folder, tmp_path):
     assert not (tmp_path / "cache").exists()
     assert texts(first.search_documents("fee")) == ["The fee is 4."]
     path = tmp_path / "files/a.md"
-    modified = path.stat().st_mtime_ns
+    modified, (index,) = path.stat().st_mtime_ns, (tmp_path / "cache").iterdir()
+    built = index.stat().st_ino
+    path.write_text("The fee is 4.")
+    assert (texts(open_folder({}).search_documents("fee")), index.stat().st_ino) == (["The fee is 4."], built)
     path.write_text("The fee is 5.")
     os.utime(path, ns=(modified, modified))
-    assert texts(open_folder({}).search_documents("fee")) == ["The fee is 4."]
+    assert texts(open_folder({}).search_documents("fee")) == ["The fee is 5."]
     assert texts(open_folder({"a.md": "The fee is 60."}).search_documents("fee")) == ["The fee is 60."]
     assert texts(first.search_documents("fee")) == ["The fee is 4."]
     assert len(list((tmp_path / "cache").iterdir())) == 1

@@ -1,6 +1,5 @@
 """PDF, Word and HTML files, written by the libraries that users' files come from."""
 
-import os
 import subprocess
 import sys
 import zipfile
@@ -149,13 +148,11 @@ def test_unreadable_files_are_named_and_spare_the_rest(folder):
         assert [passage["file"] for passage in documents.search_documents("fee").value] == ["good.pdf"]
 
 
-def test_only_changed_files_are_read_again(folder):
+def test_only_changed_files_are_read_again(folder, monkeypatch):
     write_pdf(folder / "a.pdf", "The fee is 4.", SCAN)
     (folder / "b.md").write_text("The fee is 5.")
     assert read(folder, "b") == [("line 1", "The fee is 5.")]
-    status = (folder / "a.pdf").stat()
-    (folder / "a.pdf").write_bytes(bytes(status.st_size))
-    os.utime(folder / "a.pdf", ns=(status.st_atime_ns, status.st_mtime_ns))
+    monkeypatch.setattr("pypdf.PdfReader", None)
     (folder / "b.md").write_text("The fee is 60.")
     with opened(folder) as documents:
         assert [found["text"] for found in documents.search_documents("fee").value] == [

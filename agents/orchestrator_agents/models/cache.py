@@ -1,13 +1,13 @@
 """Keeps successful replies on disk, and serves them to identical requests."""
 
 import hashlib
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from orchestrator_agents.models.model import Model
+from orchestrator_capabilities.files.private import write_private
 from orchestrator_contracts.model import ModelSettings, Prompt, Reply
 
 _SHAPES_REPLY = {"name", "base_url", "profile", "guided", "native_tools", "max_tokens", "limit_field"}
@@ -42,7 +42,5 @@ class CachedModel:
 
 
 def _store(path: Path, reply: Reply) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-        file.write(reply.model_dump_json().encode())
-    Path(file.name).replace(path)
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    write_private(path, reply.model_dump_json().encode())

@@ -1,6 +1,5 @@
 """The passages of a folder's documents, in SQLite, ranked by BM25."""
 
-import os
 import re
 import sqlite3
 import threading
@@ -76,8 +75,7 @@ class PassageIndex:
         first = min(self._files, key=lambda file: file.attached)
         folder = first.path.parents[first.name.count("/")]
         path = self._cache_dir.absolute() / f"documents-{digest(str(folder))[:32]}.sqlite"
-        # Mending a file's permissions doesn't change its version.
-        versions = {file.name: f"{_FORMAT} {file.version} {os.access(file.path, os.R_OK)}" for file in self._files}
+        versions = {file.name: f"{_FORMAT} {file.version}" for file in self._files}
         kept, kept_versions = _open_kept(path)
         if kept_versions == versions:
             return kept
@@ -86,7 +84,8 @@ class PassageIndex:
             for file in {file.name: file for file in self._files}.values():
                 is_unchanged = kept_versions.get(file.name) == versions[file.name]
                 problem = _copy(database, file, kept) if is_unchanged else _read(database, file)
-                database.execute("INSERT INTO files VALUES (?, ?, ?)", [file.name, versions[file.name], problem])
+                version = versions[file.name] if is_unchanged or file.is_as_listed() else ""
+                database.execute("INSERT INTO files VALUES (?, ?, ?)", [file.name, version, problem])
         database.commit()
         if not any(file.attached for file in self._files):
             _keep(database, path)
@@ -139,7 +138,7 @@ def _keep(database: sqlite3.Connection, path: Path) -> None:
     """A cache that can't be written costs only time, so a failure here is not an error."""
     draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
     with suppress(OSError, sqlite3.Error):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         draft.touch(mode=0o600)  # It holds the documents' text.
         try:
             with closing(sqlite3.connect(draft)) as copy:

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import duckdb
 from pydantic import BaseModel
@@ -15,7 +16,6 @@ from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.tables.connection import connect
 from orchestrator_capabilities.tables.readers.cells import define_macros, read_columns
 from orchestrator_capabilities.tables.readers.formats import READERS
-from orchestrator_capabilities.tables.readers.sqlite import companions
 from orchestrator_capabilities.tables.schema import Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_contracts.canonical import digest
 
@@ -40,8 +40,7 @@ class Contents(BaseModel):
 
 def cached(file: File, cache: Path) -> Path:
     """The file's database, built first if need be."""
-    beside = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, companions(file.path))]
-    owner, version = digest(str(file.path)), digest([FORMAT, duckdb.__version__, file.version, beside])
+    owner, version = digest(str(file.path)), digest([FORMAT, duckdb.__version__, file.version])
     entry = cache / f"{owner[:24]}-{version[:16]}.duckdb"
     if entry.exists():
         entry.touch()
@@ -51,8 +50,9 @@ def cached(file: File, cache: Path) -> Path:
             _remove(stale)
     # Built aside and renamed, so that no process sees half of it.
     with TemporaryDirectory(dir=cache) as scratch:
-        _build(file, Path(scratch)).replace(entry)
-    return entry
+        built = _build(file, Path(scratch))
+        built.chmod(0o600)
+        return built.replace(entry if file.is_as_listed() else entry.with_stem(f"{owner[:24]}-{uuid4().hex}"))
 
 
 def sweep(cache: Path) -> None:

@@ -22,7 +22,7 @@ _TEMPLATE = Path(__file__).parents[1] / "template"
 def init(folder: Annotated[Path, Argument()] = Path()) -> None:
     """Make a working project: a capability, a specialist, some data and a test."""
     files = {folder / path.relative_to(_TEMPLATE).with_suffix(""): path for path in sorted(_TEMPLATE.rglob("*.in"))}
-    if taken := [str(path) for path in files if path.exists()]:
+    if taken := [str(path) for path in files if path.exists() or path.is_symlink()]:
         raise orchestrator.InputError(f"Nothing was written, since {', '.join(taken)} exists. Name a new folder.")
     try:
         for path, template in files.items():

@@ -150,7 +150,7 @@ def evaluate(
     sample: Annotated[int | None, Option(min=1, metavar="N", help="Only N cases, the same ones each time.")] = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N cases.")] = None,
     tolerance: Annotated[
-        float | None, Option(min=0, metavar="X", help="How far off a number may be; 0.011 unless given.")
+        float | None, Option(min=0, metavar="X", help="How far off a number may be. Unset, only by rounding.")
     ] = None,
     max_chars: Annotated[int | None, Option(min=1, metavar="N", help="A longer answer is wrong.")] = None,
     concurrency: Concurrency = 4,
@@ -161,9 +161,10 @@ def evaluate(
     from orchestrator.cli.evaluation import run_eval
     from orchestrator.evaluation.cases import read_cases, select
 
-    cases = select(read_cases(source, tolerance=tolerance, max_chars=max_chars), only or (), sample)[:limit]
+    every = read_cases(source, tolerance=tolerance, max_chars=max_chars)
+    cases = select(every, only or (), sample)[:limit]
     setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
-    run_eval(source, cases, out, baseline, as_json, name, concurrency=concurrency, **setup)
+    run_eval(source, cases, len(cases) < len(every), out, baseline, as_json, name, concurrency=concurrency, **setup)
 
 
 @commands.command()

@@ -73,7 +73,8 @@ def doctor(config: ConfigFile = None, model: ModelName = None) -> None:
     """Try each configured model, and say what it supports and what to change."""
     import anyio
 
-    from orchestrator.project.config import cache_dir, find_config, read_config
+    from orchestrator.project.cache import cache_dir
+    from orchestrator.project.config import find_config, read_config
     from orchestrator.project.model_roles import models_by_role
     from orchestrator_agents.models.doctor import examine, usable
 

@@ -37,7 +37,7 @@ class Starts:
         """The slot must hold these tokens and no others."""
         part = FOLDER / f"{os.getpid()}.part"
         with suppress(OSError, EngineError):
-            FOLDER.mkdir(parents=True, exist_ok=True)
+            FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)
             try:
                 self._server.post(f"/slots/{slot}?action=save", filename=part.name)
                 part.replace(FOLDER / f"{digest((self._maker, tokens))}-{_checksum(part)}.state")

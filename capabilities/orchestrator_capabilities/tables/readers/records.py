@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from orchestrator_capabilities.files.decoding import UnreadableError, open_text, read_as
-from orchestrator_capabilities.tables.connection import connect
 from orchestrator_capabilities.tables.schema import Sheet, literal
 
 MAX_COLUMNS = 1_000
@@ -21,6 +20,8 @@ def read_json_lines(path: Path, scratch: Path) -> Iterator[Sheet]:
 
 
 def read_parquet(path: Path, scratch: Path) -> Iterator[Sheet]:
+    from orchestrator_capabilities.tables.connection import connect
+
     # A copy, because DuckDB takes `*` or `[` in a name for a pattern, which could match a link to another folder.
     copy, converted = shutil.copyfile(path, scratch / "copy"), scratch / "rows.jsonl"
     source = f"read_parquet({literal(copy)}, hive_partitioning = false)"

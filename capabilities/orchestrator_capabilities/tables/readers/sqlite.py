@@ -8,15 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 from orchestrator_capabilities.files.decoding import UnreadableError
+from orchestrator_capabilities.files.folder import companions
 from orchestrator_capabilities.tables.schema import Sheet, quoted
 
 VIEW_SECONDS = 30
-
-
-def companions(path: Path) -> list[Path]:
-    """The files beside a database that hold its latest changes."""
-    beside = (path.with_name(path.name + ending) for ending in ("-wal", "-journal"))
-    return [other for other in beside if other.is_file() and not other.is_symlink()]
 
 
 def read_sqlite(path: Path, scratch: Path) -> Iterator[Sheet]:
