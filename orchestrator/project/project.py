@@ -11,6 +11,7 @@ from orchestrator.engine.driver import Equipment
 from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import read_config
 from orchestrator.project.credentials import add_environment, add_variable
+from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.extensions import Extensions
 from orchestrator.project.model_roles import Models
 from orchestrator.project.uploads import laid_out
@@ -26,7 +27,10 @@ from orchestrator_contracts.request import Request
 class Project:
     """`given` holds the functions and specialists that a program passed in. What is not async blocks."""
 
-    def __init__(self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+    def __init__(
+        self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports
+    ) -> None:
+        self._earlier_reports = reports
         self.path = path
         """Of its configuration file."""
         self.config = read_config(path)
@@ -43,6 +47,7 @@ class Project:
         """One that a changed file outdates is dropped, not closed, since a run may still be using it."""
         output = output or self.output
         listing = read_folder(Path(folder), cache_dir(), Path(output)) if folder else Listing()
+        listing = self._earlier_reports.leave_out(listing, Path(output))
         with self._lock:
             known = self._workspaces.get((folder, output))
             if not known or known.versions != {file.name: file.version for file in listing.files}:
@@ -94,7 +99,8 @@ class Project:
 class Projects:
     """Each is loaded once. A stored run names its own, which may not be that of the process that continues it."""
 
-    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports) -> None:
+        self._earlier_reports = reports
         self._given = given
         self._model = model
         self._loaded: dict[str | None, Project] = {}
@@ -103,7 +109,7 @@ class Projects:
     def at(self, path: str | None) -> Project:
         with self._lock:
             if path not in self._loaded:
-                self._loaded[path] = Project(path, self._given, self._model)
+                self._loaded[path] = Project(path, self._given, self._model, self._earlier_reports)
             return self._loaded[path]
 
     async def aclose(self) -> None:

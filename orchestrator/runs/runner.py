@@ -24,6 +24,7 @@ from orchestrator.journal.journal import Journal
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher
 from orchestrator.project.config import find_config
+from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.project import Project, Projects
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers
@@ -67,7 +68,7 @@ class Runner:
         self.watchers: list[Watcher] = [log, watch] if watch else [log]
         self._config = find_config(config)
         self._config_was_given = config is not None
-        self._projects = Projects(given, model)
+        self._projects = Projects(given, model, EarlierReports(lambda: self.store))
         self._hosted = hosted
 
     async def __aenter__(self) -> Self:

@@ -69,6 +69,22 @@ def test_a_server_reads_none_of_our_outputs_but_finds_the_users_own_report(cli, 
     assert names <= {"sales.csv", "reports/q1.md", "plan.json", "calls.txt", "tools.py", "orchestrator.toml"}
 
 
+def test_a_report_of_the_last_release_is_left_out_until_a_user_writes_it_anew(cli, write):
+    save_report(cli, write)
+    shutil.rmtree("reports/.orchestrator-reports")
+    write("reports/q1.md", "The zebra sold well.")
+    search = write(".search.json", plan(direct("a", "search_documents", query="zebra")))
+
+    def found():
+        return {
+            each["name"] for each in cli("run", "Look", "--files", ".", "--plan", search, "--json").json()["sources"]
+        }
+
+    assert found() == {"reports/q1.md"}
+    os.utime(write("reports/layoffs.md", "The zebra stays."), (2**32, 2**32))
+    assert found() == {"reports/q1.md", "reports/layoffs.md"}
+
+
 def test_a_users_files_that_resemble_ours_are_read(cli, write):
     write("data/jobs.jsonl", {"item": "a", "run_id": 7, "status": "failed", "error": "none", "event": "end"})
     write("data/trial.jsonl", {"summary": "Fine", "outcomes": []})

@@ -72,16 +72,20 @@ def read_folder(folder: Path, cache: Path | None = None, output: Path | None = N
     groups, own, outputs = _walk(root)
     lock, known = _memory(root)
     with lock:  # so that requests which come together read a new file once
-        contents = {path: content_of(path, known.get(path), cache) for _, paths in groups for path in paths}
+        contents = {str(p): content_of(p, known.get(str(p)), cache) for _, paths in groups for p in paths}
         known.clear()
         known.update(contents)
     # Read last, since a report is marked before it is written.
     marks = _marks([*outputs, output] if output else outputs)
     files = []
     for name, paths in groups:
-        parts = [contents[path] for path in paths]
+        parts = [contents[str(path)] for path in paths]
         file = File(paths[0], name, _version(parts))
-        kind = "report" if _is_report(file, marks) else max(part.own_kind for part in parts)
+        kind = (
+            "report"
+            if file.version in marks and _is_report(file, marks[file.version])
+            else max(part.own_kind for part in parts)
+        )
         if kind:
             own[name] = kind
         else:
@@ -90,7 +94,7 @@ def read_folder(folder: Path, cache: Path | None = None, output: Path | None = N
 
 
 @lru_cache(maxsize=32)
-def _memory(root: Path) -> tuple[threading.Lock, dict[Path, Content]]:
+def _memory(root: Path) -> tuple[threading.Lock, dict[str, Content]]:
     return threading.Lock(), {}
 
 
@@ -138,11 +142,11 @@ def _marks(outputs: Sequence[Path]) -> dict[str, list[Path]]:
     return marks
 
 
-def _is_report(file: File, marks: dict[str, list[Path]]) -> bool:
+def _is_report(file: File, marks: list[Path]) -> bool:
     """Or a copy of one. An older file elsewhere is the user's own, which the report copied."""
     with suppress(OSError):
         return any(
             file.path.parent == mark.parent.parent or file.path.stat().st_mtime_ns >= mark.stat().st_mtime_ns
-            for mark in marks.get(file.version, ())
+            for mark in marks
         )
     return True
