@@ -50,6 +50,7 @@ class RunFilter:
     before: tuple[str, str] | None = None
     """A time, and an id to break ties."""
     scope: Scope = EVERYONE
+    forked_from: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = self.scope.conditions()
@@ -59,6 +60,8 @@ class RunFilter:
             conditions.append(RUNS.c.conversation == self.conversation)
         if self.submitter is not None:
             conditions.append(RUNS.c.submitter == self.submitter)
+        if self.forked_from is not None:
+            conditions.append(RUNS.c.forked_from == self.forked_from)
         if self.before:
             # The first is implied by the second, and lets the index be used.
             conditions += [RUNS.c.created <= self.before[0], tuple_(RUNS.c.created, RUNS.c.id) < self.before]

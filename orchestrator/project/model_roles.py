@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Mapping
 
-from orchestrator.project.config import Config, cache_dir
+from orchestrator.project.cache import cache_dir
+from orchestrator.project.config import Config
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.profiles import OPENAI_KEY, key_variable

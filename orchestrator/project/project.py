@@ -9,7 +9,9 @@ import anyio.to_thread
 
 from orchestrator.engine.driver import Equipment
 from orchestrator.journal.enclosures import Enclosures
+from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import read_config
+from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.extensions import Extensions
 from orchestrator.project.model_roles import Models
 from orchestrator.project.uploads import laid_out
@@ -18,7 +20,7 @@ from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.credentials import add_environment, add_variable
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import Listing, read_folder
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.owner import tag
 from orchestrator_contracts.redaction import Secrets
@@ -28,7 +30,10 @@ from orchestrator_contracts.request import Request
 class Project:
     """`given` holds the functions and specialists that a program passed in. What is not async blocks."""
 
-    def __init__(self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+    def __init__(
+        self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports
+    ) -> None:
+        self._earlier_reports = reports
         self.path = path
         """Of its configuration file."""
         self.config = read_config(path)
@@ -44,14 +49,14 @@ class Project:
     def workspace(self, folder: str | None, output: str | None = None) -> Workspace:
         """One that a changed file outdates is dropped, not closed, since a run may still be using it."""
         output = output or self.output
-        files = list_files(Path(folder)) if folder else []
-        # Reports are not input, unless they are written among it.
-        files = [file for file in files if output == folder or file.path.parent != Path(output)]
+        listing = read_folder(Path(folder), cache_dir(), Path(output)) if folder else Listing()
+        listing = self._earlier_reports.leave_out(listing, Path(output))
         with self._lock:
             known = self._workspaces.get((folder, output))
-            if not known or known.versions != {file.name: file.version for file in files}:
-                known = self._workspaces[folder, output] = Workspace(self.extensions, files, Path(output))
+            if not known or known.versions != {file.name: file.version for file in listing.files}:
+                known = self._workspaces[folder, output] = Workspace(self.extensions, listing.files, Path(output))
                 self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
+            known.own = listing.own
             return known
 
     def tag(self, folder: str | None, journal_is_shared: bool) -> str:
@@ -79,7 +84,7 @@ class Project:
             if enclosures.uploads:
                 files = stack.enter_context(laid_out(enclosures.uploads))
                 workspace = stack.enter_context(closing(workspace.beside(files)))
-            notices = workspace.notices(request.files)
+            notices = workspace.notices(request)
             return Equipment(workspace.catalogue, models, self.secrets, notices, enclosures.caller)
 
         with ExitStack() as stack:
@@ -108,7 +113,8 @@ class Project:
 class Projects:
     """Each is loaded once. A stored run names its own, which may not be that of the process that continues it."""
 
-    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None) -> None:
+    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports) -> None:
+        self._earlier_reports = reports
         self._given = given
         self._model = model
         self._loaded: dict[str | None, Project] = {}
@@ -117,7 +123,7 @@ class Projects:
     def at(self, path: str | None) -> Project:
         with self._lock:
             if path not in self._loaded:
-                self._loaded[path] = Project(path, self._given, self._model)
+                self._loaded[path] = Project(path, self._given, self._model, self._earlier_reports)
             return self._loaded[path]
 
     async def aclose(self) -> None:

@@ -13,7 +13,7 @@ from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.store import Store
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
-from orchestrator.project.config import cache_dir
+from orchestrator.project.cache import cache_dir
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address
 from orchestrator_contracts.people import Erasure

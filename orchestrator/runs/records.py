@@ -95,7 +95,7 @@ class Records:
     @property
     def store(self) -> Store:
         """Opened on first use, since an exported run needs no database."""
-        self._opened = self._opened or Store(self._url or f"sqlite:///{config.default_journal()}")
+        self._opened = self._opened or Store(self._url or config.default_journal_url())
         return self._opened
 
     def record(self, run: StrPath) -> Record:

@@ -25,6 +25,7 @@ from orchestrator.journal.listing import EVERYONE, Scope
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher
 from orchestrator.project.config import find_config
+from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.project import Project, Projects
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers, keys
@@ -69,7 +70,7 @@ class Runner:
         self.watchers: list[Watcher] = [log, watch] if watch else [log]
         self._config = find_config(config)
         self._config_was_given = config is not None
-        self._projects = Projects(given, model)
+        self._projects = Projects(given, model, EarlierReports(lambda: self.store))
         self._hosted = hosted
 
     async def __aenter__(self) -> Self:
@@ -111,10 +112,12 @@ class Runner:
 
         return await self._create(prepare, submission.key, bool(submission.conversation and not submission.uploads))
 
-    async def fork(self, run_id: str, task: str | None, user: str | None = None, key: str | None = None) -> str:
+    async def fork(
+        self, run_id: str, task: str | None, user: str | None = None, key: str | None = None, text: str | None = None
+    ) -> str:
         def prepare() -> _Prepared:
             project, request, enclosures = forked_request(
-                self.store, run_id, task, user or current_user(), self._projects
+                self.store, run_id, task, user or current_user(), self._projects, text
             )
             project.ready_for(request, may_change_models=False)  # or a fork that can't run would be left behind
             return project, request, enclosures

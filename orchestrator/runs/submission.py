@@ -43,7 +43,7 @@ class Submission:
 def new_request(
     submission: Submission, project: Project, folder: str | None, records: Records
 ) -> tuple[Request, Enclosures]:
-    text, caller = _checked_text(submission.text), checked_caller(submission.caller)
+    text, caller = checked_text(submission.text), checked_caller(submission.caller)
     workspace = project.workspace(folder)
     for name in submission.uploads:
         if project.secrets.clean(check_name(name)) != name:
@@ -96,7 +96,7 @@ def _turns(conversation: str | None, owner: Owner, records: Records) -> list[Run
     return runs
 
 
-def _checked_text(request: str) -> str:
+def checked_text(request: str) -> str:
     if not request.strip():
         raise InputError("The request is empty. Say what you want to know or have done.")
     if len(request) > MAX_TEXT:
