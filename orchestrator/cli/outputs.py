@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from orchestrator.project.config import database_url
+from orchestrator.project.config import default_journal_url, named_journal
 from orchestrator_capabilities.files.own import COMPANIONS, is_opened_journal, own_kind
 from orchestrator_contracts.errors import InputError
 
 
 def check_output(path: Path, kind: str, option: str) -> bool:
     """Whether there is an earlier output. An empty file has nothing to lose. Raises OSError."""
-    journal = Path(database_url().partition(":///")[2].partition("?")[0]).expanduser().resolve()
+    journal = Path((named_journal() or default_journal_url()).partition(":///")[2].partition("?")[0]).expanduser().resolve()
     if str(path.resolve()) in (f"{journal}{ending}" for ending in ("", *COMPANIONS)) or is_opened_journal(path):
         raise InputError(f"'{path}' is a journal, and is left as it is. Give {option} another file.")
     if not (path.is_file() and path.stat().st_size):
