@@ -8,6 +8,7 @@ from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.models.reading import Reading, Unreadable, read_object
+from orchestrator_agents.prompts.fences import continued
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.base import Schema
@@ -134,7 +135,7 @@ def _form(text: str, categories: dict[str, str]) -> Form[list[str]]:
     prompt = Prompt(
         turns=[
             Turn(role="system", parts=[prompts.render("classifier", categories=categories, most=_MAX_PICKS)]),
-            Turn(role="user", parts=[f"Work: {text}"]),
+            Turn(role="user", parts=[f"Work: {continued(text)}"]),
         ],
         schema_name="classification",
         reply_schema=schema(categories, _MAX_PICKS),

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.base import Payload
 from orchestrator_contracts.calls import Call, Observation
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.messages import Address, Place
 from orchestrator_contracts.model import ModelCard, Prompt, Reply
@@ -53,7 +54,13 @@ class Runtime(Protocol):
     async def complete(self, place: Place, rank: int, prompt: Prompt) -> Reply | Failure:
         """Ask the model of that rank for the place's agent, unless a budget is spent."""
 
-    async def call(self, place: Place, proposed: ProposedCall, allowed: Collection[str]) -> Called | Halt:
-        """Go through the effect gate."""
+    async def call(
+        self,
+        place: Place,
+        proposed: ProposedCall,
+        allowed: Collection[str],
+        cut: Callable[[], Cut | None] | None = None,
+    ) -> Called | Halt:
+        """Go through the effect gate. It refuses a side effect if `cut` finds that its params rest on one."""
 
     def consult(self, place: Place, question: Question) -> Answer | Halt: ...

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide, Manual, Source
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import OrchestratorError
 
 M = TypeVar("M", bound=BaseModel)
@@ -62,6 +63,8 @@ class Output:
     """Values inside a param, such as a query's filters, which a small model must have had from somewhere."""
     doubts: list[str] = field(default_factory=list)
     """Why the call may not be what a small model meant."""
+    cut: str | Cut | None = None
+    """If the value is only part of what was asked for: what was left out, and how to get it."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal
 
 from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
+from orchestrator_contracts.cuts import StoredCut
 
 Effect = Literal["read", "idempotent", "write"]
 
@@ -101,14 +102,16 @@ class Intent(Payload):
 
 
 class Observation(Payload):
-    """What came of a call, whole."""
+    """What came of a call."""
 
     KIND: ClassVar[str] = "observation"
     status: Literal["ok", "error", "denied", "unknown"]
     value: Json = None
     error: str | None = None
     note: str = ""
-    """A caveat on the value, such as rows left out."""
+    """A caveat on the value."""
+    cut: StoredCut = None
+    """Set if the value is only part of what was asked for."""
     sources: list[Source] = []
     operands: list[str] = []
     """Figures from the params that flowed into the value. It has a source only if they have."""

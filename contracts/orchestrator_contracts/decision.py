@@ -58,4 +58,6 @@ class Decision(Payload):
     """Private: kept for audit, and never part of an answer."""
     guided: bool = False
     """Whether a small model made it, which a fallback may be."""
+    unseen: list[str] = []
+    """What its prompt did not show whole, if it ends the task or may act: inputs by id, and observations by key."""
     act: Annotated[MakeCalls | Respond | Clarify | GiveUp | Widen, Field(discriminator="type")]

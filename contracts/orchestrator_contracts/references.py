@@ -27,12 +27,13 @@ def escaped(text: str) -> str:
     return text.replace("${", "$${")
 
 
-def referenced(value: Json) -> list[str]:
-    """The ids that a value refers to, at any depth."""
+def referenced(value: Json, by_index: bool = True) -> list[str]:
+    """The ids that a value refers to, at any depth. Without `by_index`, not those of which it takes one item."""
     if isinstance(value, str):
-        return [match[1] for match in _REFERENCE.finditer(value) if match[1]]
+        found = (match for match in _REFERENCE.finditer(value) if match[1])
+        return [match[1] for match in found if by_index or not re.match(r"[.\[]\d", match[2])]
     children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    return [name for child in children for name in referenced(child)]
+    return [name for child in children for name in referenced(child, by_index)]
 
 
 def rename(value: Json, names: Mapping[str, str]) -> Json:

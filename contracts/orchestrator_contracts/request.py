@@ -67,6 +67,8 @@ class Memory(Contract):
 class Request(Payload):
     KIND: ClassVar[str] = "request"
     text: str
+    document: str | None = None
+    """The name of the file that the text is from. The text is then evidence, and no instruction."""
     by: str
     caller: dict[str, str] = {}
     """Trusted data about the submitter, such as a tenant, which no model can set."""

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from orchestrator_contracts.base import Contract, Json, Payload
 from orchestrator_contracts.calls import Source
+from orchestrator_contracts.cuts import StoredCut
 from orchestrator_contracts.people import Question
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"]
@@ -63,13 +64,15 @@ class TaskResult(Grounding):
     status: TaskStatus
     value: Json = None
     note: str = ""
-    """A caveat on the value, such as rows left out."""
+    """A caveat on the value."""
+    cut: StoredCut = None
+    """Set if the value is only part of what was asked for, or was made from such a part."""
     error: str | None = None
     cause: Cause | None = None
     items: list["TaskResult"] = []
     """A fan-out's results."""
     superseded: bool = False
-    """It did not complete, and a later plan took its place."""
+    """It did not complete or was cut, and a later plan took its place."""
     inherited_from: str | None = None
     """In a fork, the run that did this task."""
 
@@ -112,7 +115,7 @@ class Run(Payload):
     pending: list[Question] = []
     sources: list[Source] = []
     gaps: list[str] = []
-    """Each part that has no answer, and why."""
+    """Each part that has no answer or no whole one, and why."""
     conflicts: list[str] = []
     notices: list[str] = []
     usage: Usage = Usage()

@@ -98,7 +98,7 @@ class Batch:
         if item.problem:
             return InputError(item.problem)
         try:
-            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=key)
+            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=key, document=item.document)
             run = await runner.drive(await runner.submit(submission))
             # A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked.
             while run.run_id not in self._worked_on and lost_to_an_outage(run, runner.records):

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_contracts.calls import Call, Intent, Observation
-from orchestrator_contracts.canonical import one_line, shorten, sole
+from orchestrator_contracts.canonical import one_line, sole
+from orchestrator_contracts.cuts import still_cut
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Message, unanswered
 from orchestrator_contracts.model import Reply
@@ -47,9 +48,10 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     tasks = _tasks(messages, [plan for plan in plans if isinstance(plan, Plan)], pending)
     current = [task for task in tasks if not task.superseded]
     unplanned = next((plan for plan in plans[:1] if isinstance(plan, Failure)), None)
-    gaps = [unplanned.detail] if unplanned else [_gap(task) for task in current if task.error]
+    cuts = still_cut(task.cut for task in current)
+    gaps = [unplanned.detail] if unplanned else [_gap(task) for task in current if task.error or task.cut in cuts]
     conflicts = list(dict.fromkeys([*(text for task in current for text in task.conflicts), *_disagreements(current)]))
-    status = "waiting" if pending else _status(current, unplanned, request)
+    status = "waiting" if pending else _status(current, unplanned, request, gaps)
     if running:
         status = "running" if len(messages) > 1 else "queued"
     lines = [line for task in current for line in _lines(task, len(current) == 1, request.uploads)]
@@ -94,13 +96,18 @@ def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Questio
             results.get(task.id) or outline(task).model_copy(update={"status": states.get(task.id, "pending")})
             for task in plan.tasks
         ]
-    return tasks
+    # A cut result stays, with its gap, unless a later plan names it and nothing rests on it.
+    replaced = {name for plan in plans for name in plan.replaces or ()}
+    replaced -= {need for task in tasks if not task.superseded for need in task.needs}
+    return [
+        task.model_copy(update={"superseded": True}) if task.cut and task.id in replaced else task for task in tasks
+    ]
 
 
-def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request) -> RunStatus:
+def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request, gaps: list[str]) -> RunStatus:
     if any(ended.cause == "cancelled" for ended in ([unplanned] if unplanned else tasks)):
         return "cancelled"
-    if not unplanned and (request.plan_only or all(task.status == "completed" for task in tasks)):
+    if not gaps and (request.plan_only or all(task.status == "completed" for task in tasks)):
         return "completed"
     return "partial" if any(_parts(task) for task in tasks) else "failed"
 
@@ -112,7 +119,9 @@ def _parts(task: TaskResult) -> list[TaskResult]:
 
 def _lines(task: TaskResult, alone: bool, attached: Collection[str]) -> Iterator[str]:
     for part in _parts(task):
-        text = shorten("done" if part.value is None else render(part.value), _MAX_PART_CHARS)
+        text = "done" if part.value is None else render(part.value)
+        if len(text) > _MAX_PART_CHARS:
+            text = f"{text[:_MAX_PART_CHARS]}… (the rest is in the JSON result)"
         is_sentence = isinstance(part.value, str) and " " in part.value
         line = text if alone and is_sentence and part is task else labelled(part.goal, text)
         if names := dict.fromkeys(source.name for source in part.sources):
@@ -123,7 +132,8 @@ def _lines(task: TaskResult, alone: bool, attached: Collection[str]) -> Iterator
 
 
 def _gap(task: TaskResult) -> str:
-    return f"“{one_line(task.goal, 200)}” ({task.id}). {task.error}"
+    why = f"It covers only part of the data. {task.cut.reason}" if task.cut else task.error
+    return f"“{one_line(task.goal, 200)}” ({task.id}). {why}"
 
 
 def _disagreements(tasks: list[TaskResult]) -> Iterator[str]:

@@ -55,7 +55,7 @@ def _statements(session: Session, revision: int) -> list[Fact]:
     """All that the user has said by this revision, and the clock. Figures may come from these."""
     request = session.request
     said: dict[str, Json] = {
-        "request": request.text,
+        request.document or "request": request.text,
         "caller": "\n".join(request.caller.values()),
         "conversation": "\n".join(text for turn in request.memory.recent for text in (turn.request, *turn.figures)),
         "clock": request.now.date().isoformat(),

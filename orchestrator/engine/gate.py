@@ -16,6 +16,7 @@ from orchestrator_agents.runtime import Called, Halt
 from orchestrator_capabilities.capability import Context
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Intent, Observation, Precedent, Source
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question, QuestionKind
@@ -42,7 +43,13 @@ class Gate:
     _carried: dict[tuple[str | None, str], Observation] = field(default_factory=dict)
     """By task and digest: the results of guarded calls that a task had begun under another version."""
 
-    async def call(self, place: Place, proposed: ProposedCall, allowed: Collection[str]) -> Called | Halt:
+    async def call(
+        self,
+        place: Place,
+        proposed: ProposedCall,
+        allowed: Collection[str],
+        cut: Callable[[], Cut | None] | None = None,
+    ) -> Called | Halt:
         if stop := self.budget.verdict(place, "call", self.budget.overdue()):
             return stop
 
@@ -51,6 +58,9 @@ class Gate:
             call = invocation.check(self.registry, proposed, allowed, context)
             if call.invalid:
                 return call
+            if call.effect != "read" and cut and (part := cut()):
+                problem = f"{call.action} was not called, since it would act on only part of the data. {part.reason}"
+                return Call(action=call.action, params=call.params, invalid=problem)
             call = await self.approvals.decide(place, call, self.registry[call.action], context)
             return call.model_copy(update={"digest": digest_of(call)})
 

@@ -14,6 +14,7 @@ from orchestrator_capabilities.params.normalisers import normalised
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Manual, Observation, Source
 from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError, first_leaf, suggest
 from orchestrator_contracts.figures import figures
@@ -64,14 +65,19 @@ async def invoke(registry: Registry, call: Call, context: Context) -> Observatio
 
 def _observed(result: object, call: Call, manual: Manual) -> Observation:
     output = result if isinstance(result, Output) else Output(result)
-    value, note = plain(output.value), output.note
+    value, note, cut = plain(output.value), output.note, output.cut
+    if not isinstance(cut, Cut | None):
+        reason = cut if isinstance(cut, str) else "Only part of the result is given."
+        note, cut = (f"{note} {reason}".strip(), Cut(reason=reason)) if cut else (note, None)
     if len(text := to_text(value)) > MAX_RESULT_CHARS:
         value, note = shorten(text, MAX_RESULT_CHARS), f"The result was cut at {MAX_RESULT_CHARS:,} characters."
+        cut = Cut(reason=f"{note} Ask for less.")
     cited = output.sources if isinstance(result, Output) else []
     return Observation(
         status="ok",
         value=value,
         note=note,
+        cut=cut,
         sources=cited or [Source(name=call.action, excerpt=one_line(to_text(call.params)))],
         operands=_operands(call, manual) if output.operands is None else output.operands,
         literals=output.literals,

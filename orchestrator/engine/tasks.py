@@ -1,6 +1,7 @@
 """Performs one task of a plan, in any of its three forms: for a specialist, a direct call, or a fan-out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import anyio
@@ -13,9 +14,11 @@ from orchestrator_agents.executor.history import Work
 from orchestrator_agents.executor.result import Finished
 from orchestrator_agents.grounding.evidence import Evidence, with_doubts
 from orchestrator_agents.grounding.facts import Fact
+from orchestrator_agents.prompts.fences import in_place_of_document
 from orchestrator_agents.runtime import Called, Halt, Waiting
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Source
+from orchestrator_contracts.cuts import inherited, still_cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError
 from orchestrator_contracts.graph import needs_of
@@ -26,6 +29,7 @@ from orchestrator_contracts.references import (
     REQUEST,
     UnresolvedReference,
     interpolate,
+    is_reference,
     referenced,
     resolve,
     without_references,
@@ -58,6 +62,7 @@ class Performer:
             return self._journal.say(address, _ended(blank, _skipped(blocked)))
         outcome: Finished | Halt | list[TaskResult]
         try:
+            _check_whole(task, inputs)
             outcome = await (self._fan_out(task, inputs) if task.for_each else self._perform_one(task, inputs))
         except UnresolvedReference as error:
             outcome = Failure(cause="reference", detail=f"The reference {error}.")
@@ -65,6 +70,9 @@ class Performer:
             outcome = Failure(cause="reference", detail=str(error))
         if isinstance(outcome, Waiting):
             return outcome
+        if isinstance(outcome, Finished) and (document := self._document(task)):
+            sources = list(dict.fromkeys([Source(name=document.name), *outcome.grounding.sources]))
+            outcome = replace(outcome, grounding=outcome.grounding.model_copy(update={"sources": sources}))
         if isinstance(assignment := self._journal.find(_place(task).key("assignment")), Assignment):
             blank = blank.model_copy(update={"goal": assignment.goal})
         return self._journal.say(
@@ -73,12 +81,15 @@ class Performer:
 
     async def _perform_one(self, task: Task, inputs: dict[str, TaskResult]) -> Finished | Halt:
         values = {REQUEST: self._session.request.text} | {name: result.value for name, result in inputs.items()}
-        goal = interpolate(task.goal, values) or outline(task).goal
+        goal = in_full = interpolate(task.goal, values) or outline(task).goal
+        if document := self._document(task):
+            stand_in = in_place_of_document(document.name, alone=is_reference(task.goal.strip()))
+            goal = interpolate(task.goal, values | {REQUEST: stand_in}) or goal
         async with self._slots:
             place = _place(task)
             address = Address(place.key("assignment"), "planner", place.agent, task.id)
             goal = self._journal.say(address, Assignment(goal=goal, needs=[r.id for r in inputs.values()])).goal
-            work, evidence = Work(goal, list(inputs.values())), self._evidence(task, goal, inputs)
+            work, evidence = Work(goal, list(inputs.values()), in_full, document), self._evidence(task, goal, inputs)
             place = Restart(self._session.past.restarts).within(place)
             if outcome := await Carrier(self._session, place, work, evidence).carry():
                 return outcome
@@ -86,6 +97,13 @@ class Performer:
                 called = work.steps[-1].calls[0] if work.steps else await self._call(task, place, values)
                 return _result_of_call(called, work, evidence) if isinstance(called, Called) else called
             return await self._execute(task, place, work, evidence)
+
+    def _document(self, task: Task) -> Source | None:
+        """A request that is a document goes to the tasks that refer to it, and to all that a planner made of it."""
+        request = self._session.request
+        if request.document and (not request.plan or REQUEST in referenced(_written(task))):
+            return Source(name=request.document, excerpt=request.text)
+        return None
 
     async def _execute(self, task: SpecialistTask, place: Place, work: Work, evidence: Evidence) -> Finished | Halt:
         shown = self._journal.find(place.key("shortlist"))
@@ -116,7 +134,7 @@ class Performer:
             single = task.model_copy(update={"id": f"{task.id}[{index}]", "for_each": None, "needs": needs})
             origin = listed.items[index] if listed.items and items is listed.value else listed
             changes = {"value": value, "goal": "The item for this task", "sources": origin.sources[:_ITEM_SOURCES]}
-            item = origin.model_copy(update=changes)
+            item = origin.model_copy(update=changes | {"cut": None})
             outcomes[index] = await self.perform(single, item)
 
         async with anyio.create_task_group() as group:
@@ -129,8 +147,7 @@ class Performer:
         facts = [*self._statements]
         # A planner's words are no source, but a plan that the user gave is part of the request.
         if self._session.request.plan:
-            written = [task.goal, task.params if isinstance(task, DirectCall) else None]
-            facts.append(Fact(without_references(cast(Json, written)), "request", [Source(name="plan")]))
+            facts.append(Fact(without_references(_written(task)), "request", [Source(name="plan")]))
         facts += [Fact(each.value, f"task/{each.id}/result", each.sources, result=each) for each in inputs.values()]
         return Evidence(goal, facts)
 
@@ -139,11 +156,28 @@ def _place(task: Task) -> Place:
     return Place.of_task(task.id, task.agent if isinstance(task, SpecialistTask) else "engine")
 
 
+def _written(task: Task) -> Json:
+    return [task.goal, task.params if isinstance(task, DirectCall) else None]
+
+
+def _check_whole(task: Task, inputs: dict[str, TaskResult]) -> None:
+    """A fan-out or a direct call has no model to notice a cut, so it never starts on one."""
+    taken: Json = [task.for_each, task.params if isinstance(task, DirectCall) else None]
+    cuts = {name: cut for name in referenced(taken) if name in inputs and (cut := inputs[name].cut)}
+    for name, cut in cuts.items():
+        if cut in still_cut(cuts.values()) and (not cut.end_only or name in referenced(taken, by_index=False)):
+            raise UnresolvedReference(
+                f"to {name} is to only part of the data, so no call was made. {cut.reason} "
+                f"Narrow {name}, or split it into tasks whose results are whole"
+            )
+
+
 def _result_of_call(called: Called, work: Work, evidence: Evidence) -> Finished | Failure:
     observation = called.observation
     if observation.status != "ok":
         return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
-    return Finished(observation.value, with_doubts(evidence.trace_result(called), work.inputs), observation.note)
+    grounding = with_doubts(evidence.trace_result(called), work.inputs)
+    return Finished(observation.value, grounding, observation.note, observation.cut)
 
 
 def _skipped(need: TaskResult) -> Failure:
@@ -156,7 +190,8 @@ def _skipped(need: TaskResult) -> Failure:
 
 def _ended(blank: TaskResult, outcome: Finished | Failure) -> TaskResult:
     if isinstance(outcome, Finished):
-        changes = {"status": "completed", "value": outcome.value, "note": outcome.note, **dict(outcome.grounding)}
+        changes = {"status": "completed", "value": outcome.value, "note": outcome.note, "cut": outcome.cut}
+        changes |= dict(outcome.grounding)
     else:
         status = {"need": "skipped", "cancelled": "cancelled"}.get(outcome.cause, "failed")
         changes = {"status": status, "error": outcome.detail, "cause": outcome.cause}
@@ -177,4 +212,5 @@ def _merged(blank: TaskResult, items: list[TaskResult]) -> TaskResult:
         conflicts=list(dict.fromkeys(conflict for item in items for conflict in item.conflicts)),
         doubts=list(dict.fromkeys(doubt for item in items for doubt in item.doubts)),
     )
-    return _ended(blank, Finished([item.value for item in items], grounding))
+    cut = inherited(item.cut for item in items)
+    return _ended(blank, Finished([item.value for item in items], grounding, cut=cut))

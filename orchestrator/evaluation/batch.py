@@ -25,6 +25,7 @@ class Item:
     """Tells apart lines that are the same."""
     named: bool = True
     """Whether its id is its own, and not a line number, which an added line would change."""
+    document: str | None = None
 
     def key(self, *batch: object) -> str:
         return digest([batch, self.named and self.id, self.request, self.occurrence])
@@ -65,7 +66,7 @@ def _documents(folder: Path) -> Iterator[Item]:
             yield Item(file.name, problem=f"It is not a document ({', '.join(READERS)}).")
             continue
         try:
-            yield Item(file.name, _whole_text(file))
+            yield Item(file.name, _whole_text(file), document=file.name)
         except UnreadableError as error:
             yield Item(file.name, problem=f"It can't be read: {error}")
 

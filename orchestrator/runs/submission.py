@@ -37,6 +37,8 @@ class Submission:
     key: str | None = None
     """The same key gives the same run."""
     plan_only: bool = False
+    document: str | None = None
+    """The name of the file that the text is from."""
 
 
 def new_request(submission: Submission, project: Project, folder: str | None, records: Records) -> Request:
@@ -47,6 +49,7 @@ def new_request(submission: Submission, project: Project, folder: str | None, re
             raise InputError("A file's name holds a key. Rename it.")
     return Request(
         text=text,
+        document=submission.document,
         by=submission.user,
         caller=checked_caller(submission.caller),
         now=datetime.now().astimezone(project.config.timezone),

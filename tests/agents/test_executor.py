@@ -112,7 +112,7 @@ def test_a_context_overflow_shortens_observations_and_never_the_goal(model):
     endpoint = model(handler=lambda body: overflow if len(text_of(body)) > 7_000 else script(body))
     dump = capability(name="dump")(lambda n: "word " * 1_000)
     run = orchestrator.run("Go", plan=plan(task("t", "assistant", goal)), capabilities=[dump])
-    assert run.status == "completed"
+    assert (run.tasks[0].value, run.status, "only part of a result of dump" in run.gaps[0]) == ("ok", "partial", True)
     assert len(endpoint.requests) > 3
     assert all(goal in text_of(body) for body in endpoint.requests)
 

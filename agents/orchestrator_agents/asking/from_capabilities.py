@@ -39,6 +39,8 @@ class ModelForCapability:
 
         def read(card: ModelCard, content: str | None) -> Reading[object]:
             reading = read_object(content, ["answer"])
+            if card.guided and (bound := schemas.bound_reached(reading.value["answer"])):
+                raise Unreadable(f"The answer was cut at {bound}.")
             checked = validate(reading.value["answer"], schema, output, {"goal": text})
             if checked.problem:
                 raise Unreadable(f"The answer is not valid: {checked.problem}.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from orchestrator_contracts.base import Schema
+from orchestrator_contracts.base import Json, Schema
 from orchestrator_contracts.canonical import to_text
 
 TEXT: Schema = {"type": "string"}
@@ -63,3 +63,13 @@ def bounded(schema: Any) -> Any:
     if schema.get("type") == "array":
         copy["maxItems"] = min(schema.get("maxItems", _MAX_ITEMS), _MAX_ITEMS + schema.get("minItems", 0))
     return copy
+
+
+def bound_reached(value: Json) -> str:
+    """The bound that a text or a list in a reply has reached, if any. The model may have had more to say."""
+    if isinstance(value, str):
+        return f"{MAX_STRING:,} characters" if len(value) == MAX_STRING else ""
+    if isinstance(value, list) and len(value) == _MAX_ITEMS:
+        return f"{_MAX_ITEMS} items"
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return next(filter(None, map(bound_reached, inside)), "")

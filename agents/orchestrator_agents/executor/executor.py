@@ -1,13 +1,16 @@
 """The executor: decide, validate, call, observe, until the goal is met."""
 
 from collections import Counter
+from collections.abc import Collection
+from functools import partial
 
 import anyio
 
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.classifier import classify_task
+from orchestrator_agents.executor.cuts import cut_under
+from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
-from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
 from orchestrator_agents.executor.guided.literals import Known
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.executor.prompt import step_prompt
@@ -18,8 +21,7 @@ from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.prompts import clarification
 from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
 from orchestrator_capabilities.text.terms import terms
-from orchestrator_contracts.base import Json
-from orchestrator_contracts.canonical import digest, one_line, sole
+from orchestrator_contracts.canonical import digest, one_line
 from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
@@ -45,6 +47,7 @@ class Executor:
         self._rank = 0
         self._repeats: Counter[str] = Counter()
         self._failed_steps = 0
+        self._unseen: list[str] = []
         self._result_check = ResultCheck(runtime, specialist, work, evidence)
 
     async def run(self) -> Finished | Halt:
@@ -76,23 +79,33 @@ class Executor:
 
     def _prompt(self, card: ModelCard, squeeze: int) -> Prompt:
         if card.guided:
-            return guided.Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
-        steps_left = self._limits.task_steps - self._number + 1
-        return step_prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
+            fitted = guided.Briefing(self._work, self._selection, self._runtime.request, card, squeeze).prompt()
+        else:
+            steps_left = self._limits.task_steps - self._number + 1
+            fitted = step_prompt(self._work, self._selection, card, squeeze, self._runtime.request, steps_left)
+        self._unseen = fitted.unseen
+        return fitted.prompt
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
-        return guided.read(content, self._known(), self._selection) if card.guided else read_decision(content)
-
-    def _known(self) -> Known:
-        return Known(self._evidence.texts(), self._selection)
+        if card.guided:
+            reading = guided.read(content, Known(self._evidence.texts(), self._selection), self._selection)
+        else:
+            reading = read_decision(content)
+        act, reads = reading.value.act, {manual.name for manual in self._selection.manuals if manual.effect == "read"}
+        # It is recorded, since a resumed task writes no prompt again; but not for look-ups, which may be very many.
+        if not self._unseen or (
+            isinstance(act, MakeCalls) and not act.final and {c.action for c in act.calls} <= reads
+        ):
+            return reading
+        return Reading(reading.value.model_copy(update={"unseen": self._unseen}), reading.repairs)
 
     async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
         match decision.act:
             case MakeCalls(calls=calls, final=final):
-                halt = await self._call(step, calls)
-                return await self._pass_on(step, decision) if final and halt is None else halt
-            case Respond(answer=answer):
-                return await self._respond(step, decision, answer)
+                halt = await self._call(step, calls, decision.unseen)
+                return await self._end(step, decision) if final and halt is None else halt
+            case Respond():
+                return await self._end(step, decision)
             case Clarify(question=question):
                 return await self._clarify(step, question)
             case Widen(need=need):
@@ -101,7 +114,7 @@ class Executor:
             case GiveUp(reason=reason):
                 return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
 
-    async def _call(self, step: Place, proposed: list[ProposedCall]) -> Halt | None:
+    async def _call(self, step: Place, proposed: list[ProposedCall], unseen: Collection[str] = ()) -> Halt | None:
         catalogue = self._runtime.catalogue
         # A specialist added since the task began may list what the assistant was shown.
         shown = [name for name in self._shown if name in catalogue.capabilities]
@@ -110,7 +123,8 @@ class Executor:
         outcomes: dict[int, Called | Halt] = {}
 
         async def make(number: int, call: ProposedCall) -> None:
-            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed)
+            cut = partial(cut_under, call.params, self._work, unseen)
+            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed, cut)
 
         async with anyio.create_task_group() as group:
             for number, call in enumerate(distinct.values(), 1):
@@ -191,31 +205,9 @@ class Executor:
         self._remark(clarification(text, answer))
         return None
 
-    async def _pass_on(self, step: Place, decision: Decision) -> Finished | Halt | None:
-        """After final calls, their result is the answer. If one failed, the model decides again."""
-        last = self._work.steps[-1].calls
-        if not last or any(called.observation.status not in ("ok", "denied") for called in last):
-            return None
-        # An earlier side effect must not go unsaid.
-        made = [called for called in self._work.successes() if called in last or called.call.effect != "read"]
-        if not made:
-            return Failure(cause="person", detail=last[0].observation.error or "")
-        seen = [called.observation.value for called in made]
-        values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
-        return await self._respond(step, decision, values[0] if len(values) == 1 else values)
-
-    async def _respond(self, step: Place, decision: Decision, answer: Json) -> Finished | Halt | None:
-        doubts: list[str] = []
-        marks: list[str] = []
-        if decision.guided:
-            known = self._known()
-            doubts += [*about_calls(self._work, known, self._selection), *about_quotes(self._work, answer)]
-            marks += guesses(self._work, known)
-        # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
-        has_acted = any(called.call.effect != "read" for called in self._work.successes())
-        is_settled = has_acted and bool(doubts or isinstance(decision.act, MakeCalls))
-        is_last = is_settled or bool(marks and not doubts) or self._number == self._limits.task_steps
-        outcome = await self._result_check.conclude(step, answer, doubts + marks, is_last)
+    async def _end(self, step: Place, decision: Decision) -> Finished | Halt | None:
+        is_last = self._number == self._limits.task_steps
+        outcome = await end(self._result_check, step, decision, self._selection, is_last)
         if isinstance(outcome, str):
             self._remark(outcome)
             return None

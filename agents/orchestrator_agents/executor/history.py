@@ -1,19 +1,27 @@
 """What an executor knows as it works. Prompts are derived from this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 
+from orchestrator_agents.asking.room import DOCUMENT
 from orchestrator_agents.grounding.facts import quoted_sentences
+from orchestrator_agents.prompts.fences import as_json, continued, document
 from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
-from orchestrator_contracts.calls import Focus
-from orchestrator_contracts.canonical import shorten, to_text
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Focus, Source
+from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import ProposedCall
+from orchestrator_contracts.model import ModelCard
 from orchestrator_contracts.rendering import labelled, render
 from orchestrator_contracts.results import TaskResult
 
-_STEPS_SHOWN = 20
-_STEPS_SHOWN_IN_FULL = 4
-_SHORTEST = 200
+_FEWEST_STEPS = 20
+_NAMING = 60
+_START = 200
+_SEARCHED_BY = 2_000
 
 
 @dataclass(frozen=True)
@@ -25,26 +33,26 @@ class Step:
     proposed: list[ProposedCall] = field(default_factory=list)
     """The calls as the model wrote them, before defaults and normalisers. A step from another version has none."""
 
-    def text(self, limit: int) -> str:
-        each = max(limit // max(len(self.calls), 1), _SHORTEST)
-        lines = [f"Step {self.number}"]
-        for called in self.calls:
-            observation = called.observation
-            seen = clip(to_text(observation.value), each) if observation.status == "ok" else observation.error
-            label = "Observation" if observation.status == "ok" else "Error"
-            lines.append(f"Called {called.call.action} {shorten(to_text(called.call.params), each)}")
-            lines.append(f"{label}: {seen} {observation.note}".rstrip())
-        return "\n".join([*lines, self.remark]).rstrip()
+    @cached_property
+    def results(self) -> dict[str, str]:
+        """As JSON, by the observation's key."""
+        return {each.key: as_json(each.observation.value) for each in self.calls if each.observation.status == "ok"}
 
 
 @dataclass
 class Work:
     goal: str
     inputs: list[TaskResult]
+    in_full: str
+    """The goal with its document's text in place, for validators. No model is given it."""
+    document: Source | None = None
+    """The request, if that is a document."""
     steps: list[Step] = field(default_factory=list)
 
     def focus(self, goal: str | None = None) -> Focus:
+        """What to search by. No prompt shows these facts."""
         facts = [labelled(result.goal, shorten(render(result.value), 400)) for result in self.inputs]
+        facts += [self.document.excerpt[:_SEARCHED_BY]] if self.document else []
         return Focus(goal=goal or self.goal, facts=facts)
 
     def successes(self) -> list[Called]:
@@ -57,15 +65,16 @@ class Work:
         context = [*self.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
         return ranked_sentences(self.goal, context, ((f"{each.name} {each.place}", each.excerpt) for each in sources))
 
-    def recent_steps(self, limit: int, squeeze: int) -> list[str]:
-        """A bounded window, in which older observations are shortened first."""
-        window = self.steps[-_STEPS_SHOWN:]
-        in_full = 1 if squeeze else _STEPS_SHOWN_IN_FULL
-        return [
-            step.text(limit >> squeeze if age <= in_full else _SHORTEST)
-            for step, age in zip(window, range(len(window), 0, -1), strict=True)
-        ]
+    def given(self, write: Callable[[Json], str]) -> dict[str, str]:
+        """The texts of its document and its inputs, by key."""
+        texts = {DOCUMENT: document(self.document.name, self.document.excerpt)} if self.document else {}
+        return texts | {result.id: write(result.value) for result in self.inputs}
+
+    def window(self, card: ModelCard) -> list[Step]:
+        """The latest steps: as many as could be named in half of a prompt, which leaves the rest for their results."""
+        named = accumulate(_NAMING + min(sum(map(len, step.results.values())), _START) for step in reversed(self.steps))
+        return self.steps[-max(sum(size <= card.prompt_chars // 2 for size in named), _FEWEST_STEPS) :]
 
 
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}… [shortened: ask for less to see the rest]"
+def caveat(result: TaskResult) -> str:
+    return f" That is only part of the data. {continued(result.cut.reason)}" if result.cut else ""

@@ -1,9 +1,13 @@
 """The prompt that asks an executor's model for its next decision."""
 
+from collections.abc import Mapping
+
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
-from orchestrator_agents.executor.history import Work, clip
+from orchestrator_agents.executor.history import Step, Work, caveat
+from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
@@ -17,27 +21,39 @@ _ANSWER = {"anyOf": [TEXT, {"type": "number"}, schemas.list_of({"anyOf": [TEXT, 
 
 def step_prompt(
     work: Work, selection: Selection, card: ModelCard, squeeze: int, request: Request, steps_left: int
-) -> Prompt:
+) -> Fitted:
     """Rules go in the system turn, which is stable; all else in one user turn, since some servers drop earlier ones."""
     start = _start(selection.specialists[0], selection.manuals, selection.more)
-    limit = card.prompt_chars // 8
-    for_input = max(limit * 2 // max(len(work.inputs), 2) >> squeeze, 100)
-    parts = [
-        *(
-            f"Data for {name}:\n{clip(g.notes, limit * 2 >> squeeze)}"
-            for name, g in selection.guides.items()
-            if g.notes
-        ),
-        *(
-            f"Input {result.id}, the result of {to_text(result.goal)}: {clip(to_text(result.value), for_input)}"
-            for result in work.inputs
-        ),
-        *([f"Caller (trusted): {to_text(request.caller)}"] if request.caller else []),
-        f"Today: {request.now:%A %Y-%m-%d}\nGoal: {work.goal}",
-        *work.recent_steps(limit, squeeze),
-        f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
-    ]
-    return start.model_copy(update={"turns": [*start.turns, Turn(role="user", parts=parts)]})
+    for_notes = card.prompt_chars // 4 >> squeeze
+    notes = [f"Data for {name}:\n{clip(g.notes, for_notes)}" for name, g in selection.guides.items() if g.notes]
+    steps, given = work.window(card), work.given(as_json)
+    results = {key: text for step in reversed(steps) for key, text in step.results.items()}
+    params = {f"{each.key} params": as_json(each.call.params) for step in reversed(steps) for each in step.calls}
+
+    def write(shown: Mapping[str, str]) -> Prompt:
+        parts = [
+            *notes,
+            *(f"Input {r.id}, the result of {as_json(r.goal)}: {shown[r.id]}{caveat(r)}" for r in work.inputs),
+            *([f"Caller (trusted): {to_text(request.caller)}"] if request.caller else []),
+            f"Today: {request.now:%A %Y-%m-%d}\nGoal: {continued(work.goal)}",
+            *([shown[DOCUMENT]] if work.document else []),
+            *(_step(step, shown) for step in steps),
+            f"Steps left: {steps_left}" if steps_left > 1 else "This is the last step: finish or give up.",
+        ]
+        return start.model_copy(update={"turns": [*start.turns, Turn(role="user", parts=parts)]})
+
+    fitted = fit(write, given | results | params, card, squeeze, given, steps[-1].results if steps else ())
+    left_out = [called.key for called in work.successes() if called.key not in results]
+    return Fitted(fitted.prompt, [key for key in fitted.unseen if key not in params] + left_out)
+
+
+def _step(step: Step, shown: Mapping[str, str]) -> str:
+    lines = [f"Step {step.number}"]
+    for called in step.calls:
+        observation = called.observation
+        seen = f"Observation: {shown[called.key]}" if observation.status == "ok" else f"Error: {observation.error}"
+        lines += [f"Called {called.call.action} {shown[f'{called.key} params']}", f"{seen} {observation.note}".rstrip()]
+    return "\n".join([*map(continued, lines), step.remark]).rstrip()
 
 
 @remembered

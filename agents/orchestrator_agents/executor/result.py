@@ -1,14 +1,16 @@
 """What stands between an executor's answer and its task's result: validation, review and grounding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator_agents.asking.validation import validate, without_ratings
 from orchestrator_agents.executor.history import Work
 from orchestrator_agents.grounding.evidence import Evidence, with_doubts
+from orchestrator_agents.prompts.fences import continued
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, sole, to_text
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.results import Failure, Grounding, Validation
@@ -20,6 +22,7 @@ class Finished:
     value: Json
     grounding: Grounding
     note: str = ""
+    cut: Cut | None = None
 
 
 @dataclass
@@ -32,22 +35,24 @@ class ResultCheck:
     """An answer with unsupported figures or a doubt, which the executor was asked to mend."""
     _invalid: int = 0
 
-    async def conclude(self, step: Place, answer: Json, doubts: list[str], last_step: bool) -> Finished | Halt | str:
+    async def conclude(
+        self, step: Place, answer: Json, doubts: list[str], last_step: bool, cut: Cut | None
+    ) -> Finished | Halt | str:
         """The task's outcome, or what to tell the executor so that it tries again."""
         if self.specialist.output:
-            checked = await self._validate(step, answer, {"goal": self.work.goal})
+            checked = await self._validate(step, answer, {"goal": self.work.in_full})
             if checked.problem:
                 self._invalid += 1
                 if last_step or self._invalid > self.runtime.request.limits.of(self.specialist).reasks:
                     return await self._review(step, checked)
                 return f"Your answer {one_line(to_text(answer))} is not valid: {checked.problem}. Finish again."
             answer = checked.value
-        finished = self._traced(step, answer, doubts)
+        finished = replace(self._traced(step, answer, doubts), cut=cut)
         if not (finished.grounding.unsupported or doubts) or self.doubted or last_step:
             return finished
         self.doubted = finished
         if not finished.grounding.unsupported:
-            return f"Check that, and mend it if it is wrong: {'; '.join(doubts)}."
+            return continued(f"Check that, and mend it if it is wrong: {'; '.join(doubts)}.")
         return (
             f"You answered {one_line(to_text(answer))}, but these figures have no source: "
             f"{one_line(', '.join(finished.grounding.unsupported))}. Get them from a capability, using only figures "

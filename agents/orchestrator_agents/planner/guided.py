@@ -19,11 +19,13 @@ from orchestrator_contracts.request import Request
 
 MAX_TASKS = 12
 _TURNS_RECALLED = 2
+# Only here does a request begin a line. One that begins with a label of this prompt gets its own label first.
+_LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document")
 # Told to keep the request's language, it may translate again. Once a goal has begun in that script, it goes on in it.
 _NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 
 
-def prompt(request: Request, clarifications: Sequence[str], drifted: bool) -> Prompt:
+def prompt(request: Request, document: str, clarifications: Sequence[str], drifted: bool) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
     number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
     goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
@@ -32,7 +34,9 @@ def prompt(request: Request, clarifications: Sequence[str], drifted: bool) -> Pr
     schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
-    asked = job("plan").asking(request=request.text, memory=memory, clarifications=clarifications)
+    asked = job("plan").asking(
+        request=request.text, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
+    )
     return job("plan").prompt("plan", schema, asked)
 
 

@@ -1,16 +1,17 @@
 """The planner: a request in, a checked task graph out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.asking.room import DOCUMENT, fit
 from orchestrator_agents.classifier import classify_request
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.planner import guided
 from orchestrator_agents.planner.assigner import Draft, assign
-from orchestrator_agents.prompts import clarification
+from orchestrator_agents.prompts import clarification, fences
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Manual
@@ -39,9 +40,13 @@ class Planner:
         self._results = results
         self._clarifications = list(restart.clarifications)
         self._objected = False
+        self._request, self._document = runtime.request, ""
+        if name := runtime.request.document:
+            self._request = runtime.request.model_copy(update={"text": fences.in_place_of_document(name, alone=True)})
+            self._document = fences.document(name, runtime.request.text)
 
     async def plan(self) -> Plan | Halt:
-        request = self._runtime.request
+        request = self._request
         subject = " ".join([request.text, *(exchange.request for exchange in request.memory.recent[-1:])])
         selection = await classify_request(self._runtime, self._place, subject)
         # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
@@ -62,15 +67,24 @@ class Planner:
         return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
 
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
-        request = self._runtime.request
+        texts = {DOCUMENT: self._document}
+        if not card.guided:
+            texts |= {result.id: fences.as_json(result.value) for result in self._results}
+        # Tasks get the document and the results themselves, so a plan loses nothing by what is shortened here.
+        return fit(lambda shown: self._write(selection, card, squeeze, shown), texts, card, squeeze, texts).prompt
+
+    def _write(self, selection: Selection, card: ModelCard, squeeze: int, shown: Mapping[str, str]) -> Prompt:
+        request, document = self._request, shown[DOCUMENT]
         if card.guided:
-            return guided.prompt(request, self._clarifications, self._objected)
+            return guided.prompt(request, document, self._clarifications, self._objected)
         system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
         room = card.prompt_chars // 6 >> 2 * squeeze
         notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
         work = prompts.render(
             "planning",
             request=request.text,
+            document=document,
+            values=shown,
             today=request.now.strftime("%A %Y-%m-%d"),
             memory=request.memory,
             clarifications=self._clarifications,
@@ -91,10 +105,10 @@ class Planner:
             capabilities=catalogue.capabilities.keys() | catalogue.remembered,
             finished=[result.id for result in self._results if result.status == "completed"] if self._results else None,
         )
-        if card.guided and not self._objected and (problems := list(guided.drift(plan, self._runtime.request))):
+        if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
-        plan, repairs = guided.with_implied_needs(plan, kinds, self._runtime.request)
+        plan, repairs = guided.with_implied_needs(plan, kinds, self._request)
         return Reading(Draft(plan, kinds), [*reading.repairs, *repairs])
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:

@@ -5,11 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_contracts import rendering
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Manual
-from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.canonical import sole, to_text
 from orchestrator_contracts.people import Answer
 
 
@@ -36,7 +37,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(json=to_text, params=_params, example=_example, signature=_signature)
+    environment.filters.update(
+        json=as_json, continued=continued, params=_params, example=_example, signature=_signature
+    )
     environment.globals.update(takes_date=takes_date)
     return environment
 
@@ -60,6 +63,13 @@ def _example(manual: Manual) -> str:
 
 
 def clarification(question: str, answer: Answer) -> str:
+    asked = f"You asked the user: {continued(question)}"
     if answer.verdict == "answered":
-        return f"You asked the user: {question}\nThe user answered: {rendering.render(answer.value)}"
-    return f"You asked the user: {question}\nThere is no answer. {answer.refusal}"
+        return f"{asked}\nThe user answered: {continued(in_words(answer.value))}"
+    return f"{asked}\nThere is no answer. {continued(answer.refusal)}"
+
+
+def in_words(value: Json) -> str:
+    """As it is shown to a person, but with every row."""
+    value = sole(value)
+    return "; ".join(map(in_words, value)) if isinstance(value, list) and value else rendering.render(value)

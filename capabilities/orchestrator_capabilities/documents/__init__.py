@@ -15,6 +15,7 @@ from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
 from orchestrator_contracts.canonical import one_line, to_text
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import CapabilityError, suggest
 
 _RESULTS = 4
@@ -97,9 +98,11 @@ class Documents:
             raise CapabilityError(f"{name} has no such page. Give a page from 1 to {pages}.")
         passages = self._index.passages(name, (page - 1) * _PASSAGES_A_PAGE, _PASSAGES_A_PAGE)
         note = f"Page {page} of {pages}." if pages > 1 else ""
+        cut = Cut(reason=f"Not all {pages} pages of {name} were read.", page=page, pages=pages) if pages > 1 else None
         if cause:
-            note = f"{note} {self._problem(name, cause)}".strip()
-        return _cited(passages, note if passages else f"{name} is empty.")
+            cut = Cut(reason=self._problem(name, cause))
+            note = f"{note} {cut.reason}".strip()
+        return replace(_cited(passages, note if passages else f"{name} is empty."), cut=cut)
 
     def _search(self, wanted: list[str]) -> list[tuple[float, Passage]]:
         """Where an attachment matches about as well, the folder's document of a like name is left out."""

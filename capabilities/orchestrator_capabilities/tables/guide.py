@@ -98,5 +98,6 @@ def _gist(evidence: TableEvidence) -> str:
 
 def _listed(database: TableDatabase, cells: list[Cell]) -> str:
     return "; ".join(
-        f"{database.spell(c.table.name)}.{database.spell(c.column.name)} = {literal(c.value)}" for c in cells
+        f"{database.spell(c.table.name)}.{database.spell(c.column.name)} = {literal(' '.join(c.value.splitlines()))}"
+        for c in cells
     )

@@ -20,6 +20,7 @@ from orchestrator_capabilities.tables.statement import Statement, parse
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import CapabilityError, suggest
 
 MAX_SECONDS = 30.0
@@ -49,15 +50,17 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
         explanation = [_explain(error, database, statement), *_warnings(database, statement)]
         raise CapabilityError(one_line(" ".join(explanation), 700)) from None
     notes = _warnings(database, statement)
+    cut = None
     if has_more:
         notes.append(f"Only the first {len(rows):,} rows are given. Aggregate or filter to cover the rest.")
+        cut = Cut(reason=notes[-1], end_only=True)
     read = _read(database, statement)
     doubted = list(doubts(statement.tree, {table.name.lower(): table for table in read})) if statement.tree else []
     if not rows or (len(rows) == 1 and not any(rows[0].values())):
         notes += _nothing_found(database, statement, rows)
         doubted.append("no row matches, which may be a misreading")
     sources = [Source(name=table.file, place=table.name, excerpt=query) for table in read]
-    return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted)
+    return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted, cut)
 
 
 def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:

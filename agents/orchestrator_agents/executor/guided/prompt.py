@@ -1,29 +1,32 @@
 """The prompt that asks a small model for its next decision: one job, a little evidence, and few choices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
 from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
 from orchestrator_agents.executor.guided.literals import Known, without_inventions
-from orchestrator_agents.executor.history import Step, Work, clip
+from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
+from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_agents.runtime import Called
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Call, Manual
 from orchestrator_contracts.canonical import sole, to_text
-from orchestrator_contracts.decision import Decision, ProposedCall, Respond
+from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.request import Request
+from orchestrator_contracts.results import TaskResult
 from orchestrator_contracts.selection import Selection
 
 _JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
@@ -34,6 +37,8 @@ _STEPS_SHOWN = 3
 _SENTENCES = 8
 _SENTENCES_FOR = {"quote": 4, "calculate": 2}
 _WEAKEST = 0.3
+_ADVICE = "Ask for less, or name a larger model."
+_PASSAGES = "the passages"
 _FINAL: Schema = {"type": "boolean", "const": True}
 _SHORT: Schema = {"type": "string", "maxLength": 120}
 
@@ -46,16 +51,34 @@ class Briefing:
     card: ModelCard
     squeeze: int
 
-    def prompt(self) -> Prompt:
+    def prompt(self) -> Fitted:
+        given = self.work.given(lambda value: continued(prompts.in_words(value)))
+        results = {called.key: _seen(called) for step in reversed(self._steps) for called in step.calls}
+        latest = [called.key for step in self._steps[-1:] for called in step.calls]
+        texts = given | results | {_PASSAGES: self._passages}
+        fitted = fit(self._write, texts, self.card, self.squeeze, [*given, _PASSAGES], latest)
+        unseen = [key for key in fitted.unseen if key != _PASSAGES]
+        unseen += self._read if _PASSAGES in fitted.unseen else []
+        unseen += [each.key for each in self.work.successes() if self._job == "call" and each.key not in results]
+        return Fitted(fitted.prompt, unseen)
+
+    def _write(self, shown: Mapping[str, str]) -> Prompt:
+        turns = [*self._examples(), self._asking(shown)]
+        for step in self._steps:
+            turns = self._after(turns, step, shown)
+        return job(self._job).prompt("decision", self._schema, turns)
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        """The last few. Earlier ones were tries at the same thing, except for the results of functions."""
         steps = self.work.steps[-_STEPS_SHOWN:]
-        if self._job != "call":  # what a search found is among the passages
+        if self._job == "call":
+            steps = [step for step in self.work.window(self.card)[:-_STEPS_SHOWN] if step.results] + steps
+        else:  # what a search found is among the passages
             steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
         if any(not step.calls for step in steps):  # once a person has given what was missing, it starts afresh
             steps = [step for step in steps if not (step.calls and all(each.call.missing for each in step.calls))]
-        turns = [*self._examples(), self._asking()]
-        for step in steps:
-            turns = self._after(turns, step)
-        return job(self._job).prompt("decision", self._schema(), turns)
+        return steps
 
     @cached_property
     def _job(self) -> str:
@@ -77,13 +100,29 @@ class Briefing:
         found = self.work.sentences()
         if self._job in _SENTENCES_FOR:
             return [each for each in found[: _SENTENCES_FOR[self._job]] if each.score >= found[0].score * _WEAKEST]
-        return sorted(found[: _SENTENCES >> self.squeeze], key=lambda sentence: sentence.position)
+        best = found if self._read else found[: _SENTENCES >> self.squeeze]
+        return sorted(best, key=lambda sentence: sentence.position)
+
+    @cached_property
+    def _read(self) -> list[str]:
+        """The keys of the pages to sum up. Unlike a search's passages, all of a page counts."""
+        pages = [called.key for called in self.work.successes() if called.call.action == "read_document"]
+        return pages if self._job in ("answer", "record") else []
+
+    @property
+    def _passages(self) -> str:
+        lines = [line for each in self._sentences for line in (each.header, each.text) if line]
+        if not self._read:
+            return "\n".join(f"> {line}" for line in dict.fromkeys(lines))
+        # Two rows that are alike are two rows. Only a table's header is not repeated.
+        headers = {each.header for each in self._sentences}
+        return "\n".join(f"> {line}" for at, line in enumerate(lines) if line not in headers or line not in lines[:at])
 
     @property
     def _room(self) -> int:
         return self.card.prompt_chars // 3 >> self.squeeze
 
-    def _asking(self) -> Turn:
+    def _asking(self, shown: Mapping[str, str]) -> Turn:
         specialist = self.selection.specialists[0]
         manuals = self.selection.manuals if self._job == "call" else []
         guides = (guide for name, guide in self.selection.guides.items() if self._job in ("call", _JOBS.get(name)))
@@ -95,11 +134,23 @@ class Briefing:
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
             caller=self.request.caller,
-            facts=_as_queries(self.work) if self._job == "sql" else self.work.focus().facts,
-            passages=dict.fromkeys(line for each in self._sentences for line in (each.header, each.text) if line),
+            facts=[self._fact(result, shown[result.id]) for result in self.work.inputs],
+            passages=shown[_PASSAGES],
             goal=self.work.goal,
+            document=shown.get(DOCUMENT, ""),
         )
         return Turn(role="user", parts=[text])
+
+    def _fact(self, result: TaskResult, text: str) -> str:
+        """An earlier count is shown as its query. Its filter is wanted again, and its number would end up in one."""
+        if (
+            self._job == "sql"
+            and isinstance(result.value, int | float)
+            and result.agent == "analyst"
+            and result.sources
+        ):
+            text = continued(result.sources[0].excerpt)
+        return labelled(result.goal, text) + caveat(result)
 
     def _examples(self) -> Iterator[Turn]:
         """The specialist's own, where they are of this job."""
@@ -109,13 +160,13 @@ class Briefing:
             if calls[0]["action"] in offered and (self._job == "call" or self._may_finish != bool(example.calls)):
                 yield from WorkedTurn(user=f"Goal: {example.goal}", reply=self._reply(calls)).turns()
 
-    def _after(self, turns: list[Turn], step: Step) -> list[Turn]:
+    def _after(self, turns: list[Turn], step: Step, shown: Mapping[str, str]) -> list[Turn]:
         """A step as further turns, so that the engine has read all before it. Its number would pass for a figure."""
         if not step.calls:
             return [*turns[:-1], Turn(role="user", parts=[*turns[-1].parts, step.remark])]
         made: Sequence[ProposedCall | Call] = step.proposed or [called.call for called in step.calls]
         calls: list[JsonObject] = [{"action": c.action, "params": c.params} for c in made]
-        seen = [clip(_seen(called), self._room // len(calls)) for called in step.calls]
+        seen = [shown[called.key] for called in step.calls]
         return [
             *turns,
             Turn(role="assistant", parts=[written(self._reply(calls))]),
@@ -138,6 +189,7 @@ class Briefing:
         has_results = self._job == "call" and bool(self.work.successes())
         return has_results or self._job in ("quote", "answer", "record")
 
+    @cached_property
     def _schema(self) -> Schema:
         definitions, specialist = schemas.Definitions(), self.selection.specialists[0]
         controls = {}
@@ -169,6 +221,11 @@ class Briefing:
 def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
     reading = without_inventions(read_decision(content), known, selection)
     act = reading.value.act
+    reads = {manual.name for manual in selection.manuals if manual.effect == "read"}
+    for call in act.calls if isinstance(act, MakeCalls) else ():
+        # Asked to make it shorter, the model would leave something out, and nobody would know.
+        if call.action not in reads and (bound := schemas.bound_reached(call.params)):
+            act = GiveUp(reason=f"{call.action} needs more than the {bound} that a small model may write. {_ADVICE}")
     if any(len(text) == schemas.MAX_STRING for text in leaves(act.model_dump())):
         raise Unreadable(f"A text was cut at {schemas.MAX_STRING} characters. Make it much shorter.")
     if isinstance(act, Respond) and selection.specialists[0].quotes:
@@ -176,20 +233,10 @@ def read(content: str | None, known: Known, selection: Selection) -> Reading[Dec
     return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
 
 
-def _as_queries(work: Work) -> list[str]:
-    """An earlier count is shown as its query. Its filter is wanted again, and its number would be forced into one."""
-    return [
-        labelled(result.goal, result.sources[0].excerpt)
-        if isinstance(result.value, int | float) and result.agent == "analyst" and result.sources
-        else fact
-        for result, fact in zip(work.inputs, work.focus().facts, strict=True)
-    ]
-
-
 def _seen(called: Called) -> str:
     observation = called.observation
     if observation.status != "ok":
-        return f"Error: {observation.error}"
+        return continued(f"Error: {observation.error}")
     if quotes := quoted_sentences(observation):
         return f"Result: {' '.join(quote.excerpt for quote in quotes)}"
-    return f"Result: {to_text(observation.value)} {observation.note}".rstrip()
+    return f"Result: {as_json(observation.value)} {continued(observation.note)}".rstrip()

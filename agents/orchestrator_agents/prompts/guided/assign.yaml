@@ -24,4 +24,4 @@ ask: |-
   {% for name, about in categories.items() %}
   {{ name }}: {{ about }}
   {% endfor %}
-  Task: {{ goal }}
+  Task: {{ goal | continued }}

@@ -40,7 +40,10 @@ ask: |-
   {% for earlier in memory %}
   Already answered: {{ earlier }}
   {% endfor %}
-  {{ "Now: " if memory else "" }}{{ request }}
+  {{ "Now: " if memory or request.startswith(labels) else "" }}{{ request | continued }}
+  {% if document %}
+  {{ document }}
+  {% endif %}
   {% for clarification in clarifications %}
   {{ clarification }}
   {% endfor %}

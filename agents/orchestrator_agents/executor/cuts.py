@@ -1,0 +1,105 @@
+"""Whether an answer or a side effect rests on only part of something: a value that was cut, or shown in part."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from orchestrator_agents.asking.room import DOCUMENT
+from orchestrator_agents.executor.history import Work
+from orchestrator_agents.grounding.facts import leaves, quoted_sentences
+from orchestrator_agents.runtime import Called
+from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Observation
+from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.cuts import Cut, inherited, still_cut
+from orchestrator_contracts.results import TaskResult
+
+_CELLS_COMPARED = 50_000  # more than any prompt shows
+
+
+def cut_under(made: Json, work: Work, unseen: Collection[str]) -> Cut | None:
+    """`made` is the answer or the params, and `unseen` is what the prompt that led to it did not show whole."""
+    cuts = list(dict.fromkeys(_unmended(made, work, unseen)))
+    is_passed_on = any([each.observation.cut] == cuts and each.observation.value == made for each in work.successes())
+    return cuts[0] if is_passed_on else inherited(cuts)
+
+
+def _unmended(made: Json, work: Work, unseen: Collection[str]) -> Iterator[Cut]:
+    calls = work.successes()
+    held: dict[str, TaskResult | Observation] = {result.id: result for result in work.inputs}
+    held |= {called.key: called.observation for called in calls}
+    lacking = still_cut(each.cut for key, each in held.items() if key not in unseen)
+    cuts = {key: each.cut for key, each in held.items() if each.cut and each.cut in lacking}
+    if DOCUMENT in unseen and work.document:
+        yield _did_not_fit(work.document.name)
+    # A goal is never shortened, so an input that is written into it was seen.
+    shortened = (each for each in work.inputs if each.id in unseen and not _is_in(work.goal, each.value))
+    cuts |= {each.id: each.cut for each in work.inputs if each.id in unseen and each.cut}
+    cuts |= {each.id: _did_not_fit(f"the result of {each.id}") for each in shortened}
+    cuts |= {each.key: _did_not_fit(f"a result of {each.call.action}") for each in calls if each.key in unseen}
+    if not cuts:
+        return
+    whole = [called for called in calls if called.key not in cuts and called.call.effect == "read"]
+    known = _terms([work.goal, *(each.value for key, each in held.items() if key not in cuts)])
+    asked = _terms([called.call.params for called in whole])
+    for result in (result for result in work.inputs if result.id in cuts):
+        again = [called for called in whole if _share_a_source(result, called.observation)]
+        if not _is_narrower(again, result.value) or _draws_on(result.value, _terms(made) | asked, known):
+            yield cuts[result.id]
+    for at, called in ((at, called) for at, called in enumerate(calls) if called.key in cuts):
+        value, later = called.observation.value, {each.key for each in calls[at + 1 :]}
+        again = [each for each in whole if each.key in later and _follows_up(called, each)]
+        if made in _values(*again) or any(_completes(called, each, called.key in unseen) for each in again):
+            continue
+        if not _is_narrower(again, value) or _draws_on(value, _terms(made), known | asked):
+            yield cuts[called.key]
+
+
+def _did_not_fit(what: str) -> Cut:
+    return Cut(reason=f"The model was shown only part of {what}. Make it smaller, or raise the model's prompt_chars.")
+
+
+def _follows_up(first: Called, then: Called) -> bool:
+    """It asks the same source, or about one of the things found. Another document says nothing of this one."""
+    seen = first.observation
+    if _share_a_source(seen, then.observation):
+        return True
+    if first.call.action == then.call.action:
+        return not quoted_sentences(seen)
+    return not set(leaves(then.call.params)).isdisjoint(islice(leaves(seen.value), _CELLS_COMPARED))
+
+
+def _completes(first: Called, then: Called, is_unseen: bool) -> bool:
+    """It shows the same again, or gives the rest: further rows of the same columns."""
+    before, after = (each if isinstance(each, list) else [each] for each in _values(first, then))
+    if is_unseen or quoted_sentences(first.observation) or not (before and after):
+        return before == after
+    columns = [list(rows[0]) if isinstance(rows[0], dict) else type(rows[0]) for rows in (before, after)]
+    return first.call.action == then.call.action and columns[0] == columns[1] and after[0] not in before
+
+
+def _is_narrower(again: Sequence[Called], value: Json) -> bool:
+    """Further pages, which pushed this one out of the prompt, are not."""
+    return bool(again) and len(to_text(_values(*again))) < len(to_text(value))
+
+
+def _draws_on(value: Json, used: set[str], known: set[str]) -> bool:
+    """Whether one of its cells was used that nothing whole holds."""
+    cells = (set(terms(cell)) for cell in set(islice(leaves(value), _CELLS_COMPARED)))
+    return any(cell <= used and not cell <= known for cell in cells)
+
+
+def _share_a_source(one: TaskResult | Observation, other: Observation) -> bool:
+    return not {source.name for source in one.sources}.isdisjoint(source.name for source in other.sources)
+
+
+def _is_in(goal: str, value: Json) -> bool:
+    return (text if isinstance(text := sole(value), str) else to_text(text)) in goal
+
+
+def _values(*calls: Called) -> list[Json]:
+    return [called.observation.value for called in calls]
+
+
+def _terms(value: Json) -> set[str]:
+    return set(terms("\n".join(leaves(value))))

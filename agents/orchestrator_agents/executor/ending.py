@@ -1,0 +1,47 @@
+"""How a task ends: the answer that a decision comes to, and what is wrong with it or missing from it."""
+
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.executor.cuts import cut_under
+from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
+from orchestrator_agents.executor.guided.literals import Known
+from orchestrator_agents.executor.result import Finished, ResultCheck
+from orchestrator_agents.runtime import Halt
+from orchestrator_contracts.canonical import sole
+from orchestrator_contracts.cuts import Cut
+from orchestrator_contracts.decision import Decision, MakeCalls, Respond
+from orchestrator_contracts.messages import Place
+from orchestrator_contracts.results import Failure
+from orchestrator_contracts.selection import Selection
+
+
+async def end(
+    check: ResultCheck, step: Place, decision: Decision, selection: Selection, is_last: bool
+) -> Finished | Halt | str | None:
+    """The task's outcome; or what to tell the executor; or None if a final call failed, and it is to decide again."""
+    work, act = check.work, decision.act
+    if isinstance(act, Respond):
+        answer = act.answer
+    else:
+        last = work.steps[-1].calls
+        if not last or any(called.observation.status not in ("ok", "denied") for called in last):
+            return None
+        # An earlier side effect must not go unsaid.
+        made = [called for called in work.successes() if called in last or called.call.effect != "read"]
+        if not made:
+            return Failure(cause="person", detail=last[0].observation.error or "")
+        seen = [called.observation.value for called in made]
+        values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
+        answer = values[0] if len(values) == 1 else values
+    cut = cut_under(answer, work, decision.unseen)
+    doubts: list[str] = []
+    marks: list[str] = []
+    if decision.guided:
+        known = Known(check.evidence.texts(), selection)
+        doubts += [*about_calls(work, known, selection), *about_quotes(work, answer)]
+        marks += guesses(work, known)
+        if isinstance(act, Respond) and (bound := schemas.bound_reached(answer)):
+            cut = Cut(reason=f"A small model's answer ends at {bound}. Ask for less, or name a larger model.")
+    # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
+    has_acted = any(called.call.effect != "read" for called in work.successes())
+    is_settled = has_acted and bool(doubts or isinstance(act, MakeCalls))
+    return await check.conclude(step, answer, doubts + marks, is_last or is_settled or bool(marks and not doubts), cut)
