@@ -59,5 +59,5 @@ class Decision(Payload):
     guided: bool = False
     """Whether a small model made it, which a fallback may be."""
     unseen: list[str] = []
-    """What its prompt did not show whole, if it ends the task or may act: inputs by id, and observations by key."""
+    """What its prompt did not show whole, if it ends the task or may act: inputs by number, observations by key."""
     act: Annotated[MakeCalls | Respond | Clarify | GiveUp | Widen, Field(discriminator="type")]

@@ -263,3 +263,11 @@ async def test_what_was_not_shown_is_remembered_across_a_pause(model, staff, roo
         run = await library.run("Go", plan=plan(rows(), task("t", "assistant", "Check them", "rows")))
         run = await library.approve(run.pending[0].id)
     assert (run.status, [kind_of(body) for body in endpoint.requests]) == ("partial", ["decision"])
+
+
+def test_an_item_and_its_list_are_two_inputs(model):
+    endpoint = model(goals={"Rank": [finish("ok")]})
+    given = plan(direct("all", "names"), task("t", "assistant", "Rank ${item} in ${all}", for_each="${all}"))
+    orchestrator.run("Go", plan=given, capabilities=[capability(name="names")(lambda: ["a", "b"])])
+    inputs = [line for line in text_of(endpoint.requests[0]).splitlines() if line.startswith("Input all")]
+    assert [line.endswith('["a","b"]') for line in inputs] == [True, False]

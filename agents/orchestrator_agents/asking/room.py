@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from orchestrator_contracts.model import ModelCard, Prompt
+from orchestrator_contracts.selection import Selection
 
 DOCUMENT = "the document"
 """The key of a request that is a document. No task's id has a space."""
@@ -47,6 +48,12 @@ def fit(
     for key in sharing:
         sizes[key] += min(spare // len(sharing), spare if key in given else sample)
     return Fitted(write({key: clip(text, sizes[key]) for key, text in texts.items()}), unseen)
+
+
+def split_notes(selection: Selection, sure: int) -> tuple[dict[str, str], dict[str, str]]:
+    """What capabilities say of their data: the starts, which are always shown, and the rest, to be fitted."""
+    notes = {f"Data for {name}:\n": guide.notes for name, guide in selection.guides.items() if guide.notes}
+    return {key: key + text[:sure] for key, text in notes.items()}, {key: text[sure:] for key, text in notes.items()}
 
 
 def _size(prompt: Prompt) -> int:

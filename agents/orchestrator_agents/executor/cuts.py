@@ -25,34 +25,41 @@ def cut_under(made: Json, work: Work, unseen: Collection[str]) -> Cut | None:
 
 
 def _unmended(made: Json, work: Work, unseen: Collection[str]) -> Iterator[Cut]:
-    calls = work.successes()
-    held: dict[str, TaskResult | Observation] = {result.id: result for result in work.inputs}
-    held |= {called.key: called.observation for called in calls}
-    lacking = still_cut(each.cut for key, each in held.items() if key not in unseen)
-    cuts = {key: each.cut for key, each in held.items() if each.cut and each.cut in lacking}
-    if DOCUMENT in unseen and work.document:
+    """A cut is mended by fetching the rest, or by a narrower look-up, if nothing is then taken from the part."""
+    if work.document and DOCUMENT in unseen:
         yield _did_not_fit(work.document.name)
-    # A goal is never shortened, so an input that is written into it was seen.
-    shortened = (each for each in work.inputs if each.id in unseen and not _is_in(work.goal, each.value))
-    cuts |= {each.id: each.cut for each in work.inputs if each.id in unseen and each.cut}
-    cuts |= {each.id: _did_not_fit(f"the result of {each.id}") for each in shortened}
-    cuts |= {each.key: _did_not_fit(f"a result of {each.call.action}") for each in calls if each.key in unseen}
-    if not cuts:
+    if not (cuts := _cuts(work, unseen)):
         return
-    whole = [called for called in calls if called.key not in cuts and called.call.effect == "read"]
-    known = _terms([work.goal, *(each.value for key, each in held.items() if key not in cuts)])
-    asked = _terms([called.call.params for called in whole])
-    for result in (result for result in work.inputs if result.id in cuts):
-        again = [called for called in whole if _share_a_source(result, called.observation)]
-        if not _is_narrower(again, result.value) or _draws_on(result.value, _terms(made) | asked, known):
-            yield cuts[result.id]
+    calls = work.successes()
+    whole = [called for called in calls if called.key not in cuts]
+    given = [result.value for key, result in work.keyed.items() if key not in cuts]
+    known = _terms([work.goal, *given, *_values(*whole)])
+    reads = [called for called in whole if called.call.effect == "read"]
+    used, asked = _terms(made), _terms([called.call.params for called in reads])
+    for key, result in work.keyed.items():
+        again = [called for called in reads if _share_a_source(result, called.observation)]
+        # An input is the task's subject, so a query for the rows that were seen is no better than they are.
+        if key in cuts and (not _is_narrower(again, result.value) or _draws_on(result.value, used | asked, known)):
+            yield cuts[key]
     for at, called in ((at, called) for at, called in enumerate(calls) if called.key in cuts):
         value, later = called.observation.value, {each.key for each in calls[at + 1 :]}
-        again = [each for each in whole if each.key in later and _follows_up(called, each)]
+        again = [each for each in reads if each.key in later and _follows_up(called, each)]
         if made in _values(*again) or any(_completes(called, each, called.key in unseen) for each in again):
             continue
-        if not _is_narrower(again, value) or _draws_on(value, _terms(made), known | asked):
+        if not _is_narrower(again, value) or _draws_on(value, used, known | asked):
             yield cuts[called.key]
+
+
+def _cuts(work: Work, unseen: Collection[str]) -> dict[str, Cut]:
+    """Of its inputs and observations, by key."""
+    cuts = {key: result.cut for key, result in work.keyed.items()}
+    for key, result in work.keyed.items():
+        if key in unseen and not _is_in(work.goal, result.value):  # a goal is never shortened
+            cuts[key] = _did_not_fit(f"the result of {result.id}")
+    for each in work.successes():
+        cuts[each.key] = _did_not_fit(f"a result of {each.call.action}") if each.key in unseen else each.observation.cut
+    lacking = still_cut(cuts.values())
+    return {key: cut for key, cut in cuts.items() if cut and cut in lacking}
 
 
 def _did_not_fit(what: str) -> Cut:

@@ -65,10 +65,15 @@ class Work:
         context = [*self.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
         return ranked_sentences(self.goal, context, ((f"{each.name} {each.place}", each.excerpt) for each in sources))
 
+    @cached_property
+    def keyed(self) -> dict[str, TaskResult]:
+        """The inputs. Their ids won't do as keys, since a fan-out's item has that of its list."""
+        return {f"input {number}": result for number, result in enumerate(self.inputs, 1)}
+
     def given(self, write: Callable[[Json], str]) -> dict[str, str]:
         """The texts of its document and its inputs, by key."""
         texts = {DOCUMENT: document(self.document.name, self.document.excerpt)} if self.document else {}
-        return texts | {result.id: write(result.value) for result in self.inputs}
+        return texts | {key: write(result.value) for key, result in self.keyed.items()}
 
     def window(self, card: ModelCard) -> list[Step]:
         """The latest steps: as many as could be named in half of a prompt, which leaves the rest for their results."""

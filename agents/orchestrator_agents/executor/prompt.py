@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
-from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
+from orchestrator_agents.asking.room import DOCUMENT, Fitted, fit, split_notes
 from orchestrator_agents.asking.schemas import TEXT, closed
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.prompts.fences import as_json, continued
@@ -24,16 +24,15 @@ def step_prompt(
 ) -> Fitted:
     """Rules go in the system turn, which is stable; all else in one user turn, since some servers drop earlier ones."""
     start = _start(selection.specialists[0], selection.manuals, selection.more)
-    for_notes = card.prompt_chars // 4 >> squeeze
-    notes = [f"Data for {name}:\n{clip(g.notes, for_notes)}" for name, g in selection.guides.items() if g.notes]
+    notes, more_notes = split_notes(selection, card.prompt_chars // 4 >> squeeze)
     steps, given = work.window(card), work.given(as_json)
     results = {key: text for step in reversed(steps) for key, text in step.results.items()}
     params = {f"{each.key} params": as_json(each.call.params) for step in reversed(steps) for each in step.calls}
 
     def write(shown: Mapping[str, str]) -> Prompt:
         parts = [
-            *notes,
-            *(f"Input {r.id}, the result of {as_json(r.goal)}: {shown[r.id]}{caveat(r)}" for r in work.inputs),
+            *(text + shown[key] for key, text in notes.items()),
+            *(f"Input {r.id}, the result of {as_json(r.goal)}: {shown[k]}{caveat(r)}" for k, r in work.keyed.items()),
             *([f"Caller (trusted): {to_text(request.caller)}"] if request.caller else []),
             f"Today: {request.now:%A %Y-%m-%d}\nGoal: {continued(work.goal)}",
             *([shown[DOCUMENT]] if work.document else []),
@@ -42,9 +41,9 @@ def step_prompt(
         ]
         return start.model_copy(update={"turns": [*start.turns, Turn(role="user", parts=parts)]})
 
-    fitted = fit(write, given | results | params, card, squeeze, given, steps[-1].results if steps else ())
+    fitted = fit(write, given | results | more_notes | params, card, squeeze, given, steps[-1].results if steps else ())
     left_out = [called.key for called in work.successes() if called.key not in results]
-    return Fitted(fitted.prompt, [key for key in fitted.unseen if key not in params] + left_out)
+    return Fitted(fitted.prompt, [key for key in fitted.unseen if key in given or key in results] + left_out)
 
 
 def _step(step: Step, shown: Mapping[str, str]) -> str:

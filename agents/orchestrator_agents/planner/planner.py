@@ -6,7 +6,7 @@ from itertools import count
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
-from orchestrator_agents.asking.room import DOCUMENT, fit
+from orchestrator_agents.asking.room import DOCUMENT, fit, split_notes
 from orchestrator_agents.classifier import classify_request
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.planner import guided
@@ -15,7 +15,6 @@ from orchestrator_agents.prompts import clarification, fences
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Manual
-from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import Clarify
 from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
 from orchestrator_contracts.messages import Place, Restart
@@ -67,23 +66,26 @@ class Planner:
         return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
 
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
+        notes, more_notes = split_notes(selection, card.prompt_chars // 6 >> 2 * squeeze)
         texts = {DOCUMENT: self._document}
         if not card.guided:
-            texts |= {result.id: fences.as_json(result.value) for result in self._results}
-        # Tasks get the document and the results themselves, so a plan loses nothing by what is shortened here.
-        return fit(lambda shown: self._write(selection, card, squeeze, shown), texts, card, squeeze, texts).prompt
+            texts |= more_notes | {result.id: fences.as_json(result.value) for result in self._results}
 
-    def _write(self, selection: Selection, card: ModelCard, squeeze: int, shown: Mapping[str, str]) -> Prompt:
-        request, document = self._request, shown[DOCUMENT]
-        if card.guided:
-            return guided.prompt(request, document, self._clarifications, self._objected)
+        def write(shown: Mapping[str, str]) -> Prompt:
+            if card.guided:
+                return guided.prompt(self._request, shown[DOCUMENT], self._clarifications, self._objected)
+            return self._write(selection, [text + shown[key] for key, text in notes.items()], shown)
+
+        # Tasks get the document and the results themselves, so a plan loses nothing by what is shortened here.
+        return fit(write, texts, card, squeeze, texts).prompt
+
+    def _write(self, selection: Selection, notes: list[str], shown: Mapping[str, str]) -> Prompt:
+        request = self._request
         system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
-        room = card.prompt_chars // 6 >> 2 * squeeze
-        notes = [f"Data for {name}:\n{shorten(g.notes, room)}" for name, g in selection.guides.items() if g.notes]
         work = prompts.render(
             "planning",
             request=request.text,
-            document=document,
+            document=shown[DOCUMENT],
             values=shown,
             today=request.now.strftime("%A %Y-%m-%d"),
             memory=request.memory,

@@ -70,10 +70,12 @@ class Briefing:
 
     @cached_property
     def _steps(self) -> list[Step]:
-        """The last few. Earlier ones were tries at the same thing, except for the results of functions."""
+        """The last few. Earlier ones were tries at the same thing, except where functions are called."""
         steps = self.work.steps[-_STEPS_SHOWN:]
         if self._job == "call":
-            steps = [step for step in self.work.window(self.card)[:-_STEPS_SHOWN] if step.results] + steps
+            steps = [
+                step for step in self.work.window(self.card)[:-_STEPS_SHOWN] if step.results or not step.calls
+            ] + steps
         else:  # what a search found is among the passages
             steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
         if any(not step.calls for step in steps):  # once a person has given what was missing, it starts afresh
@@ -134,7 +136,7 @@ class Briefing:
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
             caller=self.request.caller,
-            facts=[self._fact(result, shown[result.id]) for result in self.work.inputs],
+            facts=[self._fact(result, shown[key]) for key, result in self.work.keyed.items()],
             passages=shown[_PASSAGES],
             goal=self.work.goal,
             document=shown.get(DOCUMENT, ""),
