@@ -107,7 +107,9 @@ class Batch:
         if item.problem:
             return InputError(item.problem)
         try:
-            submission = Submission(item.request, plan=self.plan, caller=self.caller, key=item.key(identity))
+            submission = Submission(
+                item.request, plan=self.plan, caller=self.caller, key=item.key(identity), document=item.document
+            )
             run_id = None
             if self.own_inputs:
                 # Earlier releases stored every item under the key of its text.

@@ -1,6 +1,6 @@
 """A run from its request to its last task: plan, schedule, and replan. Resume and replay run this same code."""
 
-from orchestrator.engine.carryover import carry_planning
+from orchestrator.engine.across_versions import carry_planning
 from orchestrator.engine.scheduler import schedule
 from orchestrator.engine.session import Session
 from orchestrator.engine.tasks import Performer
@@ -55,7 +55,7 @@ def _statements(session: Session, revision: int) -> list[Fact]:
     """All that the user has said by this revision, and the clock. Figures may come from these."""
     request = session.request
     said: dict[str, Json] = {
-        "request": request.text,
+        request.document or "request": request.text,
         "caller": "\n".join(request.shown_caller.values()),
         "conversation": "\n".join(text for turn in request.memory.recent for text in (turn.request, *turn.figures)),
         "clock": request.now.date().isoformat(),

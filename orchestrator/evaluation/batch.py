@@ -28,6 +28,7 @@ class Item:
     """Whether its id is its own, and not a line number, which an added line would change."""
     shares_id: bool = False
     """An earlier item has the same id."""
+    document: str | None = None
 
     def key(self, *batch: object) -> str:
         return digest([batch, self.named and self.id, self.request, self.occurrence])
@@ -75,7 +76,7 @@ def _documents(folder: Path, warn: Callable[[str], None]) -> Iterator[Item]:
             yield Item(file.name, problem=f"It is not a document ({', '.join(READERS)}).")
             continue
         try:
-            yield Item(file.name, _whole_text(file))
+            yield Item(file.name, _whole_text(file), document=file.name)
         except UnreadableError as error:
             yield Item(file.name, problem=f"It can't be read: {error}")
 

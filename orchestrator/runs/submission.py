@@ -13,7 +13,7 @@ from orchestrator.project.config import read_text
 from orchestrator.project.project import Project
 from orchestrator.project.uploads import check_name
 from orchestrator.runs.records import Records, StrPath, current_user
-from orchestrator_agents.planner import memory
+from orchestrator_agents.planner.conversation import RECENT_TURNS, SUMMARISED_TURNS, recall
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.canonical import one_line, plain, to_text
 from orchestrator_contracts.errors import InputError
@@ -38,6 +38,8 @@ class Submission:
     key: str | None = None
     """The same key gives the same run."""
     plan_only: bool = False
+    document: str | None = None
+    """The name of the file that the text is from."""
 
 
 def new_request(
@@ -52,6 +54,7 @@ def new_request(
     turns = _turns(submission.conversation, owner, records)
     request = Request(
         text=text,
+        document=submission.document,
         by=submission.user,
         project=owner.project,
         now=datetime.now().astimezone(project.config.timezone),
@@ -65,7 +68,7 @@ def new_request(
         models=project.models.for_new_run(workspace.catalogue),
         limits=project.config.limits,
         conversation=submission.conversation,
-        memory=memory.recall([run for run in reversed(turns) if run.answer]),
+        memory=recall([run for run in reversed(turns) if run.answer]),
     )
     uploads = submission.uploads
     if turns and not uploads:  # a follow-up is about the same files
@@ -90,7 +93,7 @@ def _turns(conversation: str | None, owner: Owner, records: Records) -> list[Run
     if not (conversation.strip() and conversation.isprintable() and len(conversation) <= 200):
         raise InputError("A conversation's name is 1 to 200 printable characters.")
     wanted = RunFilter(conversation=conversation, scope=Scope(owner=owner))
-    runs = records.matching(wanted, memory.RECENT_TURNS + memory.SUMMARISED_TURNS)
+    runs = records.matching(wanted, RECENT_TURNS + SUMMARISED_TURNS)
     for run in runs:
         records.verify(run.run_id)
     return runs

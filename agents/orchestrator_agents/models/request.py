@@ -7,9 +7,9 @@ from typing import Any
 
 from orchestrator_agents.models.profiles import Mode, Profile
 from orchestrator_agents.models.schemas import reduce_schema
+from orchestrator_contracts.caching import remembered
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.model import ModelSettings, Prompt
-from orchestrator_contracts.remembering import remembered
 
 ANY_LIMIT = "any token limit"
 
