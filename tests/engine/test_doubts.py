@@ -28,7 +28,7 @@ def test_a_direct_call_inherits_it(run):
 
 
 def test_the_next_turn_does_not_take_the_figure_for_a_source(run):
-    again = orchestrator.run("Again", plan=plan(direct("a", "calculate", expression="1")), conversation="c")
+    again = orchestrator.run("Again", "data", plan=plan(direct("a", "calculate", expression="1")), conversation="c")
     assert Records().messages(again.run_id)[0].payload.memory.recent[0].figures == []
 
 

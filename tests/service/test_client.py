@@ -20,7 +20,8 @@ QUEUED = {"run_id": "abc", "status": "queued", "created": "2030-01-01T00:00:00Z"
 def test_runs_are_submitted_settled_and_audited(serve, model, write, tmp_path, monkeypatch):
     model(plan(task("t1", "assistant", "Ask")), goals={"Ask": [call("clarify", question="Which?"), finish("Noted.")]})
     monkeypatch.setenv("ORCHESTRATOR_API_KEY", "a-key-0123456789")
-    server = serve()
+    named = 'key_env = "ORCHESTRATOR_API_KEY", roles = ["submit", "approve", "audit"], tenants = ["*"]'
+    server = serve(settings=f"service.keys.default = {{ {named} }}")
     assert "Key 'default' may: approve, audit, submit" in server.output
     with Client(f"{server.url}/v1/") as client:
         asked = client.run("Ask me", conversation="c", key="a key, naïve")
