@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from pydantic import TypeAdapter, ValidationError
 
 from orchestrator_contracts.base import Json, JsonObject, explain
+from orchestrator_contracts.conditions import BadCondition, Condition
 from orchestrator_contracts.errors import suggest
 from orchestrator_contracts.plan import MAX_TASKS, DirectCall, Plan, Task
 from orchestrator_contracts.references import ITEM, REQUEST, is_reference, referenced, rename
@@ -22,8 +23,8 @@ class InvalidPlan(Exception):
 
 def needs_of(task: Task) -> list[str]:
     """Stated needs, and those that references imply."""
-    inside = referenced(task.params) + referenced(task.goal) if isinstance(task, DirectCall) else referenced(task.goal)
-    implied = referenced(task.for_each) + [name for name in inside if not (task.for_each and name == ITEM)]
+    inside = referenced([task.params if isinstance(task, DirectCall) else None, task.goal, task.when])
+    implied = referenced(task.for_each) + [name for name in inside if task.for_each is None or name != ITEM]
     return list(dict.fromkeys(task.needs + [name for name in implied if name != REQUEST]))
 
 
@@ -73,8 +74,13 @@ def _task_errors(task: Task, ids: set[str], specialists: Collection[str], capabi
     )
     if name not in known:
         errors.append(f"Task '{task.id}' names the unknown {kind} '{name}'.{suggest(name, known)}")
-    if task.for_each is not None and not is_reference(task.for_each):
-        errors.append(f"Task '{task.id}' has a for_each that is not one reference, such as ${{ID}}.")
+    if isinstance(task.for_each, str) and not is_reference(task.for_each):
+        errors.append(f"Task '{task.id}' has a for_each that is neither a list nor one reference, such as ${{ID}}.")
+    try:
+        if task.when is not None:
+            Condition(task.when)
+    except BadCondition as error:
+        errors.append(f"Task '{task.id}' has a bad condition: {error}.")
     return errors
 
 

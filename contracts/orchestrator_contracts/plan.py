@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
-from orchestrator_contracts.base import Contract, JsonObject, Payload
+from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
 
 MAX_TASKS = 2_000
 
@@ -15,18 +15,26 @@ class _Task(Contract):
     id: str = Field(pattern=r"^[\w-]+$", max_length=80)
     needs: list[str] = []
     """Tasks that must complete first. A reference to a task implies a need."""
-    for_each: str | None = None
-    """A reference to a list, such as `${t1}`. The task runs once for each item, which it reads as `${item}`."""
+    for_each: str | list[Json] | None = None
+    """A list, or a reference to one, such as `${t1}`. The task runs once for each item, which it reads as `${item}`."""
+    when: str | None = None
+    """A condition, such as `${t1.days} > 5`. If it does not hold, the task is a branch not taken."""
 
     @model_validator(mode="before")
     @classmethod
     def _null_means_absent(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+        return (
+            {key: value for key, value in data.items() if value is not None and (key, value) != ("when", "")}
+            if isinstance(data, dict)
+            else data
+        )
 
 
 class SpecialistTask(_Task):
     agent: str
     goal: str = Field(pattern=r"\S")
+    output: JsonObject | None = None
+    """A JSON Schema that its result must satisfy, in place of its specialist's."""
 
 
 class DirectCall(_Task):

@@ -1,4 +1,7 @@
-"""References to earlier results: `${t1}`, `${t1.0.total}`, `${item}`. `$${` is a literal `${`, and `$2` is a price."""
+"""References to earlier results: `${t1}`, `${t1.0.total}`, `${item}`, and `${a|b}` for whichever of two ran.
+
+`$${` is a literal `${`, and `$2` is a price.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,7 +11,8 @@ from orchestrator_contracts.canonical import sole, to_text
 
 ITEM = "item"
 REQUEST = "request"
-_REFERENCE = re.compile(r"\$\$\{|\$\{([\w-]+)((?:\.[^.{}\[\]]+|\[\d+\])*)\}")
+REFERENCE = r"\$\{([\w-]+(?:\|[\w-]+)*)((?:\.[^.{}\[\]]+|\[\d+\])*)\}"
+_REFERENCE = re.compile(rf"\$\$\{{|{REFERENCE}")
 
 Embed = Callable[[str, str], str]
 
@@ -31,14 +35,14 @@ def referenced(value: Json, by_index: bool = True) -> list[str]:
     """The ids that a value refers to, at any depth. Without `by_index`, not those of which it takes one item."""
     if isinstance(value, str):
         found = (match for match in _REFERENCE.finditer(value) if match[1])
-        return [match[1] for match in found if by_index or not re.match(r"[.\[]\d", match[2])]
+        return [name for m in found if by_index or not re.match(r"[.\[]\d", m[2]) for name in m[1].split("|")]
     children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
     return [name for child in children for name in referenced(child, by_index)]
 
 
 def rename(value: Json, names: Mapping[str, str]) -> Json:
     def swap(match: re.Match[str]) -> str:
-        return f"${{{names[match[1]]}{match[2]}}}" if match[1] in names else match[0]
+        return f"${{{'|'.join(names.get(n, n) for n in match[1].split('|'))}{match[2]}}}" if match[1] else match[0]
 
     return _map_strings(value, lambda text: _REFERENCE.sub(swap, text))
 
@@ -83,9 +87,9 @@ def _map_strings(value: Json, change: Callable[[str], Json]) -> Json:
 
 
 def _look_up(match: re.Match[str], results: Mapping[str, Json]) -> Json:
-    if match[1] not in results:
-        raise UnresolvedReference(f"{match[0]} names no finished task")
-    value = results[match[1]]
+    if not (ran := [name for name in match[1].split("|") if name in results]):
+        raise UnresolvedReference(f"{match[0]} names no task that ran. For either of two branches, write ${{A|B}}")
+    value = results[ran[0]]
     for step in re.findall(r"[^.\[\]]+", match[2]):
         is_index = step.isdecimal() and len(step) < 10
         if isinstance(value, list) and len(value) == 1 and not is_index:

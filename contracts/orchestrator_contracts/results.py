@@ -10,7 +10,9 @@ from orchestrator_contracts.people import Question
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"]
 TaskStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
-Cause = Literal["model", "unreadable", "gave_up", "stuck", "call", "reference", "need", "person", "budget", "cancelled"]
+Cause = Literal[
+    "model", "unreadable", "gave_up", "stuck", "call", "reference", "need", "branch", "person", "budget", "cancelled"
+]
 
 ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
 ENDED: tuple[RunStatus, ...] = ("completed", "partial", "failed", "cancelled")
@@ -75,6 +77,23 @@ class TaskResult(Grounding):
     """It did not complete or was cut, and a later plan took its place."""
     inherited_from: str | None = None
     """In a fork, the run that did this task."""
+    item: Json = None
+    """In a fan-out, the item that it is about."""
+    branches: list[str] = []
+    """The conditional tasks that it stands under, itself among them."""
+
+    @property
+    def not_taken(self) -> bool:
+        return self.cause == "branch"
+
+    @property
+    def is_settled(self) -> bool:
+        """It leaves nothing to do."""
+        return self.status == "completed" or self.not_taken
+
+    @property
+    def finished_items(self) -> list["TaskResult"]:
+        return [item for item in self.items if item.status == "completed"]
 
 
 class Usage(Contract):

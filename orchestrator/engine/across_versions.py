@@ -74,7 +74,7 @@ class Carrier:
         """A result that a person supplied ends the task, if the specialist's own validators accept it."""
 
         async def check() -> Validation:
-            model = self._session.catalogue.outputs.get(place.agent)
+            model = None if self._work.output else self._session.catalogue.outputs.get(place.agent)
             return validate(answer.value, question.result_schema or {}, model, None)
 
         checked = await self._session.journal.once(self._place.gets(f"{question.id}/validation", "engine"), check)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from orchestrator.engine.revisions import revised
 from orchestrator_contracts.calls import Call, Intent, Observation
 from orchestrator_contracts.canonical import one_line, sole
 from orchestrator_contracts.cuts import still_cut
@@ -93,30 +94,17 @@ def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Questio
     results = {m.payload.id: m.payload for m in messages if isinstance(m.payload, TaskResult)}
     states: dict[str, TaskStatus] = {m.task.partition("[")[0]: "running" for m in messages if m.task}
     states |= {question.task.partition("[")[0]: "waiting" for question in pending if question.task}
-    tasks: list[TaskResult] = []
-    for plan in plans:
-        tasks = [
-            task.model_copy(update={"superseded": True})
-            if task.status != "completed" and (plan.replaces is None or task.id in plan.replaces)
-            else task
-            for task in tasks
-        ]
-        tasks += [
-            results.get(task.id) or outline(task).model_copy(update={"status": states.get(task.id, "pending")})
-            for task in plan.tasks
-        ]
-    # A cut result stays, with its gap, unless a later plan names it and nothing rests on it.
-    replaced = {name for plan in plans for name in plan.replaces or ()}
-    replaced -= {need for task in tasks if not task.superseded for need in task.needs}
-    return [
-        task.model_copy(update={"superseded": True}) if task.cut and task.id in replaced else task for task in tasks
-    ]
+
+    def as_it_stands(task: Task) -> TaskResult:
+        return results.get(task.id) or outline(task).model_copy(update={"status": states.get(task.id, "pending")})
+
+    return revised([(plan, list(map(as_it_stands, plan.tasks))) for plan in plans])
 
 
 def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request, gaps: list[str]) -> RunStatus:
     if any(ended.cause == "cancelled" for ended in ([unplanned] if unplanned else tasks)):
         return "cancelled"
-    if not gaps and (request.plan_only or all(task.status == "completed" for task in tasks)):
+    if not gaps and (request.plan_only or all(task.is_settled for task in tasks)):
         return "completed"
     return "partial" if any(_parts(task) for task in tasks) else "failed"
 
@@ -141,7 +129,7 @@ def _lines(task: TaskResult, alone: bool, attached: Collection[str]) -> Iterator
 
 
 def _gap(task: TaskResult) -> str:
-    why = f"It covers only part of the data. {task.cut.reason}" if task.cut else task.error
+    why = f"It covers only part of the data. {task.cut.reason}" if task.cut and not task.error else task.error
     return f"“{one_line(task.goal, 200)}” ({task.id}). {why}"
 
 

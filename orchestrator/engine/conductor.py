@@ -6,11 +6,12 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.tasks import Performer
 from orchestrator_agents.grounding.facts import Fact
 from orchestrator_agents.planner.planner import Planner
+from orchestrator_agents.prompts import clarification
 from orchestrator_agents.runtime import Halt, Waiting
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.messages import Address, Place, Restart
-from orchestrator_contracts.people import Answer
+from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.plan import Plan, Task
 from orchestrator_contracts.results import Failure, TaskResult
 
@@ -35,7 +36,7 @@ async def conduct(session: Session) -> None:
         await schedule([task for task in plan.tasks if task.id not in results], results, performer.perform, session)
         if len(results) < len(tasks):
             return
-        causes = {results[task.id].cause for task in plan.tasks} - {None}
+        causes = {results[task.id].cause for task in plan.tasks} - {None, "branch"}
         if not causes or causes.intersection(_BEYOND_A_NEW_PLAN):
             return
 
@@ -47,8 +48,28 @@ async def _plan(session: Session, revision: int, tasks: list[Task], results: lis
     if isinstance(recorded := session.journal.settled(address.key), Plan | Failure):
         return recorded
     start = given or carry_planning(session)
+    if isinstance(start, Restart) and revision > 1:
+        start = start._replace(clarifications=_answered(session, revision, tasks, start))
     plan = await Planner(session, revision, tasks, results, start).plan() if isinstance(start, Restart) else start
     return plan if isinstance(plan, Waiting) else session.journal.say(address, plan)
+
+
+def _answered(session: Session, revision: int, tasks: list[Task], start: Restart) -> list[str]:
+    """All that people have said to the earlier plannings and their tasks."""
+    plannings, ids = tuple(f"planning{number}/" for number in range(1, revision)), {task.id for task in tasks}
+    earlier = [
+        m.payload
+        for m in sorted(session.journal.messages, key=lambda message: message.key)
+        if m.key.startswith(plannings) or (m.task or "").partition("[")[0] in ids
+    ]
+    answers = {each.question: each for each in earlier if isinstance(each, Answer)}
+    questions = (each for each in earlier if isinstance(each, Question) and each.id in answers)
+    said = [
+        clarification(each.text if each.kind == "clarification" else f"May {each.action} be called?", answers[each.id])
+        for each in questions
+        if each.kind == "clarification" or (each.kind == "approval" and answers[each.id].verdict != "approved")
+    ]
+    return list(dict.fromkeys([*said, *start.clarifications]))
 
 
 def _statements(session: Session, revision: int) -> list[Fact]:

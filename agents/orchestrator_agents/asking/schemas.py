@@ -8,6 +8,8 @@ from orchestrator_contracts.base import Json, Schema
 from orchestrator_contracts.canonical import to_text
 
 TEXT: Schema = {"type": "string"}
+NUMBER: Schema = {"type": "number"}
+LIST: Schema = {"type": "array"}
 MAX_STRING = 1000
 _MAX_ITEMS = 40
 

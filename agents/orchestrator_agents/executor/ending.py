@@ -30,7 +30,9 @@ async def end(
         if not made:
             return Failure(cause="person", detail=last[0].observation.error or "")
         seen = [called.observation.value for called in made]
-        values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
+        wants_a_list = (check.specialist.output or {}).get("type") == "array"
+        # An empty cell is not "done".
+        values = [value if wants_a_list or sole(value) is None else sole(value) for value in seen]
         answer = values[0] if len(values) == 1 else values
     cut = cut_under(answer, work, decision.unseen)
     doubts: list[str] = []

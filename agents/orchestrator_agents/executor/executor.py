@@ -42,16 +42,16 @@ class Executor:
         self._specialist = specialist
         self._work = work
         self._evidence = evidence
-        self._selection: Selection
+        self._selection = Selection(specialists=[], manuals=[], models=[])
         self._number = 0
         self._rank = 0
         self._repeats: Counter[str] = Counter()
         self._failed_steps = 0
         self._unseen: list[str] = []
-        self._result_check = ResultCheck(runtime, specialist, work, evidence)
+        self._result_check = ResultCheck(runtime, self._for_task(specialist), work, evidence)
 
     async def run(self) -> Finished | Halt:
-        self._selection = await classify_task(self._runtime, self._place, self._specialist, self._work.focus())
+        await self._select(self._place, self._work.goal)
         outcome = None
         while outcome is None and self._number < self._limits.task_steps:
             self._number += 1
@@ -172,8 +172,12 @@ class Executor:
 
     async def _select(self, place: Place, need: str) -> None:
         focus = self._work.focus(need)
-        self._selection = await classify_task(self._runtime, place, self._specialist, focus, self._rank, self._shown)
+        found = await classify_task(self._runtime, place, self._specialist, focus, self._rank, self._shown)
+        self._selection = found.model_copy(update={"specialists": [self._for_task(found.specialists[0])]})
         self._rank = min(self._rank, len(self._selection.models) - 1)
+
+    def _for_task(self, specialist: SpecialistCard) -> SpecialistCard:
+        return specialist.model_copy(update={"output": self._work.output}) if self._work.output else specialist
 
     async def _widen(self, step: Place, need: str) -> None:
         before = len(self._shown)

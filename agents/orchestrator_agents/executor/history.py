@@ -10,7 +10,7 @@ from orchestrator_agents.grounding.facts import quoted_sentences
 from orchestrator_agents.prompts.fences import as_json, continued, document
 from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
-from orchestrator_contracts.base import Json
+from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Focus, Source
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import ProposedCall
@@ -47,6 +47,8 @@ class Work:
     """The goal with its document's text in place, for validators. No model is given it."""
     document: Source | None = None
     """The request, if that is a document."""
+    output: JsonObject | None = None
+    """The schema that the plan gives its result."""
     steps: list[Step] = field(default_factory=list)
 
     def focus(self, goal: str | None = None) -> Focus:

@@ -81,7 +81,7 @@ class ResultCheck:
         """Recorded, since a Pydantic model is the user's code, which a replay may not have."""
 
         async def check() -> Validation:
-            model = self.runtime.catalogue.outputs.get(self.specialist.name)
+            model = None if self.work.output else self.runtime.catalogue.outputs.get(self.specialist.name)
             return validate(value, self.specialist.output or {}, model, context)
 
         return await self.runtime.journal.once(place.gets("validation", "engine"), check)

@@ -105,7 +105,9 @@ class Planner:
             reply,
             specialists=catalogue.specialists.keys() | catalogue.remembered,
             capabilities=catalogue.capabilities.keys() | catalogue.remembered,
-            finished=[result.id for result in self._results if result.status == "completed"] if self._results else None,
+            finished=[result.id for result in self._results if result.is_settled or result.finished_items]
+            if self._results
+            else None,
         )
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons
@@ -140,7 +142,8 @@ def _question(reply: JsonObject) -> str | None:
 
 def _schema(selection: Selection, revising: bool) -> Schema:
     text, definitions = schemas.TEXT, schemas.Definitions()
-    shared = {"goal": text, "needs": schemas.list_of(text), "for_each": schemas.nullable(text)}
+    each = {"anyOf": [text, schemas.list_of(text), {"type": "null"}]}
+    shared = {"goal": text, "needs": schemas.list_of(text), "when": text, "for_each": each}
     forms = [schemas.closed(id=text, agent=schemas.one_of(s.name for s in selection.specialists), **shared)]
     forms += [
         schemas.closed(id=text, action=schemas.one_of([manual.name]), params=_referable(manual, definitions), **shared)

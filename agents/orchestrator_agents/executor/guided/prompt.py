@@ -87,9 +87,11 @@ class Briefing:
         specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
         if not jobs or (jobs == {"documents"} and self.work.sentences()):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
-        if jobs == {"calculate", "documents"} and not specialist.output:
+        # A query or an expression gives a bare number or a list by itself.
+        is_typed = specialist.output and specialist.output not in (schemas.NUMBER, schemas.LIST)
+        if jobs == {"calculate", "documents"} and not is_typed:
             return "documents" if self._lacks_a_figure() else "calculate"
-        return jobs.pop() if len(jobs) == 1 and not specialist.output else "call"
+        return jobs.pop() if len(jobs) == 1 and not is_typed else "call"
 
     def _lacks_a_figure(self) -> bool:
         """Arithmetic takes two. After a try that failed, it is worth a search too."""
