@@ -9,6 +9,7 @@ from orchestrator_agents import classifier
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.grounding.facts import has_two_figures
+from orchestrator_agents.planner.lookups import with_lookups
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_agents.specialists.specialist import is_built_in
@@ -17,7 +18,7 @@ from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
-from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.plan import Plan, SpecialistTask, Task
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
@@ -51,14 +52,18 @@ async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence
     for task in draft.plan.tasks:
         if task.id in draft.kinds:
             tried = [result for result in results if result.goal == task.goal]
-            agent = next((each.agent for each in tried if each.status != "failed"), None)
+            agent = next((each.agent for each in tried if each.status != "failed" or each.finished_items), None)
             if not agent:
                 earlier = [goals.get(need, "") for need in task.needs]
                 vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
                 agent = await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
                 has_news |= bool(agent)
             task = task.model_copy(update={"agent": agent or tried[-1].agent})
-        tasks.append(task)
+        if draft.kinds.get(task.id) == "act" and isinstance(task, SpecialistTask):
+            earlier = [goals.get(need, "") for need in task.needs]
+            tasks += await with_lookups(runtime, place.child(f"lookups/{task.id}"), task, earlier)
+        else:
+            tasks.append(task)
     if draft.kinds and not has_news:
         return Failure(cause="gave_up", detail="No other specialist is likely to do better.")
     return draft.plan.model_copy(update={"tasks": tasks})

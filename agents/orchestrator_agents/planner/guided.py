@@ -6,18 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.worked_turns import job
-from orchestrator_agents.planner.assigner import KINDS
+from orchestrator_agents.planner import guided_forms
 from orchestrator_capabilities.text.terms import terms
-from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.model import Prompt
 from orchestrator_contracts.plan import Plan
-from orchestrator_contracts.references import escaped
+from orchestrator_contracts.references import without_references
 from orchestrator_contracts.request import Request
 
-MAX_TASKS = 12
 _TURNS_RECALLED = 2
 # Only here does a request begin a line. One that begins with a label of this prompt gets its own label first.
 _LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document")
@@ -27,40 +25,13 @@ _NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 
 def prompt(request: Request, document: str, clarifications: Sequence[str], drifted: bool) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
-    number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
     goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
-    needs = schemas.list_of(number, maxItems=MAX_TASKS)
-    task = schemas.closed(id=number, goal=goal, needs=needs, kind=schemas.one_of(KINDS))
-    schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
     asked = job("plan").asking(
         request=request.text, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
     )
-    return job("plan").prompt("plan", schema, asked)
-
-
-def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
-    """Its tasks in the form that every plan has, and the kinds of those that are yet to be assigned."""
-    kinds = {}
-
-    def name(number: Json) -> Json:
-        return f"t{number}" if isinstance(number, int) else number
-
-    def task(entry: Json) -> Json:
-        if not isinstance(entry, dict) or "agent" in entry or "action" in entry:
-            return entry
-        goal, needs, kind = entry.get("goal"), entry.get("needs"), str(entry.get("kind"))
-        kinds[str(name(entry.get("id")))] = kind = kind if kind in KINDS else "data"
-        return {
-            "id": name(entry.get("id")),
-            "agent": KINDS[kind],
-            "goal": escaped(goal) if isinstance(goal, str) else goal,
-            "needs": [name(need) for need in needs] if isinstance(needs, list) else needs,
-        }
-
-    tasks = reply.get("tasks")
-    return (reply | {"tasks": [task(entry) for entry in tasks]} if isinstance(tasks, list) else reply), kinds
+    return job("plan").prompt("plan", guided_forms.schema(goal), asked)
 
 
 def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> tuple[Plan, list[str]]:
@@ -77,10 +48,11 @@ def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> 
     for task in plan.tasks:
         own = [term for term in terms(task.goal) if term in once]
         lenders = list(dict.fromkeys(owners[term] for term in own if term in owners))
-        if task.id in kinds and lenders and not task.needs and is_in_order:
+        if task.id in kinds and lenders and not needs_of(task) and is_in_order:
             task = task.model_copy(update={"needs": lenders})
             repairs.append(f"let {task.id} need {', '.join(lenders)}, whose words it borrows")
-        owners = dict.fromkeys(own, task.id) | owners
+        if not task.when:  # to need a branch is to depend on its condition
+            owners = dict.fromkeys(own, task.id) | owners
         tasks.append(task)
     return plan.model_copy(update={"tasks": tasks}), repairs
 
@@ -90,7 +62,8 @@ def drift(plan: Plan, request: Request) -> Iterator[str]:
     goals = " ".join(task.goal for task in plan.tasks)
     if _script(request.text) not in (_script(goals), "") and not request.memory.recent:
         yield "Write the goals in the request's own language."
-    kept = figures(goals)
+    tested = figures(str(without_references(" ".join(task.when or "" for task in plan.tasks))))
+    kept = figures(goals) + tested
     if lost := [said.text for said in figures(request.text) if not any(said.stands_for(each) for each in kept)]:
         yield f"No goal has the request's {', '.join(lost)}. Keep its figures."
 

@@ -11,6 +11,7 @@ from orchestrator_agents.classifier import classify_request
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.planner import guided
 from orchestrator_agents.planner.assigner import Draft, assign
+from orchestrator_agents.planner.guided_forms import in_full
 from orchestrator_agents.prompts import clarification, fences
 from orchestrator_agents.runtime import Halt, Runtime
 from orchestrator_contracts.base import JsonObject, Schema
@@ -100,7 +101,7 @@ class Planner:
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
-        reply, kinds = guided.in_full(reading.value) if card.guided else (reading.value, {})
+        reply, kinds = in_full(reading.value) if card.guided else (reading.value, {})
         plan = read_plan(
             reply,
             specialists=catalogue.specialists.keys() | catalogue.remembered,

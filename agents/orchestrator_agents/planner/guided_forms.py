@@ -1,0 +1,80 @@
+"""The short forms in which a small model writes a task, and what they mean in a plan."""
+
+from orchestrator_agents.asking import schemas
+from orchestrator_agents.planner.assigner import KINDS
+from orchestrator_contracts.base import Json, JsonObject, Schema
+from orchestrator_contracts.references import escaped
+
+MAX_TASKS = 12
+_TEST: Schema = {"type": "string", "pattern": r"^(yes|no|(>|<|>=|<=|==|!=) -?[0-9]{1,12}([.][0-9]{1,6})?)$"}
+_TRUE: Schema = {"type": "boolean", "const": True}
+
+
+def schema(goal: Schema) -> Schema:
+    """A condition has a question of its own. Left to name an earlier task, the model names one that has no number."""
+    number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
+    rest = {"goal": goal, "needs": schemas.list_of(number, maxItems=MAX_TASKS), "kind": schemas.one_of(KINDS)}
+    starts: list[dict[str, Schema]] = [{}, {"if": goal, "is": _TEST}, {"else": _TRUE}, {"each": number}]
+    forms = [schemas.closed(id=number, **start, **rest) for start in starts]
+    return schemas.closed(tasks=schemas.list_of({"anyOf": forms}, minItems=1, maxItems=MAX_TASKS))
+
+
+def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+    """Its tasks in the form that every plan has, and the kinds of those that are yet to be assigned."""
+    if not isinstance(entries := reply.get("tasks"), list):
+        return reply, {}
+    writer = _Writer()
+    for entry in entries:
+        writer.add(entry)
+    return reply | {"tasks": writer.tasks}, writer.kinds
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.tasks: list[Json] = []
+        self.kinds: dict[str, str] = {}
+        self._by_id: dict[str, JsonObject] = {}
+        self._tested: list[str] = []
+        """The conditions that an `else` would be the opposite of."""
+        self._after_else = False
+
+    def add(self, entry: Json) -> None:
+        if not isinstance(entry, dict) or entry.keys() & {"agent", "action"}:
+            self.tasks.append(entry)
+            return
+        when, needs = self._condition(entry), entry.get("needs")
+        if isinstance(needs, list):  # but not one of the other branch, which would keep this one from ever running
+            needs = [n for n in map(_name, needs) if not when or self._by_id.get(str(n), {}).get("when", when) == when]
+        task = self._task(_name(entry.get("id")), entry.get("goal"), str(entry.get("kind")))
+        task |= {"needs": needs} | ({"when": when} if when else {})
+        if listed := entry.get("each"):
+            task["for_each"] = f"${{{_name(listed)}}}"
+            self._by_id.get(str(_name(listed)), {})["output"] = schemas.LIST
+
+    def _task(self, name: Json, goal: Json, kind: str) -> JsonObject:
+        self.kinds[str(name)] = kind = kind if kind in KINDS else "data"
+        task: JsonObject = {"id": name, "agent": KINDS[kind], "goal": escaped(goal) if isinstance(goal, str) else goal}
+        self.tasks.append(task)
+        self._by_id[str(name)] = task
+        return task
+
+    def _condition(self, entry: JsonObject) -> str | None:
+        """Code writes what `else` means, so that the branches can neither overlap nor leave a case out."""
+        if entry.get("else"):
+            self._after_else = True
+            return f"not ({' or '.join(self._tested)})"
+        if not isinstance(question := entry.get("if"), str):
+            return None
+        asked = next((task for task in self._by_id.values() if task["goal"] == escaped(question)), None)
+        asked = asked or self._task(f"{_name(entry.get('id'))}_if", question, "data")
+        value, test = f"${{{asked['id']}}}", entry.get("is")
+        # What code is to compare must be a value, and not a sentence.
+        asked["output"] = {"type": "boolean"} if test in ("yes", "no") else schemas.NUMBER
+        when = {"yes": value, "no": f"not {value}"}.get(str(test), f"{value} {test}")
+        self._tested = [when] if self._after_else else list(dict.fromkeys([*self._tested, when]))
+        self._after_else = False
+        return when
+
+
+def _name(number: Json) -> Json:
+    return f"t{number}" if isinstance(number, int) else number
