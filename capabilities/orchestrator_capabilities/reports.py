@@ -21,15 +21,19 @@ def _plain_name(name: str) -> str:
     return name if "." in name else f"{name}.md"
 
 
-def _save(path: Path, content: bytes) -> None:
+def mark_report(path: Path, content: bytes) -> None:
     mark = path.with_name(REPORT_MARKS) / sha256(content).hexdigest()
-    for folder in (path.parent, mark.parent):
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    mark.parent.mkdir(exist_ok=True, mode=0o700)
+    if not mark.exists():
+        mark.touch(mode=0o600)
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     # Exclusive creation neither overwrites a file nor follows a link.
     path.touch(mode=0o600, exist_ok=False)
     try:
-        if not mark.exists():
-            mark.touch(mode=0o600)
+        mark_report(path, content)
         write_private(path, content)
     except OSError:
         path.unlink()

@@ -110,8 +110,9 @@ class Batch:
             submission = Submission(
                 item.request, plan=self.plan, caller=self.caller, key=item.key(identity), document=item.document
             )
-            run_id = None
-            if self.own_inputs:
+            if not self.own_inputs:  # its key is made of its text, so even an erased run is this item's
+                run_id = await anyio.to_thread.run_sync(runner.run_with_key, submission)
+            else:
                 # Earlier releases stored every item under the key of its text.
                 run_id = await up_to_date(runner, submission, self.own_inputs)
                 submission = replace(submission, key=item.lasting_key(identity))

@@ -7,7 +7,6 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from orchestrator.journal.listing import RunFilter
-from orchestrator.runs.keys import run_with_key
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_text
 from orchestrator_contracts.errors import Conflict
@@ -33,7 +32,7 @@ async def up_to_date(runner: Runner, submission: Submission, own_inputs: Collect
 
 
 def _latest(runner: Runner, submission: Submission) -> Run | None:
-    if not (run_id := run_with_key(runner.store, runner.owner(submission.user, submission.caller), submission.key)):
+    if not (run_id := runner.run_with_key(submission)):
         return None
     run = runner.records.get(run_id)
     while forks := runner.records.matching(RunFilter(forked_from=run.run_id), 1):

@@ -20,7 +20,7 @@ from orchestrator_contracts.results import ACTIVE
 class Scope:
     """The runs that a server or a key may know of. None sets no bound."""
 
-    project: str | None = None
+    projects: Collection[str] | None = None
     tenants: Collection[str] | None = None
     submitter: str | None = None
     owner: Owner | None = None
@@ -32,9 +32,10 @@ class Scope:
         return [RUNS.c[column].in_(allowed) for column, allowed in self._bounds().items()]
 
     def _bounds(self) -> dict[str, list[str]]:
-        bounds = {"project": self.project, "submitter": self.submitter, "owner": self.owner.id if self.owner else None}
+        bounds = {"submitter": self.submitter, "owner": self.owner.id if self.owner else None}
+        projects = {} if self.projects is None else {"project": list(self.projects)}
         tenants = {} if self.tenants is None else {"tenant": [tag(tenant) for tenant in self.tenants]}
-        return {column: [value] for column, value in bounds.items() if value is not None} | tenants
+        return {column: [value] for column, value in bounds.items() if value is not None} | projects | tenants
 
 
 EVERYONE = Scope()
@@ -86,12 +87,15 @@ def latest(database: Database, matching: RunFilter, limit: int | None = None) ->
         return [(row, Entry(*row[: len(Entry._fields)])) for row in connection.execute(query)]
 
 
-def later_turns(database: Database, run: ListedRun) -> list[str]:
+def later_turns(database: Database, run: ListedRun) -> list[ListedRun]:
+    """Its submitter's, whoever owns them, oldest first."""
     if run.conversation is None:
         return []
-    same = (RUNS.c.conversation == run.conversation, RUNS.c.owner == run.owner)
+    same = (RUNS.c.conversation == run.conversation, RUNS.c.submitter == run.submitter)
     with database.reading() as connection:
-        return list(connection.scalars(select(RUNS.c.id).where(*same, RUNS.c.created > run.created)))
+        return list(
+            connection.execute(select(RUNS).where(*same, RUNS.c.created > run.created).order_by(RUNS.c.created))
+        )
 
 
 def open_questions(database: Database, scope: Scope = EVERYONE) -> list[tuple[ListedRun, Question]]:

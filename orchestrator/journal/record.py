@@ -33,5 +33,7 @@ class Record:
         if not (request := json.loads(first.body or "null")):
             return True
         expected = owner_columns(request.get("project") or listed.project, request["by"], request.get("caller", {}))
+        if not (request.get("project") or listed.project or listed.tenant or listed.owner):
+            expected = {"submitter": request["by"]}  # the first release was still running when its journal was migrated
         expected |= {"conversation": request["conversation"], "forked_from": (request["fork"] or {}).get("run_id")}
         return all(getattr(listed, column) == value for column, value in expected.items())

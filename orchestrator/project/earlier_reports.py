@@ -11,7 +11,8 @@ from sqlalchemy import select
 from orchestrator.journal.store import Store
 from orchestrator.journal.tables import MESSAGES, PAYLOADS
 from orchestrator_capabilities.files.contents import TICK_SECONDS
-from orchestrator_capabilities.files.folder import File, Listing
+from orchestrator_capabilities.files.folder import Listing
+from orchestrator_capabilities.reports import mark_report
 from orchestrator_contracts.calls import Observation
 
 _SAVED = (
@@ -30,14 +31,20 @@ class EarlierReports:
 
     def leave_out(self, listing: Listing, output: Path) -> Listing:
         inside = f"{output}/"
-        found = {f.name: "report" for f in listing.files if str(f.path).startswith(inside) and self._is_one(f)}
+        found = {f.name: "report" for f in listing.files if str(f.path).startswith(inside) and self._is_one(f.path)}
         return Listing([file for file in listing.files if file.name not in found], listing.own | found)
 
-    def _is_one(self, file: File) -> bool:
+    def mark(self) -> None:
+        """Before the journal forgets them, or they would become the folder's data."""
+        for path in filter(self._is_one, map(Path, self._saved)):
+            with suppress(OSError):
+                mark_report(path, path.read_bytes())
+
+    def _is_one(self, path: Path) -> bool:
         """Unless somebody has written it since."""
-        saved = self._saved.get(str(file.path))
+        saved = self._saved.get(str(path))
         with suppress(OSError):
-            return saved is not None and file.path.stat().st_mtime <= saved + TICK_SECONDS
+            return saved is not None and path.stat().st_mtime <= saved + TICK_SECONDS
         return True
 
     @cached_property

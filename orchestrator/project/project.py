@@ -61,8 +61,10 @@ class Project:
 
     def tag(self, folder: str | None, journal_is_shared: bool) -> str:
         """What tells its runs over this folder from another project's."""
-        if self.config.project:
-            return tag(self.config.project)
+        return tag(self.config.project) if self.config.project else self.unnamed_tag(folder, journal_is_shared)
+
+    def unnamed_tag(self, folder: str | None, journal_is_shared: bool) -> str:
+        """That of its runs from before it had a name, which it must not lose or repeat."""
         # A program with neither file nor folder is known by its own journal, or failing that by where it runs.
         return tag(self.path, folder, str(self.root) if journal_is_shared and not (self.path or folder) else None)
 

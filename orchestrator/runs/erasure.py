@@ -1,7 +1,7 @@
 """Erasing a run, and the copies of it that other runs hold. Blocking."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
@@ -26,7 +26,7 @@ _QUOTING = ("request", "classification", "prompt")
 def erase(store: Store, run_id: str, by: str) -> list[str]:
     """All or nothing. Its forks are erased whole, and later turns lose their quotes. Returns all their ids."""
     whole = store.with_forks([run_id])
-    turns = (turn for each in whole for turn in listing.later_turns(store.database, store.listed(each)))
+    turns = (turn for each in whole for turn in _later_turns(store, each))
     quoting = [each for each in store.with_forks(list(turns)) if each not in whole]
     with ExitStack() as held:
         closings = {each: _close(store, each, run_id, each in whole, by, held) for each in (*whole, *quoting)}
@@ -38,6 +38,16 @@ def erase(store: Store, run_id: str, by: str) -> list[str]:
     store.database.forget()
     shutil.rmtree(cache_dir() / "replies", ignore_errors=True)  # which doesn't know whose each reply was
     return list(closings)
+
+
+def _later_turns(store: Store, run_id: str) -> Iterator[str]:
+    """The first release knew a conversation by its submitter alone, so its turns passed copies on to other owners."""
+    run = store.listed(run_id)
+    owners = {run.owner}
+    for turn in listing.later_turns(store.database, run):
+        if turn.owner in owners or ((request := store.request(turn.id)) and not request.project):
+            owners.add(turn.owner)
+            yield turn.id
 
 
 def _close(store: Store, run_id: str, origin: str, whole: bool, by: str, held: ExitStack) -> tuple[Ownership, Entry]:

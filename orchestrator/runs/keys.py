@@ -17,7 +17,8 @@ def new_run_id(owner: Owner, key: str | None) -> str:
     return secrets.token_hex(8) if key is None else digest([owner.id, key])[:16]
 
 
-def run_with_key(store: Store, owner: Owner, key: str | None) -> str | None:
+def run_with_key(store: Store, owner: Owner, key: str | None, unnamed: str | None = None) -> str | None:
+    """`unnamed` is its project's tag from before that had a name."""
     if key is None:
         return None
     # The first release made an id of the key alone, or in a server of the key and its submitter.
@@ -26,12 +27,15 @@ def run_with_key(store: Store, owner: Owner, key: str | None) -> str | None:
             run = store.listed(run_id)
             if run.submitter == owner.submitter and run.owner in (owner.id, ""):  # one that it erased has no owner
                 return run_id
-    return None
+    return run_with_key(store, owner._replace(project=unnamed), key) if unnamed and unnamed != owner.project else None
 
 
 def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosures, inherits_files: bool) -> None:
     if not (first := store.request(run_id)):
-        return
+        if request.fork:
+            return
+        # Nothing is left to compare, and its `completed` must not pass for the outcome of another request.
+        raise Conflict(f"That key belongs to run {run_id}, whose request was erased. Use a new one.")
     fields = _SUBMITTED if inherits_files else {*_SUBMITTED, "uploads"}
     same_caller = store.caller(run_id, first) == {**request.caller, **enclosures.caller}
     if not same_caller or first.model_dump(include=fields) != request.model_dump(include=fields):

@@ -16,6 +16,7 @@ from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.store import Store
 from orchestrator.project import config
+from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.runs import erasure
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Cancel, Question
@@ -80,12 +81,14 @@ class Records:
 
         Who spoke to whom, and when, stays and still verifies.
         """
+        EarlierReports(lambda: self.store).mark()
         return erasure.erase(self.store, run_id, by or current_user())
 
     def prune(self, older_than: timedelta) -> list[str]:
         """Delete the ended runs that began longer ago, except those that a remaining fork cites. Returns their ids."""
         before = (datetime.now(UTC) - older_than).isoformat()
         old = listing.latest(self.store.database, RunFilter(ENDED, before=(before, "")))
+        EarlierReports(lambda: self.store).mark()
         return self.store.delete([entry.run_id for _, entry in old])
 
     def close(self) -> None:

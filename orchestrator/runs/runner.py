@@ -93,11 +93,18 @@ class Runner:
     @property
     def scope(self) -> Scope:
         """The runs that a host shows and drives. A journal that is named by its URL is one deployment."""
-        return Scope(self.project.tag(self.folder, True)) if self.records.is_shared else EVERYONE
+        if not self.records.is_shared:
+            return EVERYONE
+        return Scope({self.project.tag(self.folder, True), self.project.unnamed_tag(self.folder, True)})
 
     def owner(self, user: str, caller: Mapping[str, str]) -> Owner:
         """Of a run that this user would submit now."""
         return Owner.of(self.project.tag(self.folder, self.records.is_shared), user, caller)
+
+    def run_with_key(self, submission: Submission) -> str | None:
+        """Blocking."""
+        unnamed = self.project.unnamed_tag(self.folder, self.records.is_shared)
+        return keys.run_with_key(self.store, self.owner(submission.user, submission.caller), submission.key, unnamed)
 
     def ready_workspace(self) -> Workspace:
         """Refuses a bad folder, project or model now, and not in each run. Blocking."""
@@ -181,7 +188,8 @@ class Runner:
             owner = Owner.of(request.project, request.by, request.caller)
             journal = Journal(keys.new_run_id(owner, key), clean=project.secrets.clean)
             request = journal.say(Address("request", "user", "engine"), request.model_copy(update={"version": VERSION}))
-            return self.store, journal, request, enclosures, keys.run_with_key(self.store, owner, key)
+            unnamed = project.unnamed_tag(request.folder, self.records.is_shared)
+            return self.store, journal, request, enclosures, keys.run_with_key(self.store, owner, key, unnamed)
 
         store, journal, request, enclosures, earlier = await run_sync(record)
         if not earlier and await store.create(journal.unsaved[0], request, enclosures, self._hosted):

@@ -1,17 +1,21 @@
 """What `erase` leaves, and caller data that stays out of the messages."""
 
 import logging
+import shutil
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import select, text
 
 from orchestrator import Context, InputError, Orchestrator, Records, Tampered, capability
+from orchestrator.journal.listing import Scope
 from orchestrator.journal.tables import BaseRow
 from orchestrator.runs.submission import Submission
 from tests.script import call, direct, finish, plan, task
 
 TOKEN = "session-cormorant"
 READ = plan(direct("t", "sql", query="SELECT word FROM mine"))
+SUM = plan(direct("t", "calculate", expression="2 + 2"))
 
 
 def stored():
@@ -111,3 +115,38 @@ async def test_a_change_to_whose_a_run_is_shows(desk, model, change):
         connection.execute(text(f"UPDATE orchestrator_runs SET {change}"))
     with pytest.raises(Tampered):
         desk.records.verify(run.run_id)
+
+
+async def test_the_key_of_an_erased_request_answers_no_other(desk, model):
+    model()
+    first = await desk.run("One", plan=READ, conversation="talk", key="1")
+    await desk.run("Two", plan=READ, conversation="talk", key="2")
+    desk.records.erase(first.run_id)
+    for key in "12":
+        with pytest.raises(InputError, match="was erased"):
+            await desk.run("Act", plan=plan(direct("t", "act")), key=key)
+
+
+async def test_copies_that_the_first_release_gave_another_owner_go_too(desk, model, monkeypatch):
+    model()
+    with monkeypatch.context() as released:  # which stored no project, and found turns by their submitter
+        released.setattr("orchestrator.project.project.Project.tag", lambda *_: "")
+        released.setattr("orchestrator.runs.submission.Scope", lambda owner: Scope(submitter=owner.submitter))
+        first = await attach(desk, "One", "mine.csv", b"word\nsalamander\n", "talk")
+        second = await desk.run("Two", plan=SUM, conversation="talk", caller={"tenant": "acme"})
+    await desk.run("Three", plan=SUM, conversation="talk", caller={"tenant": "zenith"})
+    assert desk.records.erase(first.run_id) == [first.run_id, second.run_id]
+    assert "salamander" not in stored()
+
+
+@pytest.mark.parametrize("forget", ["erase", "prune"])
+async def test_an_unmarked_report_stays_out_of_the_folder_when_its_run_goes(model, tmp_path, forget):
+    model()
+    async with Orchestrator() as desk:
+        run = await desk.run("Save", plan=plan(direct("t", "write_report", name="pay.md", text="Ann earns walrus")))
+        run = await desk.approve(run.pending[0].id)
+        shutil.rmtree(tmp_path / "reports/.orchestrator-reports")  # as the first release left it
+        getattr(desk.records, forget)(run.run_id if forget == "erase" else timedelta())
+    async with Orchestrator("reports") as desk:
+        run = await desk.run("Find", plan=plan(direct("t", "search_documents", query="walrus")))
+    assert "Ann earns" not in str(run)

@@ -216,3 +216,9 @@ async def test_a_conversation_remembers_its_old_turns(runs, today):
     async with Orchestrator("files", user="operator") as desk:
         run = await desk.run("And once more?", conversation="sums")
     assert (run.status, "Add 2 and 3" in shown(endpoint)) == ("completed", True)
+
+
+async def test_runs_that_it_stored_after_the_migration_still_verify(desk, runs):
+    with desk.records.store.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE orchestrator_runs SET project = '', tenant = '', owner = ''")
+    assert all(desk.records.verify(run.run_id) for run in runs.values())

@@ -143,6 +143,15 @@ async def test_a_named_project_keeps_its_keys_when_it_moves(write):
     assert ids[0] == ids[1]
 
 
+async def test_a_project_that_is_given_a_name_keeps_its_runs(default_journal, write, model):
+    model()
+    async with Orchestrator(config=write("orchestrator.toml", "")) as desk:
+        first = await desk.run(**SUM, key="1")
+    async with Orchestrator(config=write("orchestrator.toml", 'project = "shop"')) as desk:
+        assert (await desk.run(**SUM, key="1")).run_id == first.run_id
+        assert desk._runner.scope.holds(desk.records.store.listed(first.run_id))
+
+
 async def test_a_key_and_a_server_of_the_first_release_find_their_runs(default_journal, model, serve, tmp_path):
     journal = tmp_path / ".state/data/orchestrator/journal.db"
     journal.parent.mkdir(parents=True)
