@@ -12,6 +12,7 @@ from orchestrator_contracts.redaction import SECRET_NAME, Secrets
 
 _NAME = re.compile(rf"{SECRET_NAME}(_?\d+)?$", re.IGNORECASE)
 _LONG = 20
+_SHORTEST_WORDED = 8
 _SWITCHES = {"0", "1", "true", "false", "yes", "no", "on", "off"}
 _declared: set[str] = set()
 
@@ -50,13 +51,13 @@ def hidden(text: str, *, ours: bool = False, also: Iterable[str] = ()) -> str:
 def describe(error: BaseException, limit: int = 300, caller: Mapping[str, str] | None = None) -> str:
     """One line on what other people's code raised. It is hidden before it is cut, or half a secret would be left.
 
-    An error that nobody worded for others to read loses the caller's data too.
+    The caller's data goes too, but for short values in an error that was worded for others to read.
     """
     error = first_leaf(error)
-    if isinstance(error, CapabilityError | OrchestratorError):
-        return one_line(hidden(str(error)), limit)
-    private = (value for name, value in (caller or {}).items() if name not in NAMING_KEYS)
-    return one_line(hidden(f"{type(error).__name__}: {error}", also=private), limit)
+    worded = isinstance(error, CapabilityError | OrchestratorError)
+    private = [value for name, value in (caller or {}).items() if name not in NAMING_KEYS]
+    also = [value for value in private if not worded or len(value) >= _SHORTEST_WORDED]
+    return one_line(hidden(str(error) if worded else f"{type(error).__name__}: {error}", also=also), limit)
 
 
 def report(error: BaseException) -> str:

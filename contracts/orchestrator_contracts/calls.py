@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
-from orchestrator_contracts.cuts import StoredCut
+from orchestrator_contracts.cuts import Cut, StoredCut
 
 Effect = Literal["read", "idempotent", "write"]
 
@@ -73,6 +73,8 @@ class Call(Payload):
     """Of the action and params. An approval is bound to this, however digests are made later."""
     invalid: str | None = None
     """Why it can't be made."""
+    cut: Cut | None = None
+    """If that is because it would act on only part of the data."""
     missing: dict[str, str] = {}
     """Required params that were left out, each with its label."""
 

@@ -20,6 +20,8 @@ class Cut(Contract):
     """If the whole comes in pages. They all give the same reason, and together they are no cut."""
     end_only: bool = False
     """The value is a list that lacks only its end, so each item in it is whole."""
+    total: int = 0
+    """The items that the whole list has at least, if that is known."""
 
 
 def _or_from_note(cut: Cut | None, info: ValidationInfo) -> Cut | None:

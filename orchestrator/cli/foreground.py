@@ -101,6 +101,8 @@ def log_to(target: str) -> None:
         if target != "-" and not target.startswith(("/dev/std", "/dev/fd/")):
             check_output(Path(target), "log", "--log")
             Path(target).touch(0o600)
+            if Path(target).is_file():
+                Path(target).chmod(0o600)
         handler = logging.StreamHandler() if target == "-" else logging.FileHandler(target, encoding="utf-8")
     except OSError as error:
         raise InputError(f"The log {target} can't be written: {error.strerror}.") from None

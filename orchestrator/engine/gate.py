@@ -60,7 +60,7 @@ class Gate:
                 return call
             if call.effect != "read" and cut and (part := cut()):
                 problem = f"{call.action} was not called, since it would act on only part of the data. {part.reason}"
-                return Call(action=call.action, params=call.params, invalid=problem)
+                return Call(action=call.action, params=call.params, invalid=problem, cut=part)
             call = await self.approvals.decide(place, call, self.registry[call.action], context)
             return call.model_copy(update={"digest": digest_of(call)})
 

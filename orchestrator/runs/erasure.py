@@ -14,6 +14,7 @@ from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.store import Store
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator.project.cache import cache_dir
+from orchestrator_contracts.calls import Observation
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address
 from orchestrator_contracts.people import Erasure
@@ -24,14 +25,20 @@ _QUOTING = ("request", "classification", "prompt")
 
 
 def erase(store: Store, run_id: str, by: str) -> list[str]:
-    """All or nothing. Its forks are erased whole, and later turns lose their quotes. Returns all their ids."""
+    """All or nothing. Returns the ids of all the runs that it changed.
+
+    Its forks are erased whole, and so are later turns that read its files. The other later turns lose their quotes.
+    """
     whole = store.with_forks([run_id])
     turns = (turn for each in whole for turn in _later_turns(store, each))
-    quoting = [each for each in store.with_forks(list(turns)) if each not in whole]
+    later = [each for each in store.with_forks(list(turns)) if each not in whole]
+    files = _own_files(store, run_id)
+    whole += [each for each in later if _has_read(store, each, files)]
+    quoting = [each for each in later if each not in whole]
     with ExitStack() as held:
         closings = {each: _close(store, each, run_id, each in whole, by, held) for each in (*whole, *quoting)}
         with store.database.writing() as connection:
-            _remove_uploads(connection, whole, quoting)
+            connection.execute(delete(UPLOADS).where(UPLOADS.c.run_id.in_(quoting), UPLOADS.c.content.in_(files)))
             for each, (ownership, erasure) in closings.items():
                 (_remove_all if each in whole else _remove_quotes)(connection, each)
                 ownership.append_last(erasure, connection)
@@ -48,6 +55,21 @@ def _later_turns(store: Store, run_id: str) -> Iterator[str]:
         if turn.owner in owners or ((request := store.request(turn.id)) and not request.project):
             owners.add(turn.owner)
             yield turn.id
+
+
+def _own_files(store: Store, run_id: str) -> list[bytes]:
+    """Those that it brought, and did not inherit. A follow-up has copies of them."""
+    run = store.listed(run_id)
+    with store.database.reading() as connection:
+        same = (RUNS.c.conversation == run.conversation, RUNS.c.owner == run.owner, RUNS.c.created < run.created)
+        earlier = select(UPLOADS.c.content).join(RUNS, RUNS.c.id == UPLOADS.c.run_id).where(*same)
+        return list(connection.scalars(select(UPLOADS.c.content).where(UPLOADS.c.run_id == run_id).except_(earlier)))
+
+
+def _has_read(store: Store, run_id: str, files: Collection[bytes]) -> bool:
+    names = {name for name, content in store.enclosures(run_id, None).uploads.items() if content in files}
+    seen = (message.payload for message in (store.messages(run_id) if names else ()))
+    return any(source.name in names for each in seen if isinstance(each, Observation) for source in each.sources)
 
 
 def _close(store: Store, run_id: str, origin: str, whole: bool, by: str, held: ExitStack) -> tuple[Ownership, Entry]:
@@ -73,10 +95,3 @@ def _remove_quotes(connection: Connection, run_id: str) -> None:
     connection.execute(update(RUNS).where(RUNS.c.id == run_id).values(private=None))
     quoting = select(MESSAGES.c.seq).where(MESSAGES.c.run_id == run_id, MESSAGES.c.kind.in_(_QUOTING))
     connection.execute(delete(PAYLOADS).where(PAYLOADS.c.run_id == run_id, PAYLOADS.c.seq.in_(quoting)))
-
-
-def _remove_uploads(connection: Connection, erased: Collection[str], later: Collection[str]) -> None:
-    """A follow-up has copies of the files that it inherited. Those that it brought itself stay."""
-    originals = UPLOADS.alias()
-    theirs = select(originals.c.content).where(originals.c.run_id.in_(erased))
-    connection.execute(delete(UPLOADS).where(UPLOADS.c.run_id.in_(later), UPLOADS.c.content.in_(theirs)))

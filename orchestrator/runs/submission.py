@@ -15,7 +15,7 @@ from orchestrator.project.uploads import check_name
 from orchestrator.runs.records import Records, StrPath, current_user
 from orchestrator_agents.planner.conversation import RECENT_TURNS, SUMMARISED_TURNS, recall
 from orchestrator_agents.specialists.catalogue import Catalogue
-from orchestrator_contracts.canonical import one_line, plain, to_text
+from orchestrator_contracts.canonical import clean_text, one_line, plain, to_text
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.graph import InvalidPlan, read_plan
 from orchestrator_contracts.owner import NAMING_KEYS, Owner
@@ -81,8 +81,8 @@ def enclosing(
 ) -> tuple[Request, Enclosures]:
     """Caller data goes into the request only if it may be shown."""
     shown = {name: value for name, value in caller.items() if name in (*NAMING_KEYS, *project.config.shown_caller)}
-    clean = project.secrets.clean
-    enclosures = Enclosures(uploads, {clean(name): clean(value) for name, value in caller.items() if name not in shown})
+    private = {clean_text(name): clean_text(value) for name, value in caller.items() if name not in shown}
+    enclosures = Enclosures(uploads, private)
     return request.model_copy(update={"caller": shown, **enclosures.digests()}), enclosures
 
 

@@ -244,6 +244,16 @@ def test_an_executor_that_fetches_the_rest_has_the_whole(model, staff, room, pay
     assert (run.status, paid) == ("completed", [[5000, 6199]])
 
 
+@pytest.mark.parametrize(
+    "then", [f"{EVERYONE} LIMIT 50 OFFSET 1000", f"{EVERYONE} OFFSET 1199", "SELECT count(*) FROM staff"]
+)
+def test_some_of_the_rest_is_not_the_whole_whatever_the_executor_says(model, staff, room, pay, paid, then):
+    room(200_000)
+    steps = [call("sql", query=EVERYONE), call("sql", query=then), call("pay", to=[5000, 5999])]
+    run, _ = work(model, [*steps, finish("Paid all.")], staff(1200), pay)
+    assert (run.status, paid) == ("partial", [])
+
+
 def test_a_look_at_one_thing_in_a_long_list_is_whole(model):
     listing = capability(name="listing")(lambda: [f"ticket-{n}" for n in range(9_000)])
     ticket = capability(name="ticket")(lambda name: "open")

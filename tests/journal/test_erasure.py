@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, text
 
-from orchestrator import Context, InputError, Orchestrator, Records, Tampered, capability
+from orchestrator import CapabilityError, Context, InputError, Orchestrator, Records, Tampered, capability
 from orchestrator.journal.listing import Scope
 from orchestrator.journal.tables import BaseRow
 from orchestrator.runs.submission import Submission
@@ -67,6 +67,16 @@ async def test_the_only_turns_name_goes_with_it_and_a_later_turn_keeps_its_own_f
     assert (await desk.run("Three", plan=READ, conversation="talk")).tasks[0].value == [{"word": "new"}]
 
 
+async def test_a_turn_that_read_the_file_goes_with_its_bringer_and_not_the_other_way(desk, model):
+    model()
+    first = await attach(desk, "One", "mine.csv", b"word\nsalamander\n", "talk")
+    second, _ = [await desk.run(request, plan=READ, conversation="talk") for request in ("Two", "Three")]
+    desk.records.erase(second.run_id)
+    assert (await desk.run("Four", plan=READ, conversation="talk")).tasks[0].value == [{"word": "salamander"}]
+    desk.records.erase(first.run_id)
+    assert "salamander" not in stored()
+
+
 async def test_nothing_is_erased_while_a_run_that_quotes_it_waits(desk, model):
     model()
     first = await attach(desk, "About the heron", "mine.csv", b"word\nsalamander\n", "talk")
@@ -97,14 +107,17 @@ async def test_only_listed_caller_data_reaches_a_model_a_log_or_an_export(model,
     assert TOKEN not in str(endpoint.requests) + caplog.text + (tmp_path / "run.jsonl").read_text()
 
 
-async def test_an_exception_does_not_quote_caller_data():
+@pytest.mark.parametrize("error", [KeyError, CapabilityError])
+async def test_an_exception_does_not_quote_caller_data(error, monkeypatch):
+    monkeypatch.setenv("SESSION_TOKEN", TOKEN)
+
     @capability
     def look(context: Context) -> str:
-        raise KeyError(f"{context.caller['token']} of {context.tenant}")
+        raise error(f"{context.caller['token']} of {context.tenant}, {context.caller['token'] == TOKEN}")
 
     async with Orchestrator(capabilities=[look]) as desk:
         run = await desk.run("Go", plan=plan(direct("t", "look")), caller={"tenant": "acme", "token": TOKEN})
-    assert run.tasks[0].error == "look failed: KeyError: '[secret] of acme'"
+    assert "[secret] of acme, True" in run.tasks[0].error
 
 
 @pytest.mark.parametrize("change", ["private = NULL", "private = '[]'", "tenant = ''", "project = ''", "owner = ''"])

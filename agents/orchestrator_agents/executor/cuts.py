@@ -24,6 +24,12 @@ def cut_under(made: Json, work: Work, unseen: Collection[str]) -> Cut | None:
     return cuts[0] if is_passed_on else inherited(cuts)
 
 
+def refused_for_a_cut(work: Work) -> Cut | None:
+    """A side effect that was refused, and not made after all, leaves the task in part, whatever its answer says."""
+    latest = {called.call.action: called.call.cut for step in work.steps for called in step.calls}
+    return inherited(latest.values())
+
+
 def _unmended(made: Json, work: Work, unseen: Collection[str]) -> Iterator[Cut]:
     """A cut is mended by fetching the rest, or by a narrower look-up, if nothing is then taken from the part."""
     if work.document and DOCUMENT in unseen:
@@ -44,8 +50,10 @@ def _unmended(made: Json, work: Work, unseen: Collection[str]) -> Iterator[Cut]:
     for at, called in ((at, called) for at, called in enumerate(calls) if called.key in cuts):
         value, later = called.observation.value, {each.key for each in calls[at + 1 :]}
         again = [each for each in reads if each.key in later and _follows_up(called, each)]
-        if made in _values(*again) or any(_completes(called, each, called.key in unseen) for each in again):
+        if made in _values(*again) or _is_completed(called, calls[at + 1 :], again, called.key in unseen):
             continue
+        if quoted_sentences(called.observation):  # what a search had found stands, whichever page is read after it
+            again += [each for each in reads if each.call.action != called.call.action and _follows_up(called, each)]
         if not _is_narrower(again, value) or _draws_on(value, used, known | asked):
             yield cuts[called.key]
 
@@ -76,13 +84,22 @@ def _follows_up(first: Called, then: Called) -> bool:
     return not set(leaves(then.call.params)).isdisjoint(islice(leaves(seen.value), _CELLS_COMPARED))
 
 
-def _completes(first: Called, then: Called, is_unseen: bool) -> bool:
-    """It shows the same again, or gives the rest: further rows of the same columns."""
-    before, after = (each if isinstance(each, list) else [each] for each in _values(first, then))
-    if is_unseen or quoted_sentences(first.observation) or not (before and after):
-        return before == after
-    columns = [list(rows[0]) if isinstance(rows[0], dict) else type(rows[0]) for rows in (before, after)]
-    return first.call.action == then.call.action and columns[0] == columns[1] and after[0] not in before
+def _is_completed(first: Called, later: Sequence[Called], whole: Sequence[Called], is_unseen: bool) -> bool:
+    """A whole result shows the same again, or ends the further rows, which come to as many as the list has."""
+    rows, cut = first.observation.value, first.observation.cut
+    if is_unseen or quoted_sentences(first.observation) or not (cut and isinstance(rows, list) and rows):
+        return rows in _values(*whole)
+    for each in later:
+        more = each.observation.value
+        if each.call.action == first.call.action and isinstance(more, list) and more and more[0] not in rows:
+            rows = rows + more if _columns(more[0]) == _columns(rows[0]) else rows
+            if each in whole and rows[-1] is more[-1] and cut.total in (0, len(rows)):
+                return True
+    return False
+
+
+def _columns(row: Json) -> object:
+    return list(row) if isinstance(row, dict) else type(row)
 
 
 def _is_narrower(again: Sequence[Called], value: Json) -> bool:

@@ -1,7 +1,7 @@
 """How a task ends: the answer that a decision comes to, and what is wrong with it or missing from it."""
 
 from orchestrator_agents.asking import schemas
-from orchestrator_agents.executor.cuts import cut_under
+from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
 from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
 from orchestrator_agents.executor.guided.literals import Known
 from orchestrator_agents.executor.result import Finished, ResultCheck
@@ -32,7 +32,7 @@ async def end(
         seen = [called.observation.value for called in made]
         values = [value if sole(value) is None else sole(value) for value in seen]  # an empty cell is not "done"
         answer = values[0] if len(values) == 1 else values
-    cut = cut_under(answer, work, decision.unseen)
+    cut = cut_under(answer, work, decision.unseen) or refused_for_a_cut(work)
     doubts: list[str] = []
     marks: list[str] = []
     if decision.guided:

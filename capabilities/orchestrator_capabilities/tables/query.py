@@ -24,6 +24,7 @@ from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import CapabilityError, suggest
 
 MAX_SECONDS = 30.0
+_MAX_COUNTED = 20_000  # more than further queries could fetch
 MAX_ROWS = 1000
 MAX_CHARACTERS = 1_000_000
 # Other table functions read files, run SQL given as text or change settings.
@@ -39,7 +40,7 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
             query = _in_duckdbs_sql(cursor, query)
             _check(cursor, query)
             statement = parse(query)
-            rows, has_more = _fetch(cursor.execute(query))
+            rows, left_out = _fetch(cursor.execute(query))
     except duckdb.InterruptException:
         raise CapabilityError(f"The query took over {MAX_SECONDS:g} s. Check its joins, or filter more.") from None
     except (duckdb.OutOfMemoryException, RecursionError):
@@ -51,9 +52,9 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
         raise CapabilityError(one_line(" ".join(explanation), 700)) from None
     notes = _warnings(database, statement)
     cut = None
-    if has_more:
+    if left_out:
         notes.append(f"Only the first {len(rows):,} rows are given. Aggregate or filter to cover the rest.")
-        cut = Cut(reason=notes[-1], end_only=True)
+        cut = Cut(reason=notes[-1], end_only=True, total=len(rows) + left_out)
     read = _read(database, statement)
     doubted = list(doubts(statement.tree, {table.name.lower(): table for table in read})) if statement.tree else []
     if not rows or (len(rows) == 1 and not any(rows[0].values())):
@@ -108,7 +109,8 @@ def _interrupting(cursor: duckdb.DuckDBPyConnection, stop: threading.Event) -> I
         watcher.join()
 
 
-def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], bool]:
+def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], int]:
+    """The rows that fit, and about how many more there are."""
     taken: set[str] = set()
     names = [unused(column[0].replace("count_star()", "count"), taken) for column in result.description]
     rows: list[dict[str, Json]] = []
@@ -118,11 +120,11 @@ def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], bo
         if size > MAX_CHARACTERS and not rows:
             raise CapabilityError("One row of the result is too large. Select fewer or shorter values.")
         if size > MAX_CHARACTERS or len(rows) == MAX_ROWS:
-            return rows, True
+            return rows, 1 + len(result.fetchmany(_MAX_COUNTED))
         # A float's last digits are noise from its arithmetic.
         cells = (float(f"{cell:.15g}") if isinstance(cell, float) else cell for cell in row)
         rows.append(dict(zip(names, map(plain, cells), strict=True)))
-    return rows, False
+    return rows, 0
 
 
 def _read(database: TableDatabase, statement: Statement) -> list[Table]:
