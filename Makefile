@@ -24,8 +24,9 @@ bytecode: install
 test: bytecode
 	$(PYTEST)
 
+# Of the tests that `test` runs, only those whose outcome storage can change are repeated on PostgreSQL.
 test-cluster: bytecode
-	$(PYTEST) --cluster tests/journal tests/engine tests/cluster
+	$(PYTEST) --cluster tests/cluster tests/journal tests/engine/test_crashes.py tests/engine/test_people.py
 
 lint: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[lint]'

@@ -5,12 +5,22 @@ import pytest
 from tests import servers, serving
 
 
-@pytest.fixture
-def temporal(monkeypatch, isolated):
+@pytest.fixture(scope="session")
+def shared_temporal():
     with servers.Temporal() as server:
-        monkeypatch.setenv("ORCHESTRATOR_TEMPORAL_ADDRESS", server.address)
-        monkeypatch.setenv("TEMPORAL_NAMESPACE", server.NAMESPACE)
         yield server
+
+
+@pytest.fixture
+def temporal(shared_temporal, monkeypatch, isolated, tmp_path):
+    """Each test has a task queue of its own."""
+    if shared_temporal.process.poll() is not None:  # a test failed while it had it down
+        shared_temporal.start()
+    shared_temporal.queue = tmp_path.name
+    monkeypatch.setenv("ORCHESTRATOR_TEMPORAL_ADDRESS", shared_temporal.address)
+    monkeypatch.setenv("ORCHESTRATOR_TEMPORAL_TASK_QUEUE", shared_temporal.queue)
+    monkeypatch.setenv("TEMPORAL_NAMESPACE", shared_temporal.NAMESPACE)
+    return shared_temporal
 
 
 @pytest.fixture

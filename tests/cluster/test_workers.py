@@ -19,7 +19,8 @@ def test_any_server_streams_and_answers_a_run_that_holds_no_worker_while_it_wait
     workers(1, "--concurrency", 1)
     waiting, unwanted = submit(one, PAY), submit(one, PAY)
     assert submit(other, SUM)["status"] == "completed"
-    wait_for(lambda: "Total: 0" in temporal.ask("workflow", "count", "-q", "ExecutionStatus='Running'").stdout)
+    running = f"ExecutionStatus='Running' AND TaskQueue='{temporal.queue}'"
+    wait_for(lambda: "Total: 0" in temporal.ask("workflow", "count", "-q", running).stdout)
     with other.stream("GET", f"/v1/runs/{waiting['run_id']}/events") as response:
         assert one.post(f"/v1/inbox/{waiting['pending'][0]['id']}/approve").status_code == 202
         assert list(events(response))[-1]["payload"]["status"] == "completed"
@@ -51,7 +52,7 @@ def test_uploads_reach_a_worker_and_nothing_but_the_id_reaches_temporal(model, t
     (tmp_path / "away.toml").rename("orchestrator.toml")
     assert http.get(f"/v1/runs/{run_id}?wait=60").json()["tasks"][0]["value"] == [{"name": "zebra"}]
 
-    history = temporal.ask("workflow", "show", "-w", f"orchestrator/{run_id}", "-o", "json").stdout
+    history = temporal.ask("workflow", "show", "-w", f"{temporal.queue}/{run_id}", "-o", "json").stdout
     assert {base64.b64decode(data) for data in re.findall(r'"data": "(.+?)"', history)} == {f'"{run_id}"'.encode()}
     assert ("zebra" in history, "orchestrator.toml" in history) == (False, False)
 

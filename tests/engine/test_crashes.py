@@ -61,13 +61,12 @@ async def test_a_crash_at_every_commit_in_turn(model, tmp_path, monkeypatch, lan
 async def test_kill_9_at_random_moments(model, tmp_path):
     endpoint = model(handler=payroll.script())
     _, whole, _ = kill_payroll(tmp_path / "whole", None)
-    chance, outcomes = random.Random(4), Counter()
-    for number in range(15):
-        folder = tmp_path / f"kill{number}"
-        run_id, _, killed = kill_payroll(folder, chance.uniform(0, whole))
-        outcomes[killed] += 1
+    chance, folders = random.Random(4), [tmp_path / f"kill{number}" for number in range(15)]
+    # All are killed first, so that on PostgreSQL their leases run out together.
+    kills = [kill_payroll(folder, chance.uniform(0, whole)) for folder in folders]
+    for folder, (run_id, _, _) in zip(folders, kills, strict=True):
         await payroll.resume_and_check(run_id, folder, endpoint)
-    assert outcomes[True]
+    assert any(killed for _, _, killed in kills)
 
 
 @pytest.fixture
