@@ -1,7 +1,7 @@
 """How a task ends: the answer that a decision comes to, and what is wrong with it or missing from it."""
 
 from orchestrator_agents.asking import schemas
-from orchestrator_agents.executor.cuts import cut_under
+from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
 from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
 from orchestrator_agents.executor.guided.literals import Known
 from orchestrator_agents.executor.result import Finished, ResultCheck
@@ -34,7 +34,7 @@ async def end(
         # An empty cell is not "done".
         values = [value if wants_a_list or sole(value) is None else sole(value) for value in seen]
         answer = values[0] if len(values) == 1 else values
-    cut = cut_under(answer, work, decision.unseen)
+    cut = cut_under(answer, work, decision.unseen) or refused_for_a_cut(work)
     doubts: list[str] = []
     marks: list[str] = []
     if decision.guided:
