@@ -1,27 +1,34 @@
 """Find the figures in a text, and tell whether one stands for another."""
 
 import re
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, replace
+from decimal import Context, Decimal
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
+from orchestrator_contracts.numerals import CHINESE, number_words
+from orchestrator_contracts.spellings import CURRENCIES, MONTHS, SCALES, unit_names
+
+_MONTH, _SCALE, _MONEY, _PER_CENT = (
+    "(?i:{})(?:(?<![A-Za-zÀ-ÿ])|(?![A-Za-zÀ-ÿ]))".format("|".join(map(re.escape, sorted(words, key=len, reverse=True))))
+    for words in (MONTHS, SCALES, CURRENCIES, {"%", "％", "per cent", *unit_names("concentr-percent")})
+)
+_SIGN = "(?i:{})".format("|".join(re.escape(word) for word in sorted(CURRENCIES, reverse=True) if len(word) < 4))
+_NUMERAL, _DIGITS = rf"[\d{CHINESE[:12]}]", str.maketrans(CHINESE[:11], "00123456789")
 _FIGURE = re.compile(
-    rf"""(?i:\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?P<month>{_MONTH})
-    | (?P<month_first>{_MONTH})\ (?P<day_second>\d\d?)(?:st|nd|rd|th)?)(?:,?\ (?P<year>\d{{4}}))?\b(?![.,]\d))"""
-    r"""| (?P<date>(?<![\dA-Za-z])\d{4}-\d\d-\d\d(?!\d))
-    | (?:\b(?:USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|Rs\.?)|(?<![A-Za-z_\d.]))(?P<sign>(?<![\w)%-])[-−](?=[$€£¥]?\d)[$€£¥]?)?
-      (?P<digits>\d{1,3}(?:,\d{3})+(?![\d])(?:\.\d+)?|\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?|\.\d+)
-      (?P<unit>\s?(?:%|％|percent\b|per\ cent\b)|\s?(?:thousand|million|billion|万|亿)(?![a-z])|[kM]\b)?""",
+    rf"""\b(?:(?P<day>\d\d?)(?:st|nd|rd|th|er|\.|º)?\ (?:de\ |of\ )?(?P<month>{_MONTH})
+      | (?=\w+\ \d)(?P<month_first>{_MONTH})\ \d\d?(?:st|nd|rd|th)?)(?:[.,]?\ (?:de\ )?(?P<year>\d{{4}}))?\b(?![.,]\d)
+    | (?<![\dA-Za-z])(?:\d{{4}}(?:-\d\d-\d\d|[/.]\d\d?[/.]\d\d?)|\d\d?[-./]\d\d?[-./][12]\d{{3}})(?!\d)
+    | (?:{_NUMERAL}{{4}}\ ?年\ ?)?{_NUMERAL}{{1,2}}\ ?月\ ?(?:{_NUMERAL}{{1,3}}\ ?[日号號]|\d\d?$)
+    | (?P<minus>(?<![A-Za-zÀ-ÿ_\d)%.-])(?<!\d[^\s,;:=(，])[-−–－])?
+      (?:(?=\D{{1,4}}\d)(?<![A-Za-z\d])(?P<before>{_SIGN}|百分之)\ ?(?P<late_minus>[-−])?|(?<![A-Za-z_\d.]))
+      (?P<digits>(?P<english>(?!0,)\d{{1,3}}(?:,\d\d)?(?:,\d{{3}})+(?!\d)(?:\.\d+)?)
+      | (?!0)\d{{1,3}}(?:(?:[\ \xa0\u202f'’]\d{{3}})+(?:[.,]\d+)?|(?:\.\d{{3}})+(?:,\d+|\.\d{{3}}))(?![.,]?\d)
+      | (?<!\d,)(?<!\[)\d+,\d+(?![.,]?\d) | \d+(?:\.\d+)?(?:[eE][-+]?\d{{1,3}})? | \.\d+)
+      (?:[^\S\n]?(?P<percent>{_PER_CENT}) | (?P<gap>[^\S\n])?(?P<scale>{_SCALE}))?
+      (?=(?(scale)\.?)[^\S\n]?(?:de\ |d['’])?(?!{_SIGN}\ ?\d)(?P<after>{_MONEY})|)""",
     re.VERBOSE,
 )
-_SCALES = {"thousand": 3, "k": 3, "million": 6, "M": 6, "billion": 9, "万": 4, "亿": 8}
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: n for n, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
-_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_WORDS |= {"twice": 2, "double": 2, "half": 2, "triple": 3, "third": 3, "quarter": 4, "dozen": 12, "hundred": 100}
-_WORD = re.compile(rf"\b(?:({_TENS.replace(' ', '|')})-)?({'|'.join(_WORDS)})\b", re.IGNORECASE)
+_EXACT = Context(prec=400)
+_MULTIPLES = {"twice": 2, "double": 2, "half": 2, "triple": 3, "third": 3, "quarter": 4, "dozen": 12}
 
 
 @dataclass(frozen=True)
@@ -29,20 +36,33 @@ class Figure:
     text: str
     value: Decimal | str
     """A number, at the precision shown; or an ISO date."""
-    percent: bool = False
+    units: frozenset[str] = frozenset()
+    """The currencies that it may be in, or % for a percentage."""
+    others: tuple[Decimal | str, ...] = ()
+    """What else it may mean: 1.250 is 1250 in German, and 5m may be metres."""
+    may_be_ratio: bool = False
 
-    def stands_for(self, other: "Figure") -> bool:
-        """Whether this is `other`, rounded to the precision shown. 12% stands for 0.12, and 0.12 for 12%."""
+    @property
+    def percent(self) -> bool:
+        return "%" in self.units
+
+    def readings(self) -> list["Figure"]:
+        return [self, *(replace(self, value=value) for value in self.others)]
+
+    def stands_for(self, other: "Figure", strictly: bool = False) -> bool:
+        """Whether this is `other`, rounded to the precision shown. 12% stands for 0.12, and 0.12 for 12%.
+
+        Strictly, it also has the same sign, and no other unit.
+        """
         if isinstance(other.value, str):
             return other.value.endswith(self.value) if isinstance(self.value, str) else self.text == other.value[:4]
-        if isinstance(self.value, str):
+        if isinstance(self.value, str) or (strictly and self.units and other.units and not self.units & other.units):
             return False
-        readings = [other.value]
-        if self.percent != other.percent:
-            readings.append(other.value * 100 if self.percent else other.value / 100)
+        values = [other.value]
+        if self.percent != other.percent and (other.percent or other.may_be_ratio or not strictly):
+            values.append(other.value * 100 if self.percent else other.value / 100)
         half_step = Decimal(5).scaleb(int(self.value.as_tuple().exponent) - 1)
-        # "Fell by 5" may show -5, but -5 can't show 5.
-        return any(abs((r if self.value < 0 else abs(r)) - self.value) <= half_step for r in readings)
+        return any(abs((v if strictly or self.value < 0 else abs(v)) - self.value) <= half_step for v in values)
 
 
 def figures(text: str, yearless: bool = False) -> list[Figure]:
@@ -50,30 +70,54 @@ def figures(text: str, yearless: bool = False) -> list[Figure]:
 
     With `yearless`, "March 15" is a date too, written -03-15.
     """
-    found = []
-    for match in _FIGURE.finditer(text):
-        if day := match["day"] or match["day_second"]:
-            is_date = match["year"] or (yearless and match[0] != match[0].lower())  # "5 may be late" is none
-            found.append(Figure(match[0], _iso_date(match, int(day))) if is_date else Figure(day, Decimal(day)))
-            continue
-        if match["date"]:
-            found.append(Figure(match[0], match["date"]))
-            continue
-        unit = (match["unit"] or "").strip()
-        value = Decimal(("-" if match["sign"] else "") + match["digits"].replace(",", ""))
-        scaled = value.scaleb(_SCALES[unit]) if unit in _SCALES else value
-        found.append(Figure(match[0], scaled, percent=bool(unit) and unit not in _SCALES))
+    matches = _FIGURE.finditer(text)
+    return [figure for match in matches for figure in ([_number(match)] if match["digits"] else _date(match, yearless))]
+
+
+def _number(match: re.Match[str]) -> Figure:
+    digits, word, minus = match["digits"], match["scale"] or "", "-" if match["minus"] or match["late_minus"] else ""
+    start = match.start("minus" if match["minus"] else "late_minus" if minus else "digits")
+    unit = match["percent"] or match["before"] or match["after"]
+    units = frozenset(CURRENCIES.get(unit.lower(), "%") if unit else ())
+    # A line that is one number is a cell, which a program wrote.
+    is_cell = not (match.string[start - 1 : start] + match.string[match.end() : match.end() + 1]).strip("\n")
+    english, german = re.sub(r"[,\s'’]", "", digits), re.sub(r"[.\s'’]", "", digits).replace(",", ".")
+    spellings = [german if ("," in digits and not match["english"]) or digits.count(".") > 1 else english]
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits) and (units or not is_cell):
+        spellings.append(german)
+    powers = [SCALES.get(word.lower(), 0)]
+    if word.isascii() and 0 < len(word) < 3 and not units and (match["gap"] or word not in "kKM"):
+        powers.insert(0, 0)  # metres, tonnes or a seat
+    value, *others = (Decimal(minus + each).scaleb(n, _EXACT) for each in spellings for n in powers)
+    may_be_ratio = not units and value.copy_abs() < 2 and (is_cell or not digits.isdigit())
+    return Figure(match.string[start : match.end()], value, units, tuple(others), may_be_ratio)
+
+
+def _date(match: re.Match[str], yearless: bool) -> list[Figure]:
+    written = re.sub(r"(\d?)十(\d?)", lambda ten: f"{ten[1] or 1}{ten[2] or 0}", match[0].translate(_DIGITS))
+    numbers: list[str | int] = re.findall(r"\d+", written)
+    if name := match["month"] or match["month_first"]:
+        numbers = [match["year"] or 0, MONTHS.get(name.lower(), 0), numbers[0]]
+    year, month, day = map(int, [0, *numbers][-3:])
+    orders = [(year, month, day)]
+    if day > 999:  # The year is last, and only dots say that the day is first.
+        orders = [(day, month, year), (day, year, month)][: 1 if "." in match[0] else 2]
+    dates = [f"{y or ''}-{m:02}-{d:02}" for y, m, d in dict.fromkeys(orders) if m <= 12 or len(orders) == 1]
+    if dates and (year or (yearless and not match[0].islower())):
+        return [Figure(match[0], dates[0], others=tuple(dates[1:]))]
+    # "5 may be late" is no date, but "5 mai" is.
+    return [Figure(n, Decimal(n), others=tuple(dates)) for n in re.findall(r"\d+", written)]
+
+
+def spelled_figures(text: str, certain: bool = False) -> list[Figure]:
+    """Numbers in words. With `certain`, not those that may be other words: "one of", "due", "per cent", "万一"."""
+    rest = _FIGURE.sub("|", text if certain else f"{text}\n{text.replace('-', ' ')}")
+    words = () if certain else re.findall("[a-z]+", text.lower())
+    found = [Figure(word, Decimal(_MULTIPLES[word])) for word in words if word in _MULTIPLES]
+    for start, end, value in number_words(rest):
+        said, lead = rest[start:end], "百分之" * rest.endswith("百分之", 0, start)
+        units = figures(f"{lead}0{rest[end : end + 30]}")[0].units
+        is_vague = value == 1 or said.lower() in SCALES or re.match("(?i)[百千万]|hundred|c[ie]*nto?$", said)
+        if not certain or (not is_vague and (units or value > 12 or said == text.strip(" .。"))):
+            found.append(Figure(said, Decimal(value).normalize() if value > 999 else Decimal(value), units))
     return found
-
-
-def _iso_date(match: re.Match[str], day: int) -> str:
-    month = 1 + _MONTHS[: _MONTHS.find((match["month"] or match["month_first"]).lower())].count(" ")
-    return f"{match['year'] or ''}-{month:02}-{day:02}"
-
-
-def spelled_figures(text: str) -> list[Figure]:
-    """Small numbers written in English words, which can be a figure's source."""
-    return [
-        Figure(match[0], Decimal(_WORDS.get((match[1] or "").lower(), 0) + _WORDS.get(match[2].casefold(), 0)))
-        for match in _WORD.finditer(text)
-    ]

@@ -100,7 +100,7 @@ def _operands(call: Call, manual: Manual) -> list[str]:
         and "enum" not in (spec := properties.get(name, {}))
         and value != spec.get("default")
     ]
-    return [figure.text for figure in figures(" ".join(map(str, chosen)))]
+    return [figure.text for figure in figures("\n".join(map(str, chosen)))]
 
 
 def _missing(manual: Manual, params: dict[str, Any]) -> dict[str, str]:

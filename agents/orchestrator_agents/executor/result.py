@@ -56,7 +56,7 @@ class ResultCheck:
         return (
             f"You answered {one_line(to_text(answer))}, but these figures have no source: "
             f"{one_line(', '.join(finished.grounding.unsupported))}. Get them from a capability, using only figures "
-            "that have a source, or leave them out."
+            "that have a source, or leave them out. Keep each one's minus sign, scale and unit."
         )
 
     async def _review(self, step: Place, checked: Validation) -> Finished | Halt:

@@ -8,25 +8,21 @@ from orchestrator_agents.grounding.facts import MAX_CLAIMS, Fact, leaves, quoted
 from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
-from orchestrator_contracts.calls import Source
-from orchestrator_contracts.figures import Figure, figures
+from orchestrator_contracts.calls import Observation, Source
+from orchestrator_contracts.figures import Figure, figures, spelled_figures
 from orchestrator_contracts.people import Answer
 from orchestrator_contracts.results import Claim, Grounding, TaskResult
+from orchestrator_contracts.spellings import unit_names
 
 _MAX_CITED = 4
 _LIST_NUMBER = re.compile(r"^[ \t]*(\d{1,2})[.)](?=\s+[^\W\d])", re.MULTILINE)
-_CITATION = re.compile(r"\blines? \d+(?:[-–]\d+)?|(?<=[\w.] )\[\d\]|(?<=[\w.])\[\d\]")
+_CITATION = re.compile(r"\blines? \d+(?:[-–]\d+)?|(?<=[\w.] )\[\d\]|(?<=[\w.])\[\d\]|\d\d?月(?! ?\d)")
+_DENIAL = re.compile(r"Denied by (.+?): (.+)", re.DOTALL)
 _UNIT_FACTORS = {
-    "second": (60, 1000, 3600),
-    "minut": (60,),
-    "hour": (24, 60, 3600),
-    "day": (7, 24, 365),
-    "week": (7, 52),
-    "month": (12,),
-    "year": (12, 52, 365),
-    "annual": (12,),
-    "kg": (1000,),
-    "km": (1000,),
+    (24, 60, 1000, 3600): unit_names("duration-second", "duration-minute", "duration-hour"),
+    (7, 24, 52, 365): unit_names("duration-day", "duration-week"),
+    (12, 52, 365): unit_names("duration-month", "duration-year"),
+    (1000,): {"kg", "km", *unit_names("mass-kilogram", "length-kilometer")},
 }
 
 
@@ -41,6 +37,7 @@ class Evidence:
     """All that one task may take figures from."""
 
     def __init__(self, goal: str, given: Iterable[Fact]) -> None:
+        self._goal_text = goal[:5_000]
         self._goal = set(terms(goal[:5_000]))
         self._facts = list(given)
 
@@ -48,18 +45,22 @@ class Evidence:
         return [fact.text for fact in self._facts]
 
     def add_answer(self, answer: Answer, key: str) -> None:
-        self._facts.append(Fact(answer.value, key, [Source(name="person", place=answer.by)]))
+        self._facts.append(Fact(answer.reason or answer.value, key, [Source(name="person", place=answer.by)]))
 
     def add_observation(self, called: Called) -> None:
         """A value counts only if the figures that produced it have sources: `calculate("1250")` launders nothing."""
         observation = called.observation
-        if observation.status != "ok" or self._invented(observation.operands):
+        if observation.status == "denied" and (denial := _DENIAL.search(observation.error or "")):
+            self._facts.append(Fact(denial[2], called.key, [Source(name="person", place=denial[1])]))
+        if observation.status != "ok" or self._invented(observation):
             return
         if quotes := quoted_sentences(observation):
             self._facts += [Fact(quote.excerpt, called.key, [quote], observed=True, quoted=True) for quote in quotes]
+            titles = (([each.name, re.sub(r"(line|page) \d+$", "", each.place)], each) for each in observation.sources)
+            self._facts += [Fact("\n".join(title), called.key, [each], observed=True) for title, each in titles]
         else:
             sources = [*observation.sources, *self._quoted_for(observation.operands)]
-            self._facts.append(Fact(observation.value, called.key, sources, observed=True))
+            self._facts.append(Fact(observation.value, called.key, sources, observed=True, cut=observation.cut))
 
     def _quoted_for(self, operands: list[str]) -> Iterator[Source]:
         """The sentences that gave a call its figures, such as the rate in a calculation."""
@@ -77,7 +78,7 @@ class Evidence:
             key=lambda fact: (fact.value != answer, not fact.observed, -len(fact.words & wanted) * fact.quoted),
         )
         claimed = self._claimed(text, answer)
-        support = [(figure, next((fact for fact in facts if fact.holds(figure)), None)) for figure in claimed]
+        support = [(f, next((fact for fact in facts if fact.supports(f, claimed)), None)) for f in claimed]
         cited = [fact for _, fact in support if fact]
         said = text.strip(" .").casefold()
         verbatim = [fact for fact in facts if said and fact.observed and said in fact.text.casefold()][:1]
@@ -102,7 +103,7 @@ class Evidence:
         quotes = quoted_sentences(observation)
         text = "\n".join([quote.excerpt for quote in quotes] or leaves(observation.value))
         stated = list(dict.fromkeys(figure.text for figure in figures(text)))
-        if stated and self._invented(observation.operands):
+        if stated and self._invented(observation):
             return Grounding(grounded=False, figures=[Claim(text=figure) for figure in stated])
         cited = {figure.text: quote for quote in reversed(quotes) for figure in figures(quote.excerpt)}
         return Grounding(
@@ -130,22 +131,25 @@ class Evidence:
             if _LIST_NUMBER.findall(text)[:1] == ["1"]:
                 text = _LIST_NUMBER.sub(" ", text)
             text = _CITATION.sub(" ", text)
-        return list(dict.fromkeys(figures(text, yearless=True)))
+        return list(dict.fromkeys(figures(text, yearless=True) + spelled_figures(text[:50_000], certain=True)))
 
-    def _invented(self, operands: list[str]) -> bool:
-        used = [figure for operand in operands for figure in figures(operand)]
+    def _invented(self, observation: Observation) -> bool:
+        used = [figure for operand in observation.operands for figure in figures(operand)]
         loose = [figure for figure in used if not self._has_source(figure)]
-        if len(loose) == len(used):
+        if len(loose) == len(used) and not any(source.place for source in observation.sources):
             return bool(loose)
-        # Beside figures with a source, a formula may hold constants: for percentages, a mean, or the goal's units.
-        constants = {
-            0,
-            1,
-            100,
-            len(used) - len(loose),
-            *(n for unit in self._goal for n in _UNIT_FACTORS.get(unit, ())),
-        }
-        return any(figure.percent or figure.value not in constants for figure in loose)
+        # Beside a table, a formula may convert units. Beside figures with a source, it may take a percentage or a mean.
+        constants = {0, 1, 100, len(used) - len(loose)} if len(loose) < len(used) else set()
+        return any(f.percent or not (f.value in constants or self._converts(f, observation)) for f in loose)
+
+    def _converts(self, factor: Figure, observation: Observation) -> bool:
+        """A unit that the goal or the call names, as in `sum(minutes) / 60`. `year(day)` names none."""
+        if Fact(observation.value, "", []).holds(factor):  # as `SELECT 60` gives it back
+            return False
+        text = re.sub(r"\b\w+\(", " ", " ".join([self._goal_text, *(each.excerpt for each in observation.sources)]))
+        names = [name for factors, names in _UNIT_FACTORS.items() if factor.value in factors for name in names]
+        words = set(terms(text))
+        return any(words.intersection(terms(name)[-1:]) or (not name.isascii() and name in text) for name in names)
 
     def _has_source(self, operand: Figure) -> bool:
         readings = [operand]

@@ -10,6 +10,7 @@ from orchestrator_capabilities.text.sentences import sentences
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Observation, Source
+from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.figures import Figure, figures, spelled_figures
 from orchestrator_contracts.rendering import render
 from orchestrator_contracts.results import TaskResult
@@ -30,6 +31,7 @@ class Fact:
     quoted: bool = False
     result: TaskResult | None = None
     """The earlier task that it is from. Only what was traced there counts here."""
+    cut: Cut | None = None
 
     @cached_property
     def text(self) -> str:
@@ -41,38 +43,44 @@ class Fact:
 
     @cached_property
     def figures(self) -> list[Figure]:
-        stated, spelled = figures(self.text), spelled_figures(self.text)
+        stated, spelled = figures(self.text), spelled_figures(self.text[:50_000])
         if self.result:
             listed = {claim.text: bool(claim.evidence) for claim in self.result.figures}
             stated = [figure for figure in stated if listed.get(figure.text, len(listed) >= MAX_CLAIMS)]
             cited = " ".join(source.excerpt for source in self.sources).casefold()
-            spelled = [figure for figure in spelled if figure.text.casefold() in cited]
-        counted = figures(str(len(self.value))) if isinstance(self.value, list) and len(self.value) > 1 else []
-        return stated + counted + spelled
+            spelled = [figure for figure in spelled if listed.get(figure.text, figure.text.casefold() in cited)]
+        rows = len(self.value) if isinstance(self.value, list) and not (self.result or self).cut else 0
+        return stated + (figures(str(rows)) if rows > 1 else []) + spelled
 
-    def holds(self, claim: Figure) -> bool:
+    def supports(self, claim: Figure, claims: Sequence[Figure]) -> bool:
+        """One of an answer's claims. It may drop a minus sign only if another one shows it."""
+        # A cut list's length counts nothing, even if a row has it for an id. Only a listing of the rows may show it.
+        if (self.result or self).cut and isinstance(self.value, list) and len(claims) < len(self.value) == claim.value:
+            return False
+        signed = (each for each in claims if isinstance(each.value, Decimal) and -each.value == claim.value)
+        return self.holds(claim, True) or (self.holds(claim) and any(self.holds(each, True) for each in signed))
+
+    def holds(self, claim: Figure, strictly: bool = False) -> bool:
+        return any(each.stands_for(near, strictly) for each in claim.readings() for near in self._near(each))
+
+    def _near(self, claim: Figure) -> Iterator[Figure]:
         """Only the figures nearest the claim are compared, since a table may hold a hundred thousand."""
-        if isinstance(claim.value, str):
-            return any(claim.stands_for(date) for date in self._dates.get(claim.value[-5:], ()))
-        near = list(self._dates.get(claim.text, ()))
-        for target in (sign * claim.value * scale for sign in (1, -1) for scale in (1, 100, Decimal("0.01"))):
-            index = bisect_left(self._numbers, target, key=lambda figure: Decimal(figure.value))
-            near += self._numbers[max(index - 2, 0) : index + 2]
-        return any(claim.stands_for(figure) for figure in near)
+        yield from self._dates.get(claim.value if isinstance(claim.value, str) else claim.text, ())
+        for scale in () if isinstance(claim.value, str) else (1, 100, Decimal("0.01")):
+            for target in (claim.value * scale, -claim.value * scale):
+                index = bisect_left(self._numbers, target, key=lambda figure: Decimal(figure.value))
+                yield from self._numbers[max(index - 6, 0) : index + 6]
 
     @cached_property
     def _numbers(self) -> list[Figure]:
-        distinct = {(f.value, f.percent): f for f in self.figures if not isinstance(f.value, str)}
-        return [distinct[key] for key in sorted(distinct)]
+        numbers = (f for each in self.figures for f in each.readings() if not isinstance(f.value, str))
+        return sorted({(f.value, f.units, f.may_be_ratio): f for f in numbers}.values(), key=lambda f: f.value)
 
     @cached_property
     def _dates(self) -> dict[str, list[Figure]]:
-        """By month and day; and one for each year."""
-        found: dict[str, list[Figure]] = {}
-        for value, figure in {f.value: f for f in self.figures if isinstance(f.value, str)}.items():
-            found.setdefault(value[-5:], []).append(figure)
-            found[value[:4]] = [figure]
-        return found
+        """By each way to name one: whole, without its year, and by its year."""
+        dates = {f.value: f for each in self.figures for f in each.readings() if isinstance(f.value, str)}
+        return {name: [figure] for day, figure in dates.items() for name in (day, day[-6:], day[:4])}
 
 
 def quoted_sentences(observation: Observation) -> list[Source]:

@@ -58,7 +58,7 @@ def _as_operand(_before: str, text: str) -> str:
     """The one figure in an earlier task's text, in parentheses, so that it can't join or reorder what is around it."""
     found = figures(_MIDNIGHT.sub("", text))
     # A JSON list such as [1,250] would pass for one number.
-    if len(found) != 1 or text.startswith(("[", "{")):
+    if len(found) != 1 or text.startswith(("[", "{")) or (isinstance(found[0].value, str) and found[0].others):
         raise CapabilityError(f"An operand must be one number or date, not '{one_line(text, 80)}'. Refer to one value.")
     value = found[0].value
     return f"({value})" if isinstance(value, str) else f"({value:f}{'%' * found[0].percent})"

@@ -12,7 +12,8 @@ from orchestrator_capabilities.capability import Capability, Context, Normaliser
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.errors import InputError, suggest
-from orchestrator_contracts.figures import figures, spelled_figures
+from orchestrator_contracts.figures import figures
+from orchestrator_contracts.numerals import CHINESE, number_words
 
 # Longer ones first, so that "the day before yesterday" is not found as "yesterday".
 RELATIVE_DAYS = {
@@ -20,19 +21,12 @@ RELATIVE_DAYS = {
     **{"前天": -2, "昨天": -1, "昨日": -1, "今天": 0, "今日": 0, "明天": 1, "明日": 1, "后天": 2},
 }
 _DAYS_AGO = re.compile(r"(\d{1,4}) ?(?:days? ago|天前)")
-_CHINESE_DATE = re.compile(r"(\d{4})[年/](\d\d?)[月/](\d\d?)[日号]?")
-_CHINESE_DIGITS = "零一二三四五六七八九"
-_FULL_WIDTH = str.maketrans("０１２３４５６７８９", "0123456789")
 _LABEL = re.compile(
-    r"(?:[a-z]+ ){0,3}(?:no\.? ?|# ?)?(?P<digits>[0-9]+)"
-    r"|(?:(?:[a-z]+ ){0,2}(?:number|no\.) |(?!the |that |this |which |another )[a-z]+ )?"
-    r"(?P<word>one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
-    rf"|[^\W\d{_CHINESE_DIGITS}十百千万两]{{0,4}}(?P<chinese>[0-9]+|[{_CHINESE_DIGITS}十]+)号[^\W\d{_CHINESE_DIGITS}十]{{0,4}}"
-    rf"|(?P<alone>[{_CHINESE_DIGITS}十]+)"
+    rf"(?:[a-z]+ ){{0,3}}(?:no\.? ?|# ?)?([0-9]+)|([{CHINESE}]+)"
+    r"|(?:(?:[a-z]+ ){0,2}(?:number|no\.) |(?!the |that |this |which |another )[a-z]+ )?([a-zà-ÿ]+)"
+    rf"|[^\W\d{CHINESE}]{{0,4}}([0-9]+|[{CHINESE}]+)号[^\W\d{CHINESE}]{{0,4}}"
 )
-_QUALIFIED = re.compile(
-    r"\b(?:or|and|to|not|minus|negative|about|over|under|than|before|after|last|next|\w+ty)\b|[负或和]"
-)
+_QUALIFIED = re.compile(r"\b(?:or|and|to|not|minus|negative|about|over|under|than|before|after|last|next)\b|[负或和]")
 
 
 def normalised(capability: Capability, params: JsonObject, context: Context) -> JsonObject:
@@ -65,31 +59,18 @@ def _to_date(value: Any, context: Context) -> Any:
     ago = _DAYS_AGO.fullmatch(text)
     if ago or text in RELATIVE_DAYS:
         return (context.now.date() + timedelta(days=-int(ago[1]) if ago else RELATIVE_DAYS[text])).isoformat()
-    if written := _CHINESE_DATE.fullmatch(text):
-        return "{:04}-{:02}-{:02}".format(*map(int, written.groups()))
-    found = figures(text)
-    return found[0].value if len(found) == 1 and found[0].text == text and isinstance(found[0].value, str) else value
+    dates = [each.value for each in figures(text) if each.text == text and not each.others]
+    return dates[0] if dates and isinstance(dates[0], str) else value
 
 
 def _to_number(value: Any, context: Context) -> Any:
     """The whole number in a label, as in "furnace no. 1", "number one" or "一号炉". All else is left as it is."""
-    text = str(value).translate(_FULL_WIDTH).strip().lower()
+    text = re.sub(r"\d", lambda digit: str(int(digit[0])), str(value)).strip().lower()  # full-width digits too
     if isinstance(value, str) and not _QUALIFIED.search(text) and (label := _LABEL.fullmatch(text)):
-        if label["digits"]:
-            return label["digits"]
-        spelled = spelled_figures(label["word"] or "")
-        return (str(spelled[0].value) if spelled else _chinese(label["chinese"] or label["alone"])) or value
+        written = label[label.lastindex or 0]
+        spelled = [str(n) for start, end, n in number_words(text) if text[start:end] == written and n < 100]
+        return written if written.isdigit() else next(iter(spelled), value)
     return value
-
-
-def _chinese(numeral: str) -> str:
-    """Up to 99; beyond that, nothing."""
-    if numeral.isascii():
-        return numeral
-    if not re.fullmatch(f"[{_CHINESE_DIGITS}]|[{_CHINESE_DIGITS[1:]}]?十[{_CHINESE_DIGITS[1:]}]?", numeral):
-        return ""
-    tens, ten, units = numeral.rpartition("十")
-    return str(10 * _CHINESE_DIGITS.find(tens or "一") * bool(ten) + _CHINESE_DIGITS.find(units or "零"))
 
 
 _BUILT_IN: dict[str, Normaliser] = {"number": _to_number, "date": _to_date}

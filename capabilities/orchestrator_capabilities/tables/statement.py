@@ -20,6 +20,7 @@ _CHOOSING = (
 _SHAPING = (
     *(exp.Round, exp.Trunc, exp.Substring, exp.Left, exp.Right, exp.SplitPart, exp.Nullif, exp.Lag, exp.Lead),
     *(exp.NthValue, exp.Quantile, exp.PercentileCont, exp.PercentileDisc, exp.RegexpExtract, exp.Bracket, exp.Window),
+    *(exp.TimeToStr, exp.StrToTime, exp.Pad, exp.ArgMax, exp.ArgMin, exp.RegexpLike),
 )
 _TEXTS = (exp.Literal, exp.RawString, exp.ByteString)
 
@@ -43,7 +44,7 @@ def parse(query: str) -> Statement:
     return Statement(
         tables=list(dict.fromkeys(_tables(tree, frozenset()))),
         columns=None if has_star else {column.name.lower() for column in tree.find_all(exp.Column)},
-        operands=list(dict.fromkeys(_operands(tree))),
+        operands=list(dict.fromkeys([*_operands(tree), *_labels(tree)])),
         filters=list(dict.fromkeys(_filters(tree))),
         tree=tree,
     )
@@ -76,6 +77,14 @@ def _operands(node: Node) -> Iterator[str]:
         yield from _operands(child)
 
 
+def _labels(tree: Node) -> Iterator[str]:
+    """Figures that it only names a column with. One that it picks rows by, such as a year, is the data's."""
+    picked = [each.name for each in tree.find_all(exp.Literal) if each.is_string or isinstance(each.parent, exp.EQ)]
+    for name in tree.find_all(exp.Identifier):
+        if name.name[:1].isdigit() and isinstance(name.parent, exp.Alias | exp.TableAlias | exp.PropertyEQ):
+            yield from (each.text for each in figures(name.name) if not any(each.text in text for text in picked))
+
+
 def _flowing(node: Node) -> list[Node]:
     """The parts of a node whose values can reach its own."""
     if isinstance(node, _CHOOSING):
@@ -86,14 +95,16 @@ def _flowing(node: Node) -> list[Node]:
         return [node.this]
     # A WITH clause is written first.
     parts = sorted(node.iter_expressions(), key=lambda part: not isinstance(part, exp.With))
-    # Idioms that bring in no figure: counting with CASE, zero for nothing, forcing a fraction, and a percentage.
-    if isinstance(node, exp.Case | exp.If):
-        return _except([part for part in parts if part is not node.this], 0, 1)
-    if isinstance(node, exp.Coalesce):
+    # Idioms that bring in no figure: counting, zero for nothing, a sign, a fraction, a percentage, and a change.
+    if isinstance(node, exp.Case | exp.If | exp.Sum):
+        return _except([part for part in parts if part is not node.this or isinstance(node, exp.Sum)], 0, 1, -1)
+    if isinstance(node, exp.Coalesce | exp.Greatest | exp.Least):
         return _except(parts, 0)
-    if isinstance(node, exp.Mul) and (node.parent_select or node).find(exp.Div):
-        return _except(parts, 1, 100) or parts
-    return _except(parts, 1) or parts if isinstance(node, exp.Mul) else parts
+    has_a_fraction = isinstance(node, exp.Binary) and (node.parent_select or node).find(exp.Div)
+    if isinstance(node, exp.Mul | exp.Div):
+        return _except(parts, 1, -1, *([100] if has_a_fraction else [])) or parts
+    is_a_rate = isinstance(node, exp.Add | exp.Sub) and (has_a_fraction or node.find_ancestor(exp.Mul))
+    return _except(parts, 1) or parts if is_a_rate else parts
 
 
 def _except(nodes: list[Node], *numbers: int) -> list[Node]:

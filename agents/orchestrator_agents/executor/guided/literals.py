@@ -2,7 +2,6 @@
 
 import calendar
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -31,13 +30,8 @@ class Known:
         self.said = set(terms("\n".join(texts)))
         """The terms of the request and of results, without what the model was only shown."""
         self._terms = self.said.union(*map(terms, shown))
-        numerals = (
-            f"{unicodedata.numeric(letter):g}"
-            for letter in set(self._text)
-            if letter.isnumeric() and not letter.isascii()
-        )
         # Not the instructions' number words: "make one call" gives no 1.
-        self._figures = figures(" ".join([*given, *numerals])) + spelled_figures(" ".join(texts))
+        self._figures = figures("\n".join(given)) + spelled_figures(" ".join(texts))
 
     def holds(self, text: str) -> bool:
         if date := _DATE.fullmatch(text):
