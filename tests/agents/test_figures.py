@@ -44,6 +44,8 @@ RIGHT = [
     ("2025-03-28", ["28. März 2025", "le 28 mars", "28 de marzo de 2025"]),
     ("2025-03-28", ["2025年3月28日", "二〇二五年三月二十八日", "2025年3月"]),
     ("Pay by March 15.", ["By 15 March", "3月15日", "On day 15"]),
+    ("Rope 2 150.00, sail 3 400 EUR; mast,12,30", ["2 at 150.00", "3 at 400", "12 at 30"]),
+    ("200 to 300 by 2025-09-21", ["between two hundred and three hundred", "Sept. 21, 2025", "200, twenty-first"]),
     ("三十天", ["30天", "thirty days"]),
     ("一万二千零五元", ["12,005"]),
     ("a thirty-day trial for two", ["30 days for 2"]),
@@ -150,6 +152,6 @@ async def test_a_denials_reason_is_a_persons_word(model, asks):
     ("text", "value"), [("1.234,50 €", 1234.5), ("28.03.2026", "2026-03-28"), ("01/02/2026", None)]
 )
 def test_an_operand_in_another_spelling_is_read_but_never_guessed(text, value):
-    tasks = plan(direct("a", "look"), direct("b", "calculate", expression="max(${a})"))
+    tasks = plan(direct("a", "look"), direct("b", "calculate", expression="(${a})"))
     run = orchestrator.run("Go", plan=tasks, capabilities=[capability(name="look")(lambda: text)])
     assert run.tasks[1].value == value

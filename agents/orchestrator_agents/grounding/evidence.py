@@ -37,8 +37,7 @@ class Evidence:
     """All that one task may take figures from."""
 
     def __init__(self, goal: str, given: Iterable[Fact]) -> None:
-        self._goal_text = goal[:5_000]
-        self._goal = set(terms(goal[:5_000]))
+        self._goal = goal[:5_000]
         self._facts = list(given)
 
     def texts(self) -> list[str]:
@@ -67,11 +66,11 @@ class Evidence:
         for figure in (figure for operand in operands for figure in figures(operand)):
             holding = [fact for fact in self._facts if fact.holds(figure)]
             if holding and all(fact.quoted for fact in holding):
-                yield from max(holding, key=lambda fact: len(fact.words & self._goal)).sources
+                yield from max(holding, key=lambda fact: len(fact.words & set(terms(self._goal)))).sources
 
     def trace(self, answer: Json) -> Grounding:
         text = "\n".join(leaves(answer))
-        wanted = self._goal | set(terms(text[:5_000]))
+        wanted = {*terms(self._goal), *terms(text[:5_000])}
         # Best first: the answer itself, then what this task observed, then the closest wording.
         facts = sorted(
             self._facts,
@@ -140,22 +139,20 @@ class Evidence:
             return bool(loose)
         # Beside a table, a formula may convert units. Beside figures with a source, it may take a percentage or a mean.
         constants = {0, 1, 100, len(used) - len(loose)} if len(loose) < len(used) else set()
-        return any(f.percent or not (f.value in constants or self._converts(f, observation)) for f in loose)
+        return any("%" in f.units or not (f.value in constants or self._converts(f, observation)) for f in loose)
 
     def _converts(self, factor: Figure, observation: Observation) -> bool:
         """A unit that the goal or the call names, as in `sum(minutes) / 60`. `year(day)` names none."""
-        if Fact(observation.value, "", []).holds(factor):  # as `SELECT 60` gives it back
-            return False
-        text = re.sub(r"\b\w+\(", " ", " ".join([self._goal_text, *(each.excerpt for each in observation.sources)]))
+        text = re.sub(r"\b\w+\(", " ", " ".join([self._goal, *(each.excerpt for each in observation.sources)]))
         names = [name for factors, names in _UNIT_FACTORS.items() if factor.value in factors for name in names]
         words = set(terms(text))
-        return any(words.intersection(terms(name)[-1:]) or (not name.isascii() and name in text) for name in names)
+        is_named = any(words.intersection(terms(name)[-1:]) or (not name.isascii() and name in text) for name in names)
+        return is_named and not Fact(observation.value, "", []).holds(factor)  # `SELECT 60` only gives it back
 
     def _has_source(self, operand: Figure) -> bool:
-        readings = [operand]
-        if isinstance(operand.value, Decimal) and 0 < operand.value < 2 and operand.value != 1:
-            readings.append(Figure(operand.text, abs(1 - operand.value)))  # 0.88 or 1.12, for a rate of 12%
-        return any(fact.holds(reading) for fact in self._facts for reading in readings)
+        is_a_rate = isinstance(operand.value, Decimal) and 0 < operand.value < 2 and operand.value != 1
+        rest = [Figure(operand.text, abs(1 - Decimal(operand.value)))] if is_a_rate else []  # 0.88 or 1.12, for 12%
+        return any(fact.holds(reading) for fact in self._facts for reading in (operand, *rest))
 
     def _rivals(self, cited: Fact) -> Iterator[str]:
         """Sentences of other files that say the same thing with another figure."""

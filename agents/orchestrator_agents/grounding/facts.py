@@ -1,5 +1,6 @@
 """What figures may be taken from: things that a person said, observations, and earlier results."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
@@ -44,6 +45,8 @@ class Fact:
     @cached_property
     def figures(self) -> list[Figure]:
         stated, spelled = figures(self.text), spelled_figures(self.text[:50_000])
+        # "2 150" is one number in French, and two in a table that a PDF has flattened.
+        stated += figures("\n".join(each.text.replace(" ", "\n") for each in stated if re.search(r"\d \d", each.text)))
         if self.result:
             listed = {claim.text: bool(claim.evidence) for claim in self.result.figures}
             stated = [figure for figure in stated if listed.get(figure.text, len(listed) >= MAX_CLAIMS)]
@@ -61,25 +64,24 @@ class Fact:
         return self.holds(claim, True) or (self.holds(claim) and any(self.holds(each, True) for each in signed))
 
     def holds(self, claim: Figure, strictly: bool = False) -> bool:
-        return any(each.stands_for(near, strictly) for each in claim.readings() for near in self._near(each))
+        return any(each.stands_for(near, strictly) for each in (claim, *claim.others) for near in self._near(each))
 
     def _near(self, claim: Figure) -> Iterator[Figure]:
         """Only the figures nearest the claim are compared, since a table may hold a hundred thousand."""
         yield from self._dates.get(claim.value if isinstance(claim.value, str) else claim.text, ())
-        for scale in () if isinstance(claim.value, str) else (1, 100, Decimal("0.01")):
-            for target in (claim.value * scale, -claim.value * scale):
-                index = bisect_left(self._numbers, target, key=lambda figure: Decimal(figure.value))
-                yield from self._numbers[max(index - 6, 0) : index + 6]
+        for scale in () if isinstance(claim.value, str) else (1, -1, 100, -100, Decimal("0.01"), Decimal("-0.01")):
+            index = bisect_left(self._numbers, Decimal(claim.value) * scale, key=lambda figure: Decimal(figure.value))
+            yield from self._numbers[max(index - 6, 0) : index + 6]
 
     @cached_property
     def _numbers(self) -> list[Figure]:
-        numbers = (f for each in self.figures for f in each.readings() if not isinstance(f.value, str))
+        numbers = (f for each in self.figures for f in (each, *each.others) if not isinstance(f.value, str))
         return sorted({(f.value, f.units, f.may_be_ratio): f for f in numbers}.values(), key=lambda f: f.value)
 
     @cached_property
     def _dates(self) -> dict[str, list[Figure]]:
         """By each way to name one: whole, without its year, and by its year."""
-        dates = {f.value: f for each in self.figures for f in each.readings() if isinstance(f.value, str)}
+        dates = {f.value: f for each in self.figures for f in (each, *each.others) if isinstance(f.value, str)}
         return {name: [figure] for day, figure in dates.items() for name in (day, day[-6:], day[:4])}
 
 

@@ -61,4 +61,4 @@ def _as_operand(_before: str, text: str) -> str:
     if len(found) != 1 or text.startswith(("[", "{")) or (isinstance(found[0].value, str) and found[0].others):
         raise CapabilityError(f"An operand must be one number or date, not '{one_line(text, 80)}'. Refer to one value.")
     value = found[0].value
-    return f"({value})" if isinstance(value, str) else f"({value:f}{'%' * found[0].percent})"
+    return f"({value})" if isinstance(value, str) else f"({value:f}{'%' * ('%' in found[0].units)})"
