@@ -22,6 +22,8 @@ from orchestrator_contracts.selection import Selection, SpecialistCard
 
 _MAX_CATEGORIES = 40
 _MAX_PICKS = 3
+_LISTING = "list_documents"
+"""The planner is always shown it, since a request for "every invoice" has none of its words."""
 
 
 async def classify_request(runtime: Runtime, place: Place, text: str) -> Selection:
@@ -31,22 +33,37 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
         if all(card.guided for card in models):  # its prompt has the request alone
-            return Selection(specialists=[], manuals=[], models=models)
-        ranked, direct = catalogue.rank_specialists(text), catalogue.rank_capabilities(text)
+            return Selection(specialists=[], manuals=[], models=models, indirect=catalogue.indirect)
+        ranked, usable = catalogue.rank_specialists(text), catalogue.rank_capabilities(text)
+        direct = [name for name in usable if name not in catalogue.indirect and name != _LISTING]
         # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
         ranked, direct = (sorted(names) if len(names) <= shown else names for names in (ranked, direct))
-        direct = direct[:shown]
+        direct = [_LISTING] * (_LISTING in usable) + direct[:shown]
+        kept = _keep(ranked, picked, shown)
         offered = ranked[:_MAX_CATEGORIES] if len(ranked) > shown else []
         return Selection(
-            specialists=[catalogue.specialists[name] for name in _keep(ranked, picked, shown)],
+            specialists=[catalogue.specialists[name] for name in kept],
             manuals=[catalogue.capabilities[name].manual for name in direct],
-            guides=guides(catalogue, direct, Focus(goal=text)),
+            guides=guides(catalogue, sorted(usable), Focus(goal=text, overview=True)),
             models=models,
             categories={name: one_line(catalogue.specialists[name].description, 150) for name in offered},
             classifiers=runtime.cards("classifier"),
+            others=[name for name in ranked if name not in kept],
+            indirect=catalogue.indirect,
         )
 
     return await _classify(runtime, place, text, select)
+
+
+async def show_more(runtime: Runtime, place: Place, selection: Selection, names: Sequence[str]) -> Selection:
+    """With the specialists that the planner asked for."""
+
+    async def select() -> Selection:
+        more = [card for name in names if (card := runtime.catalogue.specialists.get(name))]
+        others = [name for name in selection.others if name not in names]
+        return selection.model_copy(update={"specialists": [*selection.specialists, *more], "others": others})
+
+    return await runtime.journal.once(place.gets("selection", "classifier"), select)
 
 
 async def classify_task(

@@ -84,3 +84,5 @@ class Capability:
     """Given checked params, whether this call needs approval. It alone decides, in place of `manual.approval`."""
     unattended: bool = False
     """The configuration spares it the approval that a small model's side effects need."""
+    direct: bool | None = None
+    """Whether a planner may call it with no specialist. Unset, the catalogue decides."""

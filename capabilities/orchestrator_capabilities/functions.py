@@ -1,7 +1,7 @@
 """Turn a typed Python function into a capability."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial, update_wrapper
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_type_hints, overload
@@ -13,8 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from orchestrator_capabilities.capability import Capability, Context, Rule
 from orchestrator_capabilities.params.coercion import coerce
 from orchestrator_capabilities.params.normalisers import normaliser
+from orchestrator_capabilities.params.shapes import shape_of_type
 from orchestrator_contracts.base import JsonObject, explain
 from orchestrator_contracts.calls import Effect, Manual
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.decision import CONTROL_ACTIONS
 from orchestrator_contracts.errors import CapabilityError, InputError, suggest
 
@@ -36,6 +38,7 @@ def capability(
     name: str | None = None,
     effect: Effect = "read",
     approval: bool | Rule | None = None,
+    direct: bool | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
     category: str | None = None,
@@ -49,6 +52,7 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
     `approval` may also be a rule, `rule(params, context)`, which returns true for the calls that must wait.
     `normalise` gives params a function, or "number" or "date", to run before validation.
+    With `direct=False`, a planner reaches it only through a specialist.
     """
 
     def mark(function: Any) -> Any:
@@ -75,6 +79,7 @@ def from_function(
     name: str | None = None,
     effect: Effect = "read",
     approval: bool | Rule | None = None,
+    direct: bool | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
     category: str | None = None,
@@ -96,6 +101,7 @@ def from_function(
             description=" ".join((doc.description or name.replace("_", " ")).split()),
             avoid=avoid,
             parameters=schema,
+            returns=_returns(function, doc),
             example=example,
             effect=effect,
             approval=effect == "write" if approval is None else callable(approval) or approval,
@@ -129,7 +135,21 @@ def from_function(
         raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
     normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
     rule = partial(_apply_rule, approval, model) if callable(approval) else None
-    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule)
+    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule, direct=direct)
+
+
+def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> str:
+    said = [one_line(each.description) for each in doc.many_returns if each.description]
+    with suppress(Exception):  # such as a name that is imported only for type checkers
+        said.insert(0, shape_of_type(_hints(function, ["return"])["return"]))
+    return ". ".join(part for part in said if part != "any")
+
+
+def _hints(function: Callable[..., Any], names: Collection[str]) -> dict[str, Any]:
+    """Only these annotations are resolved, so that another can't fail them."""
+    stand_in = update_wrapper(lambda: None, function)
+    stand_in.__annotations__ = {name: hint for name, hint in stand_in.__annotations__.items() if name in names}
+    return get_type_hints(stand_in, include_extras=True)
 
 
 async def _apply_rule(rule: Rule, model: type[BaseModel], params: JsonObject, context: Context) -> bool:
@@ -146,10 +166,10 @@ async def _run(call: Callable[[], Any]) -> object:
 
 
 def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:
-    hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {}
     context_names = []
     parameters = inspect.signature(function).parameters
+    hints = _hints(function, parameters)
     named = {name: parameter for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD}
     for index, (name, parameter) in enumerate(named.items()):
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

@@ -18,6 +18,8 @@ class Manual(Contract):
     """When not to use it."""
     parameters: JsonObject
     """JSON Schema of the params. A property's `title` is its label for people."""
+    returns: str = ""
+    """The shape of its result, in a few words."""
     example: JsonObject | None = None
     """Params with placeholders, since small models copy usable values."""
     effect: Effect = "read"
@@ -33,6 +35,8 @@ class Focus(Contract):
     """Results of the tasks that this one needs, one line each."""
     guided: bool = False
     """Whether the model is a small one, which wants few tokens."""
+    overview: bool = False
+    """Whether it is for the planner, which wants all of the data in outline."""
 
 
 class Guide(Contract):

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from itertools import islice
 
 from pydantic_core import to_jsonable_python
 
@@ -72,6 +73,12 @@ def sole(value: Json) -> Json:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
+
+
+def abridged(value: Json, limit: int = 500) -> Json:
+    """A short value as it is, and of a long one the start of its JSON. The rest is never written out."""
+    start = "".join(islice(_COMPACT.iterencode(value), limit + 1))
+    return value if len(start) <= limit else f"{start[:limit]}… [shortened]"
 
 
 def one_line(text: str, limit: int = 300) -> str:

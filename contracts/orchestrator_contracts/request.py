@@ -97,6 +97,8 @@ class Request(Payload):
     models: dict[str, list[ModelSettings]] = {}
     """For each role, a model and its fallbacks."""
     limits: Limits = Limits()
+    house_rules: list[str] = []
+    """What the configuration tells the planner."""
     conversation: str | None = None
     memory: Memory = Memory()
     fork: Fork | None = None

@@ -58,6 +58,8 @@ class Assignment(Payload):
     KIND: ClassVar[str] = "assignment"
     goal: str
     needs: list[str] = []
+    inputs: JsonObject = {}
+    """What it was handed, by the task that it is from. Of a long value only the start, as that task's result has it."""
 
 
 class Selection(Payload):
@@ -73,3 +75,7 @@ class Selection(Payload):
     categories: dict[str, str] = {}
     """With more than fits: the categories that a model may pick from, each with a description."""
     classifiers: list[ModelCard] = []
+    others: list[str] = []
+    """The specialists that a planner is only told the names of, and may ask to be shown."""
+    indirect: dict[str, list[str]] = {}
+    """The capabilities that a planner may not call directly, each with the specialists that have it."""

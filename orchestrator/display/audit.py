@@ -19,12 +19,7 @@ def lines(messages: Sequence[Message], full: bool, hide: Callable[[str], str]) -
     for message in messages:
         task = f" [{message.task}]" if message.task else ""
         head = f"{message.seq:>4} {message.time:%H:%M:%S}{task} {message.sender} -> {message.recipient} {message.kind}"
-        yield f"{head}\n{hide(_whole(message))}\n" if full else f"{head}: {_summary(message, hide, 200)}"
-
-
-def _summary(message: Message, hide: Callable[[str], str], limit: int) -> str:
-    """Masked before it is cut, since half an address is no longer recognised."""
-    return one_line(hide(summary(message, 10 * limit)), limit)
+        yield f"{head}\n{hide(_whole(message))}\n" if full else f"{head}: {summary(message, 200, hide)}"
 
 
 def _whole(message: Message) -> str:
@@ -41,7 +36,7 @@ def mermaid(messages: Sequence[Message], hide: Callable[[str], str]) -> Iterator
     yield "sequenceDiagram"
     yield from (f"    participant p{number} as {_inert(name)}" for number, name in enumerate(names))
     for message in messages:
-        label = f"{message.seq} {message.task or ''} {message.kind}: {_summary(message, hide, 70)}"
+        label = f"{message.seq} {message.task or ''} {message.kind}: {summary(message, 70, hide)}"
         yield f"    p{names.index(message.sender)}->>p{names.index(message.recipient)}: {_inert(label)}"
 
 

@@ -1,5 +1,7 @@
 """One line for each kind of message."""
 
+from collections.abc import Callable
+
 from orchestrator_contracts import calls, decision, model, people, results, selection
 from orchestrator_contracts.base import Unknown
 from orchestrator_contracts.canonical import one_line, to_text
@@ -9,10 +11,17 @@ from orchestrator_contracts.rendering import render
 from orchestrator_contracts.request import Request, Upgrade
 
 
-def summary(message: Message, limit: int = 200) -> str:
+def summary(message: Message, limit: int = 200, hide: Callable[[str], str] = str) -> str:
+    def line(text: str, limit: int) -> str:
+        """Masked before it is cut, since half an address is no longer recognised."""
+        return one_line(hide(one_line(text, 10 * limit)), limit)
+
     if isinstance(message.payload, Unknown):
-        return one_line(to_text(message.whole_payload()), limit)
-    return one_line(_planning(message) or _exchange(message) or _calling(message) or _outcome(message), limit)
+        return line(to_text(message.whole_payload()), limit)
+    if isinstance(message.payload, selection.Assignment) and (inputs := message.payload.inputs):
+        given = (f"{name} = {line(to_text(value), limit // (len(inputs) + 1))}" for name, value in inputs.items())
+        return one_line(f"{line(message.payload.goal, limit // 2)} | given {'; '.join(given)}", limit)
+    return line(_planning(message) or _exchange(message) or _calling(message) or _outcome(message), limit)
 
 
 def _planning(message: Message) -> str | None:

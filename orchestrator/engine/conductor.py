@@ -79,6 +79,7 @@ def _statements(session: Session, revision: int) -> list[Fact]:
         request.document or "request": request.text,
         "caller": "\n".join(request.shown_caller.values()),
         "conversation": "\n".join(text for turn in request.memory.recent for text in (turn.request, *turn.figures)),
+        "house rules": "\n".join(request.house_rules),
         "clock": request.now.date().isoformat(),
     }
     plannings = tuple(f"planning{number}/" for number in range(1, revision + 1))

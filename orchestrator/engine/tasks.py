@@ -21,6 +21,7 @@ from orchestrator_agents.prompts.fences import in_place_of_document
 from orchestrator_agents.runtime import Called, Halt, Waiting
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Source
+from orchestrator_contracts.canonical import abridged
 from orchestrator_contracts.cuts import still_cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.errors import CapabilityError
@@ -101,7 +102,9 @@ class Performer:
         async with self._slots:
             place = _place(task)
             address = Address(place.key("assignment"), "planner", place.agent, task.id)
-            goal = self._journal.say(address, Assignment(goal=goal, needs=[r.id for r in inputs.values()])).goal
+            handed = {name if name == r.id else f"item of {r.id}": abridged(r.value) for name, r in inputs.items()}
+            assignment = Assignment(goal=goal, needs=[r.id for r in inputs.values()], inputs=handed)
+            goal = self._journal.say(address, assignment).goal
             output = task.output if isinstance(task, SpecialistTask) else None
             work = Work(goal, list(inputs.values()), in_full, document, output)
             evidence = self._evidence(task, goal, inputs)

@@ -58,6 +58,8 @@ class Config(Contract):
     specialists: list[str] = []
     unattended: list[str] = []
     """Names or globs of the capabilities whose side effects need no approval merely because a model is small."""
+    house_rules: list[str] = []
+    """What the planner is told with every request."""
     shown_caller: list[str] = []
     """The caller data that models, logs and exports get, besides `tenant` and `user`."""
     output: str = "reports"
@@ -73,7 +75,7 @@ class Config(Contract):
     openapi: dict[str, OpenApiSettings] = {}
     service: ServiceSettings = ServiceSettings()
 
-    @field_validator("modules", "specialists", "shown_caller", "roles", mode="before")
+    @field_validator("modules", "specialists", "house_rules", "shown_caller", "roles", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         if isinstance(value, dict):

@@ -34,6 +34,7 @@ def forked_request(
         "inputs_changed": request.inputs_changed or changed,
         "models": project.models.for_new_run(workspace.catalogue),
         "limits": project.config.limits,
+        "house_rules": project.config.house_rules,
         "plan_only": False,
     }
     caller = {**request.caller, **enclosures.caller}

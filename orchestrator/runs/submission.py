@@ -67,6 +67,7 @@ def new_request(
         output=project.output,
         models=project.models.for_new_run(workspace.catalogue),
         limits=project.config.limits,
+        house_rules=project.config.house_rules,
         conversation=submission.conversation,
         memory=recall([run for run in reversed(turns) if run.answer]),
     )

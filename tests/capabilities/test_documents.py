@@ -48,7 +48,7 @@ def guide(documents, goal, guided=True):
 
 
 async def test_search_cites_the_passage(open_folder):
-    search, read = open_folder(POLICIES).capabilities()
+    search, read, _ = open_folder(POLICIES).capabilities()
     assert (search.manual.name, read.manual.name) == ("search_documents", "read_document")
     context = Context("run", "task", "key", datetime(2024, 1, 1, tzinfo=UTC))
     output = await search.invoke(search.check({"query": "What is the delivery fee?"}), context)

@@ -33,9 +33,9 @@ def fit(
     get a sample. Any other keeps its start, which is the same in every prompt, so that the journal stores it once.
     """
     wanted, sample = sum(map(len, texts.values())), card.prompt_chars // 8
-    if not squeeze and wanted <= card.prompt_chars and _size(whole := write(texts)) <= card.prompt_chars:
+    if not squeeze and wanted <= card.prompt_chars and size(whole := write(texts)) <= card.prompt_chars:
         return Fitted(whole, [])
-    taken = _size(write(dict.fromkeys(texts, " ")))
+    taken = size(write(dict.fromkeys(texts, " ")))
     room = min(max(card.prompt_chars - taken, sample), wanted)
     room >>= squeeze * (squeeze + 1) // 2  # a half, an eighth, a 64th: the card may be far from the truth
     sizes = {key: min(len(text), _SHORTEST) for key, text in texts.items()}
@@ -56,7 +56,7 @@ def split_notes(selection: Selection, sure: int) -> tuple[dict[str, str], dict[s
     return {key: key + text[:sure] for key, text in notes.items()}, {key: text[sure:] for key, text in notes.items()}
 
 
-def _size(prompt: Prompt) -> int:
+def size(prompt: Prompt) -> int:
     return sum(len(turn.text) + 1 for turn in prompt.turns)
 
 

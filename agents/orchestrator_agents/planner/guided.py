@@ -20,7 +20,7 @@ from orchestrator_contracts.request import Request
 MAX_TASKS = 12
 _TURNS_RECALLED = 2
 # Only here does a request begin a line. One that begins with a label of this prompt gets its own label first.
-_LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document")
+_LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document", "House rule:")
 # Told to keep the request's language, it may translate again. Once a goal has begun in that script, it goes on in it.
 _NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 

@@ -1,13 +1,14 @@
 """The planner: a request in, a checked task graph out."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import count
 
 from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
-from orchestrator_agents.asking.room import DOCUMENT, fit, split_notes
-from orchestrator_agents.classifier import classify_request
+from orchestrator_agents.asking.room import DOCUMENT, fit, size, split_notes
+from orchestrator_agents.classifier import classify_request, show_more
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.planner import guided
 from orchestrator_agents.planner.assigner import Draft, assign
@@ -20,7 +21,7 @@ from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
 from orchestrator_contracts.messages import Place, Restart
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.plan import Plan, Task
+from orchestrator_contracts.plan import DirectCall, Plan, Task
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
@@ -50,15 +51,17 @@ class Planner:
         selection = await classify_request(self._runtime, self._place, subject)
         # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
-        form = Form(lambda card, squeeze: self._prompt(selection, card, squeeze), self._read)
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")
+            form = Form(partial(self._prompt, selection), partial(self._read, selection))
             outcome = await ask(self._runtime, here, form, selection.models, first)
             if isinstance(outcome, Draft):
                 return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
             if isinstance(outcome, Failure):
                 return outcome
-            if turn <= _MAX_QUESTIONS:
+            if isinstance(outcome, list):
+                selection = await show_more(self._runtime, here, selection, outcome)
+            elif turn <= _MAX_QUESTIONS:
                 answer = self._runtime.consult(here, Question(kind="clarification", text=outcome.question))
                 if not isinstance(answer, Answer):
                     return answer
@@ -66,22 +69,25 @@ class Planner:
         return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
 
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
-        notes, more_notes = split_notes(selection, card.prompt_chars // 6 >> 2 * squeeze)
-        texts = {DOCUMENT: self._document}
-        if not card.guided:
-            texts |= more_notes | {result.id: fences.as_json(result.value) for result in self._results}
+        notes, more_notes = split_notes(selection, card.prompt_chars // 14 >> 2 * squeeze)
+        rules = [f"House rule: {fences.continued(rule)}" for rule in self._request.house_rules]
+        texts, system = {DOCUMENT: self._document}, ""
 
         def write(shown: Mapping[str, str]) -> Prompt:
             if card.guided:
-                return guided.prompt(self._request, shown[DOCUMENT], self._clarifications, self._objected)
-            return self._write(selection, [text + shown[key] for key, text in notes.items()], shown)
+                return guided.prompt(self._request, shown[DOCUMENT], [*rules, *self._clarifications], self._objected)
+            return self._write(selection, system, [text + shown[key] for key, text in notes.items()], shown)
 
+        if not card.guided:
+            card = card.model_copy(update={"prompt_chars": card.prompt_chars * 7 // 8})  # a correction may follow
+            texts |= more_notes | {result.id: fences.as_json(result.value) for result in self._results}
+            rest = size(write(dict.fromkeys(texts, " "))) + min(sum(map(len, texts.values())), card.prompt_chars // 7)
+            system = _system(selection, rules, (card.prompt_chars - rest) >> squeeze)
         # Tasks get the document and the results themselves, so a plan loses nothing by what is shortened here.
         return fit(write, texts, card, squeeze, texts).prompt
 
-    def _write(self, selection: Selection, notes: list[str], shown: Mapping[str, str]) -> Prompt:
+    def _write(self, selection: Selection, system: str, notes: list[str], shown: Mapping[str, str]) -> Prompt:
         request = self._request
-        system = prompts.render("planner", specialists=selection.specialists, manuals=selection.manuals)
         work = prompts.render(
             "planning",
             request=request.text,
@@ -95,8 +101,11 @@ class Planner:
         turns = [Turn(role="system", parts=[system]), Turn(role="user", parts=[*notes, work])]
         return Prompt(turns=turns, schema_name="plan", reply_schema=_schema(selection, bool(self._results)))
 
-    def _read(self, card: ModelCard, content: str | None) -> Reading[Draft | Clarify]:
-        reading = read_object(content, ["tasks", "question", "action"])
+    def _read(self, selection: Selection, card: ModelCard, content: str | None) -> Reading[Draft | Clarify | list[str]]:
+        """A list holds the names of the specialists that it asks to be shown."""
+        reading = read_object(content, ["tasks", "question", "action", "show"])
+        if isinstance(asked := reading.value.get("show"), list) and any(name in selection.others for name in asked):
+            return Reading([name for name in selection.others if name in asked], reading.repairs)
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
@@ -109,6 +118,9 @@ class Planner:
             if self._results
             else None,
         )
+        called = {task.action for task in plan.tasks if isinstance(task, DirectCall)}
+        if kept := {name: " or ".join(holders) for name, holders in selection.indirect.items() if name in called}:
+            raise InvalidPlan([f"'{name}' takes no direct call. Give that work to {to}." for name, to in kept.items()])
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
@@ -134,6 +146,15 @@ class Planner:
         return Plan(tasks=[renamed(task, names) for task in fresh], replaces=plan.replaces)
 
 
+def _system(selection: Selection, rules: list[str], room: int) -> str:
+    """Whole if it fits. If not, descriptions are cut to a width and manuals are brief, and then the last go."""
+    manuals = len(selection.manuals)
+    for width, kept in [(0, manuals), (300, manuals), *((100, fewer) for fewer in range(manuals, -1, -1))]:
+        if len(text := prompts.render("planner", **dict(selection), rules=rules, width=width, kept=kept)) <= room:
+            break
+    return text
+
+
 def _question(reply: JsonObject) -> str | None:
     params = reply.get("params")
     question = (params if reply.get("action") == "clarify" and isinstance(params, dict) else reply).get("question")
@@ -150,6 +171,7 @@ def _schema(selection: Selection, revising: bool) -> Schema:
         for manual in selection.manuals
     ]
     fields = {"tasks": schemas.list_of({"anyOf": forms}), "question": schemas.nullable(text)}
+    fields |= {"show": schemas.list_of(text)} if selection.others else {}
     return definitions.root(schemas.closed(**fields, **({"replaces": schemas.list_of(text)} if revising else {})))
 
 

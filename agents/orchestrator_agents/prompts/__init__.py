@@ -7,10 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_capabilities.params.coercion import takes_date
+from orchestrator_capabilities.params.shapes import shape
 from orchestrator_contracts import rendering
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Manual
-from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.canonical import one_line, sole, to_text
 from orchestrator_contracts.people import Answer
 
 
@@ -40,7 +41,7 @@ def _environment() -> Environment:
     environment.filters.update(
         json=as_json, continued=continued, params=_params, example=_example, signature=_signature
     )
-    environment.globals.update(takes_date=takes_date)
+    environment.globals.update(takes_date=takes_date, shape=shape, one_line=one_line)
     return environment
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
+from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.registry import Registry
 from orchestrator_capabilities.text.search import TextIndex
 from orchestrator_contracts.selection import SpecialistCard
@@ -37,6 +38,15 @@ class Catalogue:
     def unlisted(self) -> list[str]:
         listed = set(self.capabilities.allowance(name for s in self.specialists.values() for name in s.capabilities))
         return [name for name in self.capabilities if name not in listed and name not in self.built_in]
+
+    @cached_property
+    def indirect(self) -> dict[str, list[str]]:
+        """By default, the side effects whose direct call would bypass the instructions of a user's specialist."""
+        instructed = [each for each in self.specialists.values() if each.instructions and not is_built_in(each)]
+        held = {name for specialist in instructed for name in self.allowance(specialist)}
+        guarded = {name for name in held if self.capabilities[name].manual.effect != "read"}
+        kept = [n for n, c in self.capabilities.items() if c.direct is False or (n in guarded and not c.direct)]
+        return {name: [s.name for s in self.specialists.values() if name in self.allowance(s)] for name in kept}
 
     def rank_specialists(self, request: str) -> list[str]:
         """Those that have something to work on, best match first."""

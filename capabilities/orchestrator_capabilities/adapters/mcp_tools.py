@@ -15,6 +15,7 @@ from orchestrator_capabilities.adapters.mcp_connection import IDEMPOTENCY_KEY, C
 from orchestrator_capabilities.adapters.offers import MAX_REPLY_BYTES, TOO_LARGE, Offer, Remote, RemoteError
 from orchestrator_capabilities.adapters.schemas import standalone
 from orchestrator_capabilities.capability import Output
+from orchestrator_capabilities.params.shapes import shape
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import to_text
@@ -27,7 +28,10 @@ def tool_offers(server: str, connection: Connection, trust_annotations: bool) ->
         return Output(_value(result), [Source(name=name, place=server, excerpt=to_text(params)[:300])])
 
     def build(tool: types.Tool) -> Remote:
-        return Remote(standalone(tool.input_schema, tool.input_schema), partial(call, tool.name))
+        output: Any = tool.output_schema or {}
+        is_wrapped = isinstance(fields := output.get("properties"), dict) and fields.keys() == {"result"}
+        returns = shape(output["properties"]["result"] if is_wrapped else output, output) if output else ""
+        return Remote(standalone(tool.input_schema, tool.input_schema), partial(call, tool.name), returns=returns)
 
     def reads(tool: types.Tool) -> bool:
         return bool(trust_annotations and tool.annotations and tool.annotations.read_only_hint)

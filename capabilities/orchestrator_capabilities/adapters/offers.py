@@ -34,6 +34,7 @@ class Remote:
     """Takes the params, the capability's name, and a side effect's idempotency key."""
     prepare: Callable[[JsonObject], JsonObject] = dict
     """Completes or refuses params that fit the schema, before a person is asked to approve them."""
+    returns: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _chosen(offers: list[Offer], settings: AdapterSettings) -> dict[str, Offer]:
         named[name] = offer
     include, exclude = (settings.include, settings.exclude) if isinstance(settings, CollectionSettings) else (["*"], [])
     # A misspelt glob could leave a side effect without the approval that was meant for it.
-    for glob in (*include, *exclude, *settings.effect, *settings.approval):
+    for glob in (*include, *exclude, *settings.effect, *settings.approval, *settings.direct):
         if named and not any(fnmatchcase(name, glob) for name in named):
             raise InputError(f"'{glob}' matches none of its capabilities.{suggest(glob, named)}")
     return {name: offer for name, offer in named.items() if _matches(name, include) and not _matches(name, exclude)}
@@ -98,6 +99,7 @@ def _capability(
         name=name,
         description=one_line(offer.description, 400) or name.replace("_", " "),
         parameters=abridged(remote.schema),
+        returns=remote.returns,
         effect=effect,
         approval=_setting(name, settings.approval, effect == "write"),
         category=category,
@@ -115,4 +117,5 @@ def _capability(
     def check(params: JsonObject) -> JsonObject:
         return remote.prepare(checked(params, remote.schema))
 
-    return Capability(manual, check, invoke, settings.timeout, unattended=not _setting(name, settings.approval, True))
+    unattended, direct = not _setting(name, settings.approval, True), _setting(name, settings.direct, None)
+    return Capability(manual, check, invoke, settings.timeout, unattended=unattended, direct=direct)

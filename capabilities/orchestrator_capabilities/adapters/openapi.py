@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from orchestrator_capabilities.adapters.offers import Offer, Remote, RemoteError
 from orchestrator_capabilities.adapters.schemas import standalone
 from orchestrator_capabilities.adapters.settings import OpenApiSettings
 from orchestrator_capabilities.params.references import resolved
+from orchestrator_capabilities.params.shapes import shape
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.errors import CapabilityError, InputError
 
@@ -117,7 +119,12 @@ def _remote(endpoint: Endpoint, item: Schema, operation: Schema, document: Schem
             raise InputError(f"a body of {', '.join(body['content'])} is not supported")
     except _MALFORMED as error:
         raise InputError(f"it is malformed ({type(error).__name__}: {error})") from None
-    return replace(endpoint, places=places, media_type=media_type).remote(standalone(schema, document))
+    remote = replace(endpoint, places=places, media_type=media_type).remote(standalone(schema, document))
+    with suppress(InputError, *_MALFORMED):
+        successes = [reply for code, reply in operation["responses"].items() if str(code).startswith("2")]
+        reply = resolved(successes[0], document)["content"]["application/json"]
+        remote = replace(remote, returns=shape(reply["schema"], document))
+    return remote
 
 
 def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> tuple[Schema, dict[str, ParamPlace]]:
@@ -154,10 +161,10 @@ def _with_body(
         return spec | {"properties": schema["properties"] | fields, "required": required, "nullable": False}
     param = "request_body" if "body" in places else "body"
     places[param] = ParamPlace("whole", param)
-    shape = {"type": "object"} if media_type == FORM else {}
+    typed = {"type": "object"} if media_type == FORM else {}
     required = [*schema["required"], param] if body.get("required") else schema["required"]
     return schema | {
-        "properties": schema["properties"] | {param: spec | shape | _described(body)},
+        "properties": schema["properties"] | {param: spec | typed | _described(body)},
         "required": required,
     }
 

@@ -15,8 +15,9 @@ class AdapterSettings(Contract):
     effect: dict[str, Effect] = {}
     """By glob over the prefixed names, where the first match wins. A bare value is for all."""
     approval: dict[str, bool] = {}
+    direct: dict[str, bool] = {}
 
-    @field_validator("effect", "approval", mode="before")
+    @field_validator("effect", "approval", "direct", mode="before")
     @classmethod
     def _bare_is_for_all(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"*": value}

@@ -54,6 +54,10 @@ class PassageIndex:
     def passages(self, name: str, skip: int, limit: int) -> list[Passage]:
         return [Passage(*row) for row in self._rows(_PASSAGES, name, limit, skip)]
 
+    def headings(self, name: str) -> list[str]:
+        trails = self._rows("SELECT headings FROM passages WHERE file = ? GROUP BY 1 ORDER BY min(id) LIMIT 50", name)
+        return list(dict.fromkeys(heading for (trail,) in trails for heading in trail.splitlines()))
+
     def problems(self) -> dict[str, str]:
         """Why each file that was left out, wholly or in part, can't be read."""
         return dict(self._rows("SELECT file, problem FROM files WHERE problem != '' ORDER BY file"))

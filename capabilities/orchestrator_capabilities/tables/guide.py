@@ -7,6 +7,7 @@ from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
 
 MAX_TABLES = 12
+OUTLINED_TABLES = 100
 MAX_COLUMNS = 60
 MAX_TEXT = 1000
 # What a small model is shown. It reads about 100 characters a second, and each needless table invites a join.
@@ -21,11 +22,11 @@ def guide(database: TableDatabase, focus: Focus) -> Guide:
         return Guide(notes="\n".join(["There are no tables.", *database.problems[:5]]))
     text = one_line(" ".join([focus.goal, *focus.facts]), MAX_TEXT)
     evidence = find_evidence(database, text)
-    notes = _brief_notes(database, evidence, text) if focus.guided else _full_notes(database, evidence)
+    notes = _brief_notes(database, evidence, text) if focus.guided else _full_notes(database, evidence, focus)
     return Guide(notes=notes, gist=_gist(evidence) if focus.guided else "", matched=evidence.matched)
 
 
-def _full_notes(database: TableDatabase, evidence: TableEvidence) -> str:
+def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus) -> str:
     lines = ["Tables (DuckDB SQL):"]
     ranked = [*evidence.needed, *evidence.near, *evidence.rest]
     for table in ranked[:MAX_TABLES]:
@@ -33,7 +34,11 @@ def _full_notes(database: TableDatabase, evidence: TableEvidence) -> str:
         columns += [database.spell(column.name) for column in table.columns[MAX_COLUMNS : 5 * MAX_COLUMNS]]
         lines.append(f"{database.spell(table.name)}, {table.rows:,} rows: {', '.join(columns)}")
         lines += table.warnings(table.columns)[:3]
-    if others := ranked[MAX_TABLES:]:
+    outlined = ranked[MAX_TABLES:OUTLINED_TABLES] if focus.overview else []
+    for table in outlined:
+        names = ", ".join(database.spell(column.name) for column in table.columns)
+        lines.append(one_line(f"{database.spell(table.name)}, {table.rows:,} rows: {names}", MAX_TEXT))
+    if others := ranked[MAX_TABLES + len(outlined) :]:
         lines.append(one_line(f"Others, to DESCRIBE: {', '.join(database.spell(t.name) for t in others)}", 2000))
     if evidence.cells:
         lines.append(f"Cells that match the goal: {_listed(database, evidence.cells[:12])}")
