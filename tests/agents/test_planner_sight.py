@@ -142,7 +142,7 @@ def test_columns_and_headings_are_shown_whichever_capabilities_are(model, write,
     ) * 2
 
 
-@pytest.mark.parametrize(("limit", "all_named"), [(9_000, True), (5_800, False)])
+@pytest.mark.parametrize(("limit", "all_named"), [(9_000, True), (5_600, False)])
 def test_the_prompt_fits_the_limit_and_says_what_it_left_out(model, write, shop, limit, all_named):
     write("orchestrator.toml", f"house_rules = 'Be kind.'\n[models.scripted]\nprompt_chars = {limit}")
     endpoint = model(("no JSON " * 500, ADD))

@@ -79,7 +79,7 @@ class Planner:
             return self._write(selection, system, [text + shown[key] for key, text in notes.items()], shown)
 
         if not card.guided:
-            card = card.model_copy(update={"prompt_chars": card.prompt_chars * 7 // 8})  # a correction may follow
+            card = card.model_copy(update={"prompt_chars": card.prompt_chars * 5 // 6})  # a correction may follow
             texts |= more_notes | {result.id: fences.as_json(result.value) for result in self._results}
             rest = size(write(dict.fromkeys(texts, " "))) + min(sum(map(len, texts.values())), card.prompt_chars // 7)
             system = _system(selection, rules, (card.prompt_chars - rest) >> squeeze)
@@ -113,7 +113,7 @@ class Planner:
         plan = read_plan(
             reply,
             specialists=catalogue.specialists.keys() | catalogue.remembered,
-            capabilities=catalogue.capabilities.keys() | catalogue.remembered,
+            capabilities=catalogue.capabilities.keys() | catalogue.remembered | selection.indirect.keys(),
             finished=[result.id for result in self._results if result.is_settled or result.finished_items]
             if self._results
             else None,
