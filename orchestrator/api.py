@@ -8,7 +8,7 @@ from anyio.from_thread import start_blocking_portal
 from orchestrator.runs.answers import Response
 from orchestrator.runs.records import StrPath, current_user
 from orchestrator.runs.runner import Runner
-from orchestrator.runs.submission import GivenPlan, Submission
+from orchestrator.runs.submission import GivenOutput, GivenPlan, Submission
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.specialist import Specialist
 from orchestrator_contracts.base import Json
@@ -51,16 +51,18 @@ class Orchestrator:
         request: str,
         *,
         plan: GivenPlan | None = None,
+        specialist: str | None = None,
+        output: GivenOutput | None = None,
         conversation: str | None = None,
         caller: Mapping[str, str] | None = None,
         key: str | None = None,
     ) -> Run:
-        """Answer a request. A `plan`, as a mapping or a JSON file's path, skips the planner.
+        """Answer a request. A `plan`, as a mapping or a JSON file's path, or one `specialist` skips the planner.
 
         `caller` is trusted data for capabilities. A `key` that this user and tenant gave the same request before
-        continues that run, and starts none.
+        continues that run, and starts none. `output`, a Pydantic model or a JSON Schema, asks for a typed answer.
         """
-        submission = Submission(request, self._user, plan, conversation, caller or {}, key=key)
+        submission = Submission(request, self._user, plan, conversation, caller or {}, specialist, output, key=key)
         return await self._runner.drive(await self._runner.submit(submission))
 
     async def plan(self, request: str) -> Run:
@@ -98,6 +100,8 @@ def run(
     files: StrPath | None = None,
     *,
     plan: GivenPlan | None = None,
+    specialist: str | None = None,
+    output: GivenOutput | None = None,
     conversation: str | None = None,
     caller: Mapping[str, str] | None = None,
     **options: Any,
@@ -106,7 +110,9 @@ def run(
 
     async def main() -> Run:
         async with Orchestrator(files, **options) as orchestrator:
-            return await orchestrator.run(request, plan=plan, conversation=conversation, caller=caller)
+            return await orchestrator.run(
+                request, plan=plan, specialist=specialist, output=output, conversation=conversation, caller=caller
+            )
 
     # In a thread of its own, so that it also works where a loop is already running, as in a notebook.
     with start_blocking_portal() as portal:

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from orchestrator.journal.chain import Tampered
 from orchestrator_contracts import service as wire
@@ -61,6 +61,7 @@ class Client:
         *,
         plan: Mapping[str, Any] | None = None,
         specialist: str | None = None,
+        output: type[BaseModel] | Mapping[str, Any] | None = None,
         conversation: str | None = None,
         caller: Mapping[str, str] | None = None,
         files: Sequence[StrPath] | Mapping[str, bytes] = (),
@@ -70,7 +71,9 @@ class Client:
         """Start a run, with `files` as uploads. A `key` that was used before gives that run, and starts none."""
         body = {"request": request, "plan": plan and dict(plan), "specialist": specialist, "conversation": conversation}
         contents = {"caller": dict(caller or {}), "files": list(_uploads(files))}
-        return self._post("/v1/runs", body | contents, wait, key or secrets.token_hex(16))
+        schema = output.model_json_schema() if isinstance(output, type) else output
+        typed = {} if schema is None else {"output": schema}  # an older server refuses the field
+        return self._post("/v1/runs", body | contents | typed, wait, key or secrets.token_hex(16))
 
     def run(self, request: str, **options: Any) -> Run:
         """Submit, and wait until the run has ended or needs a person. `options` are those of `submit`."""

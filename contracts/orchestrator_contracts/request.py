@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from orchestrator_contracts.base import Contract, Payload
+from orchestrator_contracts.base import Contract, JsonObject, Payload
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.owner import NAMING_KEYS
 from orchestrator_contracts.plan import Plan
@@ -82,6 +82,7 @@ class Request(Payload):
     plan: Plan | None = None
     """Given by the user, and so never replanned."""
     plan_only: bool = False
+    output_schema: JsonObject | None = None
     folder: str | None = None
     files: dict[str, str] = {}
     """Each input file's SHA-256. Earlier releases recorded its size and time."""

@@ -1,13 +1,17 @@
 """What tasks and runs come to."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
+
+from pydantic import BaseModel
 
 from orchestrator_contracts.base import Contract, Json, Payload
 from orchestrator_contracts.calls import Source
+from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.cuts import StoredCut
 from orchestrator_contracts.people import Question
 
+M = TypeVar("M", bound=BaseModel)
 RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"]
 TaskStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
 Cause = Literal[
@@ -25,11 +29,12 @@ class Failure(Payload):
 
 
 class Validation(Payload):
-    """A result, checked against its specialist's typed output."""
+    """A result, checked against its specialist's typed output or the request's."""
 
     KIND: ClassVar[str] = "validation"
     value: Json
     problem: str | None = None
+    gaps: list[str] = []
 
 
 class Claim(Contract):
@@ -130,6 +135,8 @@ class Run(Payload):
     by: str = ""
     """Who submitted it."""
     answer: str = ""
+    output: Json = None
+    """The typed answer, if one was asked for. A field that nothing supports is null, and is named in `gaps`."""
     tasks: list[TaskResult] = []
     pending: list[Question] = []
     sources: list[Source] = []
@@ -143,6 +150,10 @@ class Run(Payload):
     forked_from: str | None = None
     head: str | None = None
     """The hash of the run's last message. Keep it elsewhere to detect a chain that was cut short or recomputed."""
+
+    def output_as(self, model: type[M]) -> M:
+        """Raises Pydantic's ValidationError if there is no output, a needed field is empty, or a validator objects."""
+        return model.model_validate_json(to_text(self.output))
 
 
 class Divergence(Contract):

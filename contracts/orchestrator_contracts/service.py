@@ -65,6 +65,7 @@ class Submission(Body):
     """Skips the planner."""
     specialist: str | None = None
     """Gives the whole request to this specialist, in place of a plan."""
+    output: JsonObject | None = Field(default=None, description="The JSON Schema of a typed answer.")
     conversation: str | None = Field(default=None, min_length=1, max_length=200)
     """Follow up on your runs with this name."""
     caller: dict[str, str] = {}

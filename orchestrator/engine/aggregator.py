@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator.engine.revisions import revised
+from orchestrator_contracts import results as contracts
 from orchestrator_contracts.calls import Call, Intent, Observation
 from orchestrator_contracts.canonical import one_line, sole
 from orchestrator_contracts.cuts import still_cut
@@ -48,6 +49,8 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     unplanned = next((plan for plan in plans[:1] if isinstance(plan, Failure)), None)
     cuts = still_cut(task.cut for task in current)
     gaps = [unplanned.detail] if unplanned else [_gap(task) for task in current if task.error or task.cut in cuts]
+    typed = [m.payload for m in messages if m.key == "output" and isinstance(m.payload, contracts.Validation)]
+    gaps += typed[0].gaps if typed else []
     conflicts = list(dict.fromkeys([*(text for task in current for text in task.conflicts), *_disagreements(current)]))
     status = "waiting" if pending else _status(current, unplanned, request, gaps)
     if running:
@@ -65,6 +68,7 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
         request=request.text,
         by=request.by,
         answer="\n".join(lines),
+        output=typed[0].value if typed else None,
         tasks=tasks,
         pending=pending,
         sources=list(dict.fromkeys(source for task in current for part in _parts(task) for source in part.sources)),

@@ -1,6 +1,8 @@
 """A run from its request to its last task: plan, schedule, and replan. Resume and replay run this same code."""
 
 from orchestrator.engine.across_versions import carry_planning
+from orchestrator.engine.output import typed_answer
+from orchestrator.engine.revisions import revised
 from orchestrator.engine.scheduler import schedule
 from orchestrator.engine.session import Session
 from orchestrator.engine.tasks import Performer
@@ -23,10 +25,13 @@ async def conduct(session: Session) -> None:
     request = session.request
     tasks: list[Task] = []
     results: dict[str, TaskResult] = {}
+    revisions: list[tuple[Plan, list[TaskResult]]] = []
     for revision in range(1, 2 if request.plan else request.limits.replans + 2):
         plan = await _plan(session, revision, tasks, [results[task.id] for task in tasks])
-        if not isinstance(plan, Plan) or request.plan_only:
+        if isinstance(plan, Waiting) or request.plan_only:
             return
+        if isinstance(plan, Failure):
+            break
         await session.commit(False)  # a plan that was lost might come out otherwise, and waste all that followed it
         tasks += plan.tasks
         for result in request.fork.inherited if request.fork and revision == 1 else ():
@@ -36,9 +41,13 @@ async def conduct(session: Session) -> None:
         await schedule([task for task in plan.tasks if task.id not in results], results, performer.perform, session)
         if len(results) < len(tasks):
             return
+        revisions.append((plan, [results[task.id] for task in plan.tasks]))
         causes = {results[task.id].cause for task in plan.tasks} - {None, "branch"}
         if not causes or causes.intersection(_BEYOND_A_NEW_PLAN):
-            return
+            break
+    if request.output_schema and revisions:
+        typed = await typed_answer(session, request.output_schema, revised(revisions), _statements(session, revision))
+        session.journal.say(Address("output", "aggregator", "user"), typed)
 
 
 async def _plan(session: Session, revision: int, tasks: list[Task], results: list[TaskResult]) -> Plan | Halt:

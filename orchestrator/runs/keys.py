@@ -10,7 +10,7 @@ from orchestrator_contracts.errors import Conflict, NotFound
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.request import Request
 
-_SUBMITTED = {"text", "plan", "plan_only", "conversation", "fork"}
+_SUBMITTED = {"text", "plan", "plan_only", "output_schema", "conversation", "fork"}
 
 
 def new_run_id(owner: Owner, key: str | None) -> str:

@@ -7,16 +7,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from jsonschema import Draft202012Validator, SchemaError
+from pydantic import BaseModel, PydanticUserError
+
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.listing import RunFilter, Scope
 from orchestrator.project.config import read_text
 from orchestrator.project.project import Project
 from orchestrator.project.uploads import check_name
 from orchestrator.runs.records import Records, StrPath, current_user
+from orchestrator_agents.asking.validation import fillable
 from orchestrator_agents.planner.conversation import RECENT_TURNS, SUMMARISED_TURNS, recall
 from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_capabilities.adapters.schemas import standalone
+from orchestrator_capabilities.params.references import resolved
+from orchestrator_contracts.base import Schema
 from orchestrator_contracts.canonical import one_line, plain, to_text
-from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.graph import InvalidPlan, read_plan
 from orchestrator_contracts.owner import NAMING_KEYS, Owner
 from orchestrator_contracts.plan import Plan
@@ -24,6 +31,7 @@ from orchestrator_contracts.request import MAX_TEXT, Request
 from orchestrator_contracts.results import Run
 
 GivenPlan = Mapping[str, Any] | StrPath
+GivenOutput = type[BaseModel] | Mapping[str, Any] | str | Path
 Uploads = Mapping[str, bytes]
 
 
@@ -34,6 +42,8 @@ class Submission:
     plan: GivenPlan | None = None
     conversation: str | None = None
     caller: Mapping[str, str] = field(default_factory=dict)
+    specialist: str | None = None
+    output: GivenOutput | None = None
     uploads: Uploads = field(default_factory=dict)
     key: str | None = None
     """The same key gives the same run."""
@@ -52,13 +62,16 @@ def new_request(
             raise InputError("A file's name holds a key. Rename it.")
     owner = Owner.of(project.tag(folder, records.is_shared), submission.user, caller)
     turns = _turns(submission.conversation, owner, records)
+    schema = None if submission.output is None else checked_output(submission.output)
+    plan = submission.plan if submission.specialist is None else _one_task(submission, schema, workspace.catalogue)
     request = Request(
         text=text,
         document=submission.document,
         by=submission.user,
         project=owner.project,
         now=datetime.now().astimezone(project.config.timezone),
-        plan=None if submission.plan is None else checked_plan(submission.plan, workspace.catalogue),
+        plan=None if plan is None else checked_plan(plan, workspace.catalogue),
+        output_schema=schema,
         plan_only=submission.plan_only,
         folder=folder,
         files=workspace.versions,
@@ -111,6 +124,32 @@ def checked_caller(caller: Mapping[str, str]) -> dict[str, str]:
     if not all(isinstance(part, str) for pair in caller.items() for part in pair) or len(to_text(dict(caller))) > 4_000:
         raise InputError("Caller data maps names to text, in at most 4,000 characters.")
     return dict(caller)
+
+
+def checked_output(given: GivenOutput) -> Schema:
+    try:
+        data: Any = json.loads(read_text(Path(given), "file")) if isinstance(given, str | Path) else given
+        data = plain(data.model_json_schema() if isinstance(data, type) and issubclass(data, BaseModel) else data)
+        if not (isinstance(data, dict) and data.get("type", "object") == "object" and len(to_text(data)) <= 20_000):
+            raise InputError("it must describe an object, in at most 20,000 characters. Put a list in a field")
+        Draft202012Validator.check_schema(data)
+        if not (schema := standalone(data, data)).get("properties"):
+            raise InputError("it has no `properties`")
+        for definition in schema.get("$defs", {}).values():
+            resolved(definition, schema)  # which refuses one that leads only to itself
+    except (InputError, ValueError, RecursionError, SchemaError, PydanticUserError) as error:
+        raise InputError(f"The output schema can't be used: {one_line(str(error), 200).rstrip('.')}.") from None
+    return schema
+
+
+def _one_task(submission: Submission, schema: Schema | None, catalogue: Catalogue) -> GivenPlan:
+    name, known = submission.specialist or "", list(catalogue.specialists)
+    if submission.plan or name not in known:
+        hint = suggest(name[:100], known)
+        raise InputError(f"Give either a plan, or one of the specialists: {', '.join(known[:50])}.{hint}")
+    # One with a typed output of its own keeps it, so that its validators still run.
+    output = fillable(schema) if schema and not catalogue.specialists[name].output else None
+    return {"tasks": [{"id": "answer", "agent": name, "goal": "${request}", "output": output}]}
 
 
 def checked_plan(given: GivenPlan, catalogue: Catalogue) -> Plan:

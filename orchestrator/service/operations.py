@@ -23,7 +23,7 @@ from orchestrator.service.access import Forbidden, Principal
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import clean_text, one_line
-from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError, suggest
+from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import ACTIVE, Run
@@ -85,17 +85,13 @@ class Service:
     async def submit(self, who: Principal, sent: wire.Submission, key: str | None = None) -> str:
         who.require("submit", "submit a request")
         plan = sent.plan.model_dump() if sent.plan else None
-        if sent.specialist is not None:
-            known = [specialist.name for specialist in await self.specialists()]
-            if plan or sent.specialist not in known:
-                hint = suggest(sent.specialist[:100], known)
-                raise InputError(f"Give either a plan, or one of the specialists: {', '.join(known[:50])}.{hint}")
-            plan = {"tasks": [{"id": "answer", "agent": sent.specialist, "goal": "${request}"}]}
         uploads = {upload.name: _content(upload) for upload in sent.files}
         if len({name.casefold() for name in uploads}) < len(sent.files):
             raise InputError("Two files have the same name. Rename one.")
         caller = who.caller_for(sent.caller)
-        submission = Submission(sent.request, who.name, plan, sent.conversation, caller, uploads, key)
+        submission = Submission(
+            sent.request, who.name, plan, sent.conversation, caller, sent.specialist, sent.output, uploads, key
+        )
         async with self._room_for(self._runner.owner(who.name, caller), key):
             try:
                 run_id = await self._runner.submit(submission)

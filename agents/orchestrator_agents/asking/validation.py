@@ -8,11 +8,15 @@ from pydantic import BaseModel, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from orchestrator_agents.asking.schemas import nullable
+from orchestrator_capabilities.adapters.schemas import mapped
 from orchestrator_capabilities.credentials import describe, hidden
 from orchestrator_capabilities.params.coercion import unquoted
-from orchestrator_contracts.base import Json, JsonObject, explain
+from orchestrator_contracts.base import Json, JsonObject, Schema, explain
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.results import Validation
+
+_HOW_TO_FILL = "Give null for what is not known. Copy each text exactly, unless its format is prose."
 
 
 def validate(
@@ -40,8 +44,26 @@ def _by_schema(value: Json, schema: JsonObject) -> Validation:
         errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
     except Unresolvable as error:
         return Validation(value=value, problem=f"the output schema refers to {error.ref}, which it does not hold")
+    except RecursionError:
+        return Validation(value=value, problem="the output schema refers to itself without end")
     problems = (f"{error.json_path}: {one_line(error.message, 200)}" for error in errors[:10])
     return Validation(value=value, problem="; ".join(problems) or None)
+
+
+def fillable(schema: Schema) -> Schema:
+    """The schema with every field nullable, since a field that must be filled forces a model to guess."""
+    form = mapped(schema, fillable)
+    if fields := form.get("properties"):
+        form["properties"] = {name: nullable(spec) for name, spec in fields.items()}
+        form["description"] = f"{form.get('description', '')} {_HOW_TO_FILL}".strip()
+    return form
+
+
+def is_judgement(spec: Schema) -> bool:
+    """A scale to 100 is not one here, since it may be a percentage."""
+    is_rating = _is_scale(spec.get("minimum"), spec.get("maximum")) and spec["maximum"] != 100
+    options = (each for each in spec.get("anyOf", ()) if isinstance(each, dict) and each.get("type") != "null")
+    return is_rating or "enum" in spec or "const" in spec or set(map(is_judgement, options)) == {True}
 
 
 def without_ratings(value: Json, schema: JsonObject | None) -> Json:
@@ -59,7 +81,7 @@ def without_ratings(value: Json, schema: JsonObject | None) -> Json:
 def _ratings(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict):
         for name, spec in schema.items():
-            if isinstance(spec, dict) and ("enum" in spec or _is_scale(spec.get("minimum"), spec.get("maximum"))):
+            if isinstance(spec, dict) and (is_judgement(spec) or _is_scale(spec.get("minimum"), spec.get("maximum"))):
                 yield name
             yield from _ratings(spec)
     elif isinstance(schema, list):

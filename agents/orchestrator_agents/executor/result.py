@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator_agents.asking.validation import validate, without_ratings
+from orchestrator_agents.asking.validation import fillable, validate, without_ratings
 from orchestrator_agents.executor.history import Work
 from orchestrator_agents.grounding.evidence import Evidence, with_doubts
 from orchestrator_agents.prompts.fences import continued
@@ -61,6 +61,9 @@ class ResultCheck:
 
     async def _review(self, step: Place, checked: Validation) -> Finished | Halt:
         """Nothing invalid moves downstream, not even from a person."""
+        wanted = self.runtime.request.output_schema
+        if wanted and self.work.output == fillable(wanted):  # a program expects this value, and no question about it
+            return Failure(cause="stuck", detail=f"The answer does not fit the output schema: {checked.problem}")
         number = 0
         while True:
             number += 1

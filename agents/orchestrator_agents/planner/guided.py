@@ -34,8 +34,9 @@ def prompt(request: Request, document: str, clarifications: Sequence[str], drift
     schema = schemas.closed(tasks=schemas.list_of(task, minItems=1, maxItems=MAX_TASKS))
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
+    wanted = {"request": request.text, "fields": (request.output_schema or {}).get("properties")}
     asked = job("plan").asking(
-        request=request.text, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
+        **wanted, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
     )
     return job("plan").prompt("plan", schema, asked)
 

@@ -85,6 +85,7 @@ class Planner:
         work = prompts.render(
             "planning",
             request=request.text,
+            output=request.output_schema,
             document=shown[DOCUMENT],
             values=shown,
             today=request.now.strftime("%A %Y-%m-%d"),

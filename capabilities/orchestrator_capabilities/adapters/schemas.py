@@ -33,7 +33,7 @@ def standalone(schema: Schema, document: Schema) -> Schema:
     def convert(node: Any) -> Schema:
         if not isinstance(node, dict):
             return {} if node else {"not": {}}
-        converted = _mapped(_modern(node), convert)
+        converted = mapped(_modern(node), convert)
         if ref := node.get("$ref"):
             stem = re.sub(r"\W", "_", ref.rpartition("/")[2], flags=re.ASCII)
             name = names.setdefault(ref, f"{stem}_{len(names)}" if stem in names.values() else stem)
@@ -58,15 +58,15 @@ def _vet(schema: str) -> None:
     Draft202012Validator.check_schema(json.loads(schema))
 
 
-def _mapped(schema: Schema, change: Callable[[Any], Schema]) -> Schema:
+def mapped(schema: Schema, change: Callable[[Any], Schema]) -> Schema:
     """With each schema directly inside it changed. Data, such as a `default`, is left alone."""
-    mapped = dict(schema)
+    changed = dict(schema)
     for key, value in schema.items():
         if key in _NAMED:
-            mapped[key] = {str(name): change(inner) for name, inner in value.items()}
+            changed[key] = {str(name): change(inner) for name, inner in value.items()}
         elif key in _NESTED and not isinstance(value, bool):
-            mapped[key] = [change(inner) for inner in value] if isinstance(value, list) else change(value)
-    return mapped
+            changed[key] = [change(inner) for inner in value] if isinstance(value, list) else change(value)
+    return changed
 
 
 def _modern(node: Schema) -> Schema:
@@ -100,7 +100,7 @@ def abridged(schema: Schema) -> Schema:
 
 def _terse(schema: Schema) -> Schema:
     described = {"description": one_line(schema["description"], 200)} if "description" in schema else {}
-    return _mapped(schema, _terse) | described
+    return mapped(schema, _terse) | described
 
 
 def _pruned(node: Schema, root: Schema, depth: int) -> Schema:
@@ -109,7 +109,7 @@ def _pruned(node: Schema, root: Schema, depth: int) -> Schema:
         del node["enum"]
     if depth == 0:
         return {key: node[key] for key in ("type", "title", "description", "enum", "default") if key in node}
-    return _mapped(node, lambda inner: _pruned(inner, root, depth - 1))
+    return mapped(node, lambda inner: _pruned(inner, root, depth - 1))
 
 
 def checked(params: JsonObject, schema: Schema) -> JsonObject:

@@ -30,7 +30,7 @@ def unquoted(text: str) -> Json:
 def coerce(value: Any, schema: Schema, root: Schema | None = None, name: str = "params") -> Any:
     """23 for a string, quoted JSON for any other type, null for an optional param. Validation comes after."""
     root = root or schema
-    branches = _branches(schema, root)
+    branches = branches_in(schema, root)
     types = {kind for branch in branches for kind in _types(branch)}
     if types and not types & {"object", "array"}:
         value = sole(value)  # an earlier query's one cell
@@ -39,7 +39,7 @@ def coerce(value: Any, schema: Schema, root: Schema | None = None, name: str = "
     if isinstance(value, str) and types and "string" not in types:
         value = meant if types & _TYPES.get(type(meant := unquoted(value)), set()) and _exact(meant, value) else value
     if isinstance(value, list):
-        return [coerce(item, _item_schema(branches, at), root, name) for at, item in enumerate(value)]
+        return [coerce(item, item_schema(branches, at), root, name) for at, item in enumerate(value)]
     if isinstance(value, dict):
         return _coerce_object(value, branches, root)
     if isinstance(value, bool):
@@ -52,8 +52,8 @@ def coerce(value: Any, schema: Schema, root: Schema | None = None, name: str = "
 
 def takes_date(schema: Schema, name: str) -> bool:
     """Whether the param is a date, or a list of them."""
-    branches = _branches(schema.get("properties", {}).get(name), schema)
-    branches += [item for branch in branches for item in _branches(branch.get("items"), schema)]
+    branches = branches_in(schema.get("properties", {}).get(name), schema)
+    branches += [item for branch in branches for item in branches_in(branch.get("items"), schema)]
     return any(branch.get("format") == "date" for branch in branches)
 
 
@@ -76,26 +76,26 @@ def _coerce_object(value: dict[str, Any], branches: list[Schema], root: Schema) 
     for key, item in value.items():
         named = [branch["properties"][key] for branch in branches if key in branch.get("properties", {})]
         wanted = {"anyOf": named or [branch.get("additionalProperties") for branch in branches]}
-        nullable = any("null" in _types(branch) for branch in _branches(wanted, root))
+        nullable = any("null" in _types(branch) for branch in branches_in(wanted, root))
         # Strict providers make a model write null for each param that it would leave out.
         if item is not None or nullable or not named:
             coerced[key] = coerce(item, wanted, root, key)
     return coerced
 
 
-def _item_schema(branches: list[Schema], at: int) -> Schema:
+def item_schema(branches: list[Schema], at: int) -> Schema:
     def of(branch: Schema) -> Any:
         return first[at] if at < len(first := branch.get("prefixItems", ())) else branch.get("items")
 
     return {"anyOf": [of(branch) for branch in branches]}
 
 
-def _branches(schema: Any, root: Schema, depth: int = _MAX_BRANCHING) -> list[Schema]:
+def branches_in(schema: Any, root: Schema, depth: int = _MAX_BRANCHING) -> list[Schema]:
     """The schema and all that it is a combination of."""
     if not (depth and isinstance(schema := resolved(schema, root), dict)):
         return []
     options = (option for word in ("anyOf", "oneOf", "allOf") for option in schema.get(word, ()))
-    return [schema, *(branch for option in options for branch in _branches(option, root, depth - 1))]
+    return [schema, *(branch for option in options for branch in branches_in(option, root, depth - 1))]
 
 
 def _types(schema: Schema) -> list[str]:

@@ -34,6 +34,8 @@ def run(
     files: Files = None,
     config: ConfigFile = None,
     plan: PlanFile = None,
+    specialist: Annotated[str | None, Option(metavar="NAME", help="Give it the request, and skip the planner.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Answer in the form of this JSON Schema.")] = None,
     conversation: Annotated[str | None, Option(metavar="NAME", help="Follow up on runs with this name.")] = None,
     caller: Caller = None,
     model: ModelName = None,
@@ -43,7 +45,9 @@ def run(
     """Answer a request."""
     from orchestrator.runs.submission import Submission
 
-    submission = Submission(request, plan=plan, conversation=conversation, caller=pairs(caller))
+    submission = Submission(
+        request, plan=plan, specialist=specialist, output=output, conversation=conversation, caller=pairs(caller)
+    )
     _drive(lambda runner: runner.submit(submission), as_json, log, files=files, config=config, model=model)
 
 

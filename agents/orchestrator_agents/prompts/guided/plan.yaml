@@ -44,6 +44,9 @@ ask: |-
   {% if document %}
   {{ document }}
   {% endif %}
+  {% if fields %}
+  Wanted: {{ fields | join(", ") | continued }}
+  {% endif %}
   {% for clarification in clarifications %}
   {{ clarification }}
   {% endfor %}
