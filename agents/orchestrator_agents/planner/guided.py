@@ -28,8 +28,9 @@ def prompt(request: Request, document: str, clarifications: Sequence[str], drift
     goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
+    wanted = {"request": request.text, "fields": (request.output_schema or {}).get("properties")}
     asked = job("plan").asking(
-        request=request.text, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
+        **wanted, document=document, memory=memory, clarifications=clarifications, labels=_LABELS
     )
     return job("plan").prompt("plan", guided_forms.schema(goal), asked)
 
