@@ -4,7 +4,6 @@ import json
 import random
 import resource
 import signal
-from collections import Counter
 from contextlib import contextmanager
 from itertools import count
 

@@ -9,6 +9,7 @@ from orchestrator_contracts.canonical import to_text
 
 TEXT: Schema = {"type": "string"}
 NUMBER: Schema = {"type": "number"}
+BOOLEAN: Schema = {"type": "boolean"}
 LIST: Schema = {"type": "array"}
 MAX_STRING = 1000
 _MAX_ITEMS = 40

@@ -3,8 +3,8 @@
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
 from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
-from orchestrator_agents.executor.guided.literals import Known
 from orchestrator_agents.executor.result import Finished, ResultCheck
+from orchestrator_agents.grounding.literals import Known
 from orchestrator_agents.runtime import Halt
 from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.cuts import Cut

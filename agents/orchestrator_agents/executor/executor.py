@@ -11,11 +11,11 @@ from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.executor.cuts import cut_under
 from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
-from orchestrator_agents.executor.guided.literals import Known
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.executor.prompt import step_prompt
 from orchestrator_agents.executor.result import Finished, ResultCheck
 from orchestrator_agents.grounding.evidence import Evidence
+from orchestrator_agents.grounding.literals import Known
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.prompts import clarification

@@ -9,6 +9,7 @@ from orchestrator_agents import classifier
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.grounding.facts import has_two_figures
+from orchestrator_agents.planner.comparisons import with_comparisons
 from orchestrator_agents.planner.lookups import with_lookups
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import Catalogue
@@ -16,6 +17,7 @@ from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
@@ -42,25 +44,34 @@ class _Vacancy:
     """The goals of the tasks that it needs."""
     failed: set[str]
     """The specialists that have failed at it."""
+    is_for_code: bool
+    """Its value is to be tested or gone through, so it is a look-up."""
 
 
 async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence[TaskResult]) -> Plan | Failure:
     """`results` are those of earlier plans. A goal keeps its specialist, unless that one failed."""
-    goals = {task.id: task.goal for task in draft.plan.tasks}
+    planned = await with_comparisons(runtime, place, draft.plan.tasks, draft.kinds)
+    goals = {task.id: task.goal for task in planned}
     tasks: list[Task] = []
     has_news = False
-    for task in draft.plan.tasks:
+    for task in planned:
         if task.id in draft.kinds:
             tried = [result for result in results if result.goal == task.goal]
             agent = next((each.agent for each in tried if each.status != "failed" or each.finished_items), None)
             if not agent:
                 earlier = [goals.get(need, "") for need in task.needs]
-                vacancy = _Vacancy(task.goal, KINDS[draft.kinds[task.id]], earlier, {each.agent for each in tried})
+                vacancy = _Vacancy(
+                    task.goal,
+                    KINDS[draft.kinds[task.id]],
+                    earlier,
+                    {each.agent for each in tried},
+                    isinstance(task, SpecialistTask) and bool(task.output),
+                )
                 agent = await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
                 has_news |= bool(agent)
             task = task.model_copy(update={"agent": agent or tried[-1].agent})
         if draft.kinds.get(task.id) == "act" and isinstance(task, SpecialistTask):
-            earlier = [goals.get(need, "") for need in task.needs]
+            earlier = [goals.get(need, "") for need in needs_of(task)]
             tasks += await with_lookups(runtime, place.child(f"lookups/{task.id}"), task, earlier)
         else:
             tasks.append(task)
@@ -90,6 +101,8 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     """The likeliest of the built-in specialists, and the user's own. Blocking."""
     catalogue = runtime.catalogue
     ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
+    if vacancy.is_for_code:
+        ranked = [name for name in ranked if not _only_acts(catalogue, name)] or ranked
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
     guides: dict[str, Guide] = {
         name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
@@ -107,6 +120,11 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         categories=about | {name: guides[name].gist for name in names if name in guides and guides[name].gist},
         classifiers=runtime.cards("classifier"),
     )
+
+
+def _only_acts(catalogue: Catalogue, name: str) -> bool:
+    allowed = catalogue.allowance(catalogue.specialists[name])
+    return bool(allowed) and all(catalogue.capabilities[each].manual.effect != "read" for each in allowed)
 
 
 def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:

@@ -6,15 +6,14 @@ from orchestrator_contracts.base import Json, JsonObject, Schema
 from orchestrator_contracts.references import escaped
 
 MAX_TASKS = 12
-_TEST: Schema = {"type": "string", "pattern": r"^(yes|no|(>|<|>=|<=|==|!=) -?[0-9]{1,12}([.][0-9]{1,6})?)$"}
 _TRUE: Schema = {"type": "boolean", "const": True}
 
 
 def schema(goal: Schema) -> Schema:
-    """A condition has a question of its own. Left to name an earlier task, the model names one that has no number."""
+    """A condition is in words. Asked for a comparison here, the model names a task that has no number."""
     number = {"type": "integer", "minimum": 1, "maximum": MAX_TASKS}
     rest = {"goal": goal, "needs": schemas.list_of(number, maxItems=MAX_TASKS), "kind": schemas.one_of(KINDS)}
-    starts: list[dict[str, Schema]] = [{}, {"if": goal, "is": _TEST}, {"else": _TRUE}, {"each": number}]
+    starts: list[dict[str, Schema]] = [{}, {"if": goal}, {"else": _TRUE}, {"each": number}]
     forms = [schemas.closed(id=number, **start, **rest) for start in starts]
     return schemas.closed(tasks=schemas.list_of({"anyOf": forms}, minItems=1, maxItems=MAX_TASKS))
 
@@ -63,14 +62,12 @@ class _Writer:
         if entry.get("else"):
             self._after_else = True
             return f"not ({' or '.join(self._tested)})"
-        if not isinstance(question := entry.get("if"), str):
+        if not isinstance(words := entry.get("if"), str):
             return None
-        asked = next((task for task in self._by_id.values() if task["goal"] == escaped(question)), None)
-        asked = asked or self._task(f"{_name(entry.get('id'))}_if", question, "data")
-        value, test = f"${{{asked['id']}}}", entry.get("is")
-        # What code is to compare must be a value, and not a sentence.
-        asked["output"] = {"type": "boolean"} if test in ("yes", "no") else schemas.NUMBER
-        when = {"yes": value, "no": f"not {value}"}.get(str(test), f"{value} {test}")
+        test = next((task for task in self._by_id.values() if task["goal"] == escaped(words)), None)
+        test = test or self._task(f"{_name(entry.get('id'))}_if", words, "data")
+        test["output"] = schemas.BOOLEAN
+        when = f"${{{test['id']}}}"
         self._tested = [when] if self._after_else else list(dict.fromkeys([*self._tested, when]))
         self._after_else = False
         return when

@@ -1,29 +1,31 @@
-"""Adds a task for each value that a side effect needs and its goal doesn't give, such as an address or an amount.
+"""Adds a task for each value that a side effect needs and the request doesn't give, such as an address or an amount.
 
-A small planner has seen no function, and a small executor makes up what it lacks.
+A small planner has seen no function. So the model drafts the call, and what it had to make up is looked up first.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator_agents import classifier
+from orchestrator_agents import classifier, prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
-from orchestrator_agents.models.reading import Reading, read_object
+from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
+from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.decision import Decision, MakeCalls
+from orchestrator_contracts.figures import figures
 from orchestrator_contracts.messages import Place
-from orchestrator_contracts.model import ModelCard, Prompt
+from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.plan import SpecialistTask
 from orchestrator_contracts.references import escaped
-from orchestrator_contracts.results import Failure
 from orchestrator_contracts.selection import Selection
 
 _FINDER = "analyst"
-_VALUE: Schema = {"anyOf": [{"type": "string", "maxLength": 60}, schemas.closed(find=schemas.TEXT)]}
+_DRAFT_CHARS = 40  # enough for an address, and no time goes on a letter
 
 
 async def with_lookups(
@@ -35,47 +37,66 @@ async def with_lookups(
         return _side_effects(runtime, task)
 
     def prompt(card: ModelCard, squeeze: int) -> Prompt:
-        asked = job("lookups").asking(manuals=shown.manuals, earlier=earlier, goal=task.goal)
-        params = {m.name: schemas.closed(**dict.fromkeys(_required(m), _VALUE)) for m in shown.manuals}
-        return job("lookups").prompt(
-            "decision", {"anyOf": schemas.action_branches(params, schemas.Definitions())}, asked
+        blank: dict[str, object] = dict.fromkeys(("notes", "instructions", "caller", "passages", "document"), "")
+        text = prompts.render(
+            "guided/step", **blank, manuals=shown.manuals, in_full=True, facts=earlier, goal=task.goal
         )
+        definitions = schemas.Definitions()
+        drafts = schemas.action_branches({each.name: _draft(each) for each in shown.manuals}, definitions)
+        schema = definitions.root(schemas.closed(calls=schemas.list_of({"anyOf": drafts}, minItems=1, maxItems=1)))
+        return job("call").prompt("decision", schema, [Turn(role="user", parts=[text])])
 
     shown = await runtime.journal.once(place.gets("shortlist", "classifier"), search)
     if not shown.manuals:
         return [task]
-    questions = await ask(runtime, place, Form(prompt, _read, reasks=0), shown.models)
-    if isinstance(questions, Failure):
-        return [task]
+    draft = await ask(runtime, place, Form(prompt, lambda card, text: read_decision(text), reasks=0), shown.models)
+    lacking = _made_up(draft, shown, runtime.request.text) if isinstance(draft, Decision) else []
     lookups = [
-        SpecialistTask(
-            id=f"{task.id}_find{number}", agent=_FINDER, goal=escaped(question), needs=task.needs, when=task.when
+        task.model_copy(
+            update={"id": f"{task.id}_find{n}", "agent": _FINDER, "goal": f"{escaped(label)}, for: {task.goal}"}
         )
-        for number, question in enumerate(questions, 1)
+        for n, label in enumerate(lacking, 1)
     ]
     return [*lookups, task.model_copy(update={"needs": [*task.needs, *(lookup.id for lookup in lookups)]})]
 
 
 def _side_effects(runtime: Runtime, task: SpecialistTask) -> Selection:
-    """None if there are no tables to look in."""
+    """None if there are no tables to look in, or if the planner has said where the task's values come from."""
     catalogue, names = runtime.catalogue, list[str]()
     specialist, finder = catalogue.specialists[task.agent], catalogue.specialists[_FINDER]
-    if not (is_built_in(specialist) or task.for_each) and catalogue.idle.isdisjoint(catalogue.allowance(finder)):
+    is_supplied = task.for_each or (task.needs and not task.when)
+    if not (is_built_in(specialist) or is_supplied) and catalogue.idle.isdisjoint(catalogue.allowance(finder)):
         names = classifier.shortlist(catalogue, specialist, task.goal, runtime.request.limits.of(specialist).shown)[0]
-    manuals = (catalogue.capabilities[name].manual for name in names)
-    side_effects = [manual for manual in manuals if manual.effect != "read" and _required(manual)]
-    return Selection(specialists=[], manuals=side_effects, models=runtime.cards("planner"))
+    manuals = [manual for name in names if (manual := catalogue.capabilities[name].manual).effect != "read"]
+    return Selection(specialists=[specialist], manuals=manuals, models=runtime.cards("planner"))
 
 
-def _required(manual: Manual) -> list[str]:
+def _draft(manual: Manual) -> Schema:
+    """Its required params alone."""
     schema: Any = manual.parameters
-    return list(schema.get("required", ()))
+    specs = {name: schema.get("properties", {}).get(name, {}) for name in schema.get("required", ())}
+    short = {
+        name: {"maxLength": _DRAFT_CHARS} | spec if spec.get("type") == "string" else spec
+        for name, spec in specs.items()
+    }
+    return {**schema, **schemas.closed(**short)}
 
 
-def _read(card: ModelCard, content: str | None) -> Reading[list[str]]:
-    reading = read_object(content, ["params"])
-    params = reading.value["params"]
-    found = (
-        value.get("find") for value in (params.values() if isinstance(params, dict) else ()) if isinstance(value, dict)
-    )
-    return Reading([text for text in found if isinstance(text, str) and text.strip()], reading.repairs)
+def _made_up(draft: Decision, shown: Selection, request: str) -> list[str]:
+    """The labels of those params. A share, as in "10% of it", is not yet an amount."""
+    shares = [figure.text for figure in figures(request) if "%" in figure.units]
+    without_shares = request
+    for share in shares:
+        without_shares = without_shares.replace(share, " ")
+    labels = []
+    for call in draft.act.calls if isinstance(draft.act, MakeCalls) else ():
+        for name, value in free_params(call, shown).items():
+            schema: Any = next((manual.parameters for manual in shown.manuals if manual.name == call.action), {})
+            spec = schema.get("properties", {}).get(name, {})
+            label = str(spec.get("description") or spec.get("title") or name).rstrip(".。")
+            takes_a_share = any(word in f"{name} {label}".lower() for word in ("%", "percent", "pct"))
+            if is_identifier(value) and not Known([request if takes_a_share else without_shares], shown).holds(
+                str(value)
+            ):
+                labels.append(label)
+    return labels

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator_agents.executor.guided.literals import Known, free_params, is_identifier
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.grounding.facts import leaves
+from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, to_text

@@ -10,9 +10,9 @@ from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
 from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
-from orchestrator_agents.executor.guided.literals import Known, without_inventions
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
+from orchestrator_agents.grounding.literals import Known, without_inventions
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_agents.prompts.fences import as_json, continued

@@ -1,7 +1,7 @@
 system: >-
   Cut the request into tasks, one for each thing that it asks. Keep its words and its language. "needs" lists the earlier
   tasks that a goal refers to. Its kind is "data" (from records), "rule" (a stated rate, policy or fact), "math" (applies
-  a rate, or combines answers) or "act". "if" asks for what a condition tests, and "each" goes through an earlier list. Reply in JSON.
+  a rate, or combines answers) or "act". "if" is a task's condition, and "each" goes through an earlier list. Reply in JSON.
 turns:
   - user: How many boats are at pier B, what is the mooring fee, and what does that come to for those boats?
     reply:
@@ -23,12 +23,8 @@ turns:
   - user: Look at berth 14. If it's over 30 days overdue, fine it 5%. If not, text them a reminder.
     reply:
       tasks:
-        - {id: 1, if: "How many days overdue is berth 14?", is: "> 30", goal: Fine berth 14 5%., needs: [], kind: act}
+        - {id: 1, if: Berth 14 is over 30 days overdue., goal: Fine 5% of berth 14., needs: [], kind: act}
         - {id: 2, else: true, goal: Text the customer of berth 14 a reminder., needs: [], kind: act}
-  - user: 如果3号浮标坏了，就关闭港口。
-    reply:
-      tasks:
-        - {id: 1, if: 3号浮标坏了吗？, is: "yes", goal: 关闭港口。, needs: [], kind: act}
   - user: Go through the faulty buoys and get the wave forecast of each one.
     reply:
       tasks:
