@@ -11,6 +11,7 @@ from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide, Manual, Source
 from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import OrchestratorError
+from orchestrator_contracts.rendering import Format
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -65,6 +66,7 @@ class Output:
     """Why the call may not be what a small model meant."""
     cut: str | Cut | None = None
     """If the value is only part of what was asked for: what was left out, and how to get it."""
+    formats: dict[str, Format] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

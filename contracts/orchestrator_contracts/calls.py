@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from orchestrator_contracts.base import Contract, Json, JsonObject, Payload
 from orchestrator_contracts.cuts import StoredCut
+from orchestrator_contracts.rendering import Format
 
 Effect = Literal["read", "idempotent", "write"]
 
@@ -121,4 +122,5 @@ class Observation(Payload):
     """Why the call may not be what was meant. Like the literals, they count only against a small model."""
     digest: str | None = None
     """A side effect's, as in its intent."""
+    formats: dict[str, Format] = {}
     latency_ms: float = 0

@@ -19,6 +19,8 @@ class _Task(Contract):
     """A list, or a reference to one, such as `${t1}`. The task runs once for each item, which it reads as `${item}`."""
     when: str | None = None
     """A condition, such as `${t1.days} > 5`. If it does not hold, the task is a branch not taken."""
+    asked: str | None = None
+    """The user's own question that it answers. Empty if it only feeds others. Without it, the answer uses the goal."""
 
     @model_validator(mode="before")
     @classmethod

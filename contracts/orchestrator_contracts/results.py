@@ -7,6 +7,7 @@ from orchestrator_contracts.base import Contract, Json, Payload
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.cuts import StoredCut
 from orchestrator_contracts.people import Question
+from orchestrator_contracts.rendering import Format
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"]
 TaskStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
@@ -81,6 +82,9 @@ class TaskResult(Grounding):
     """In a fan-out, the item that it is about."""
     branches: list[str] = []
     """The conditional tasks that it stands under, itself among them."""
+    when: str | None = None
+    asked: str | None = None
+    formats: dict[str, Format] = {}
 
     @property
     def not_taken(self) -> bool:
@@ -92,8 +96,22 @@ class TaskResult(Grounding):
         return self.status == "completed" or self.not_taken
 
     @property
+    def finished(self) -> list["TaskResult"]:
+        """What it has found: itself, or the completed items of a fan-out."""
+        return [each for each in self.items or [self] if each.status == "completed"]
+
+    @property
     def finished_items(self) -> list["TaskResult"]:
         return [item for item in self.items if item.status == "completed"]
+
+
+class Part(Contract):
+    """One paragraph of the answer. Its body is a Markdown table or list, one line of text, or indented lines."""
+
+    label: str
+    body: str
+    tasks: list[str] = []
+    """The results that it shows, and then the hidden ones that they rest on. A gap or a conflict has none."""
 
 
 class Usage(Contract):
@@ -130,6 +148,8 @@ class Run(Payload):
     by: str = ""
     """Who submitted it."""
     answer: str = ""
+    parts: list[Part] | None = None
+    """What `answer` is written from. Null if it is a plan, or an earlier version wrote it."""
     tasks: list[TaskResult] = []
     pending: list[Question] = []
     sources: list[Source] = []

@@ -27,5 +27,11 @@ def inert(text: str) -> str:
     return safe(_BLOCK.sub(r"\g<0>\\", _LIVE.sub(_escaped, text)))
 
 
+def inert_answer(answer: str) -> str:
+    """The same, but its tables render. Its indented text is quoted, since a renderer would drop the indent."""
+    text = re.sub(r"(?m)^\\?(\|.*)", lambda row: row[1].replace(r"\\|", r"\|"), inert(answer))
+    return re.sub(r"(?m)^  ", "> ", text)
+
+
 def _escaped(match: re.Match[str]) -> str:
     return f"`{match[0]}`" if match["address"] else "&lt;" if match["tag"] else f"\\{match[0]}"

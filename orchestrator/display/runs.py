@@ -15,13 +15,13 @@ _COMMANDS = {
     "unknown_outcome": ("approve {}", "deny {}", "answer {} RESULT"),
     "review": ("answer {} RESULT", "deny {}"),
 }
-_LIKE_OURS = re.compile(r"\W*+(Sources\b|Note:|Run \w+:|orchestrator |.* waits for a person)")
+_LIKE_OURS = re.compile(r"(?!\| )\W*+(Sources\b|Note:|Run \w+:|orchestrator |.* waits for a person)")
 
 
-def set_off(text: str, bar: str = "|") -> str:
-    """A cell's or a model's text. Unless it is one ordinary line, it stands behind a bar, as no line of ours does."""
+def set_off(text: str, bar: str = "|", laid_out: bool = False) -> str:
+    """Outside text stands behind a bar if it looks like ours, or has several lines that code did not lay out."""
     lines = text.splitlines()
-    if len(lines) > 1 or _LIKE_OURS.match(text):
+    if (len(lines) > 1 and not laid_out) or any(map(_LIKE_OURS.match, lines)):
         lines = [f"{bar} {line}".rstrip() for line in lines]
     return "\n".join(lines)
 
@@ -37,7 +37,7 @@ def run_text(run: results.Run) -> str:
     cost = "" if usage.cost is None else f", cost {usage.cost:.4g}"
     tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
     sections = [
-        set_off(run.answer),
+        set_off(run.answer, laid_out=bool(run.parts)),
         "\n".join(["Sources", *sources, *more]) if sources else "",
         "\n".join(map(note_text, run.notices)),
         *(question_with_commands(pending) for pending in run.pending),

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from orchestrator.engine.answer import paragraph
+from orchestrator.engine.parts import found, missing
 from orchestrator.engine.revisions import revised
 from orchestrator_contracts.calls import Call, Intent, Observation
 from orchestrator_contracts.canonical import one_line, sole
@@ -13,11 +15,9 @@ from orchestrator_contracts.messages import Message, unanswered
 from orchestrator_contracts.model import Reply
 from orchestrator_contracts.people import Answer, Cancel, Erasure, Question
 from orchestrator_contracts.plan import DirectCall, Plan, Task
-from orchestrator_contracts.rendering import labelled, render
+from orchestrator_contracts.rendering import render
 from orchestrator_contracts.request import Request, Upgrade
-from orchestrator_contracts.results import Failure, Notice, Pause, Run, RunStatus, TaskResult, TaskStatus, Usage
-
-_MAX_PART_CHARS = 20_000
+from orchestrator_contracts.results import Failure, Notice, Part, Pause, Run, RunStatus, TaskResult, TaskStatus, Usage
 
 
 def outline(task: Task) -> TaskResult:
@@ -26,7 +26,8 @@ def outline(task: Task) -> TaskResult:
         agent, goal = task.action, task.goal or f"{task.id.partition('[')[0]} ({task.action})"
     else:
         agent, goal = task.agent, task.goal
-    return TaskResult(id=task.id, agent=agent, goal=goal, needs=needs_of(task), status="pending")
+    needs, when, asked = needs_of(task), task.when, task.asked
+    return TaskResult(id=task.id, agent=agent, goal=goal, needs=needs, status="pending", when=when, asked=asked)
 
 
 def result_of(messages: Sequence[Message]) -> Run:
@@ -52,11 +53,14 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     status = "waiting" if pending else _status(current, unplanned, request, gaps)
     if running:
         status = "running" if len(messages) > 1 else "queued"
-    lines = [line for task in current for line in _lines(task, len(current) == 1, request.uploads)]
-    lines += [
-        *(f"Conflict: {text}" for text in conflicts),
-        *(gaps if unplanned else (f"Not answered: {g}" for g in gaps)),
-    ]
+    revisions = {task.id: n for n, plan in enumerate(plans) if isinstance(plan, Plan) for task in plan.tasks}
+    acted = {m.task or "" for m in messages if isinstance(m.payload, Call) and m.payload.effect != "read"}
+    by_id = {each.id: each for task in tasks for each in (task, *task.items)}
+    parts = [*found(current, revisions, acted), *missing(current, by_id)]
+    parts += [Part(label="Conflict", body=one_line(text, 2_000)) for text in conflicts]
+    if len(parts) == 1 and status == "completed" and by_id[parts[0].tasks[0]].value is not None:
+        parts = [parts[0].model_copy(update={"label": ""})]
+    lines = gaps if unplanned else [paragraph(p, [by_id[name] for name in p.tasks], request.uploads) for p in parts]
     if request.plan_only and plans and isinstance(plans[0], Plan):
         lines = [json.dumps(plans[0].model_dump(exclude_none=True), indent=2, ensure_ascii=False)]
     return Run(
@@ -64,10 +68,11 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
         status=status,
         request=request.text,
         by=request.by,
-        answer="\n".join(lines),
+        answer="\n\n".join(lines),
+        parts=None if unplanned or request.plan_only else parts,
         tasks=tasks,
         pending=pending,
-        sources=list(dict.fromkeys(source for task in current for part in _parts(task) for source in part.sources)),
+        sources=list(dict.fromkeys(source for task in current for part in task.finished for source in part.sources)),
         gaps=gaps,
         conflicts=conflicts,
         notices=list(dict.fromkeys(_notices(messages, tasks))),
@@ -106,26 +111,7 @@ def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request
         return "cancelled"
     if not gaps and (request.plan_only or all(task.is_settled for task in tasks)):
         return "completed"
-    return "partial" if any(_parts(task) for task in tasks) else "failed"
-
-
-def _parts(task: TaskResult) -> list[TaskResult]:
-    """What a task adds to the answer: itself, or the completed items of a fan-out."""
-    return [part for part in task.items or [task] if part.status == "completed"]
-
-
-def _lines(task: TaskResult, alone: bool, attached: Collection[str]) -> Iterator[str]:
-    for part in _parts(task):
-        text = "done" if part.value is None else render(part.value)
-        if len(text) > _MAX_PART_CHARS:
-            text = f"{text[:_MAX_PART_CHARS]}… (the rest is in the JSON result)"
-        is_sentence = isinstance(part.value, str) and " " in part.value
-        line = text if alone and is_sentence and part is task else labelled(part.goal, text)
-        if names := dict.fromkeys(source.name for source in part.sources):
-            line += f" [{', '.join(f'attached {name}' if name in attached else name for name in names)}]"
-        if part.grounded is False:
-            line += f" [unsupported: {one_line('; '.join(part.doubts) or ', '.join(part.unsupported), 200)}]"
-        yield f"{line} ({part.note})" if part.note else line
+    return "partial" if any(task.finished for task in tasks) else "failed"
 
 
 def _gap(task: TaskResult) -> str:
@@ -140,8 +126,8 @@ def _disagreements(tasks: list[TaskResult]) -> Iterator[str]:
         other = first.setdefault((" ".join(task.goal.casefold().split()).rstrip("?."), *task.needs), task)
         same_figures = task.figures and [c.text for c in task.figures] == [c.text for c in other.figures]
         if sole(task.value) != sole(other.value) and not same_figures:
-            found = [f"{each.id} found {one_line(render(each.value), 200)}" for each in (other, task)]
-            yield f"for “{one_line(task.goal, 200)}”, {found[0]} but {found[1]}"
+            values = [one_line(render(each.value), 200) for each in (other, task)]
+            yield f"for “{one_line(task.asked or task.goal, 200)}”, one task found {values[0]} but another {values[1]}"
 
 
 def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str]:

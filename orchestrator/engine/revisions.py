@@ -14,7 +14,7 @@ def revised(revisions: Sequence[tuple[Plan, list[TaskResult]]]) -> list[TaskResu
     """Finished work stands, and so do a fan-out's finished items."""
     tasks: list[TaskResult] = []
     for plan, new in revisions:
-        done = [part for task in new for part in task.items or [task] if part.status == "completed"]
+        done = [part for task in new for part in task.finished]
         tasks = [*(_after(task, plan, done) for task in tasks), *new]
     # A cut result stays, with its gap, unless a later plan names it and nothing rests on it.
     replaced = {name for plan, _ in revisions for name in plan.replaces or ()}

@@ -207,4 +207,4 @@ def _result_of_call(called: Called, work: Work, evidence: Evidence) -> Finished 
     if observation.status != "ok":
         return Failure(cause="person" if observation.status == "denied" else "call", detail=observation.error or "")
     grounding = with_doubts(evidence.trace_result(called), work.inputs)
-    return Finished(observation.value, grounding, observation.note, observation.cut)
+    return Finished(observation.value, grounding, observation.note, observation.cut, observation.formats)

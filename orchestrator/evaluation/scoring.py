@@ -77,16 +77,15 @@ def _outcome(case: Case, missing: list[str], got: str) -> Outcome:
 
 def _found(task: TaskResult, case: Case) -> str:
     """What a task found, without the question or a file's name, which may hold an expected value by chance."""
-    parts = [part for part in task.items or [task] if part.status == "completed"]
-    text = "; ".join(_shown(part.value) for part in parts)
+    text = "; ".join(_shown(part.value) for part in task.finished)
     questions = [asked for asked in (case.request, task.goal) if " " in asked or asked.endswith(("?", "？"))]
-    for echo in (*questions, *(source.name for part in parts for source in part.sources if "." in source.name)):
+    for echo in (*questions, *(source.name for part in task.finished for source in part.sources if "." in source.name)):
         text = text.replace(echo, " ")
     return text.strip()
 
 
 def _shown(value: Json) -> str:
-    """The rows that the answer shows, without the columns' names, which a model chooses."""
+    """The first rows, without the columns' names, which a model chooses."""
     if isinstance(value, list) and value:
         return "; ".join(render([*row.values()] if isinstance(row, dict) else row) for row in value[:MAX_ROWS])
     return render(value)

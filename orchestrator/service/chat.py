@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import StreamingResponse
 
-from orchestrator.display.markdown import inert
+from orchestrator.display.markdown import inert, inert_answer
 from orchestrator.display.runs import note_text, question_text, set_off, source_text
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
@@ -165,7 +165,7 @@ def _reply_text(run: Run, console: str) -> str:
     asked = next((question for question in run.pending if question.kind == "clarification"), None)
     sources = [f"- {inert(source_text(source))}" for source in run.sources[:_SOURCES_SHOWN]]
     sections = [
-        set_off(inert(run.answer), ">"),
+        set_off(inert_answer(run.answer) if run.parts else inert(run.answer), ">", laid_out=bool(run.parts)),
         "\n".join(["Sources", *sources]) if sources else "",
         *(inert(note_text(notice)) for notice in run.notices),
         *(

@@ -415,3 +415,38 @@ def test_every_view_fits_a_phone_and_the_theme_is_kept(page, serve, model):
     button(page, "Dark theme").click()
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_the_answer_has_the_same_parts_and_a_branch_not_taken_is_no_failure(page, serve, model, write):
+    model()
+    files = write("data/sales.csv", "city,total\nKöln,€2000.10\nKöln,€664.30\nA | B,€5.00\n").parent
+    total = "SELECT sum(total) FROM sales WHERE city = '${item.city}'"
+    tasks = plan(
+        direct("cities", "sql", query="SELECT DISTINCT city FROM sales ORDER BY 1") | {"asked": "", "goal": "Cities"},
+        direct("each", "sql", for_each="${cities}", query=total) | {"asked": "What did each city spend?"},
+        direct("count", "sql", query="SELECT count(*) FROM sales") | {"asked": "How many sales?"},
+        direct("pay", "pay", to="ann") | {"when": "${count} > 5", "goal": "Pay the bonus"},
+    )
+    open_run(page, serve("--files", files), {"request": "Spending, and a bonus if it is due", "plan": tasks})
+    answer, graph = region(page, "Answer"), region(page, "Task graph")
+    expect(answer.locator("h3")).to_have_text(["What did each city spend?", "How many sales?"])
+    expect(answer.locator("th, td")).to_have_text(["City", "Total", "A | B", "€5.00", "Köln", "€2664.40"])
+    button(answer, "2664.40").click()
+    expect(region(page, "Source")).to_contain_text("city = 'Köln'")
+    expect(graph).to_contain_text("3 of 3 completed, 1 not taken")
+    expect(graph.locator(".node", has_text="Not taken")).to_contain_text("if count > 5")
+    page.screenshot(path="/tmp/answers_1.png", full_page=True)
+    link(page, "Timeline").click()
+    expect(region(page, "Timeline").locator("li", has_text="Not taken")).to_contain_text("if count > 5")
+    page.screenshot(path="/tmp/answers_2.png", full_page=True)
+
+
+def test_a_run_that_was_stored_without_parts_still_shows_its_figures(page, serve, model, shop):
+    def without_parts(route):
+        route.fulfill(json=route.fetch().json() | {"parts": None})
+
+    model()
+    page.route(re.compile(r"/v1/runs/\w+$"), without_parts)
+    open_run(page, serve("--files", shop), {"request": "Returns", "plan": plan(direct("a", "sql", query=COUNT))})
+    button(region(page, "Answer"), "4").click()
+    expect(region(page, "Source")).to_contain_text(COUNT)

@@ -1,7 +1,7 @@
 """What stands between an executor's answer and its task's result: validation, review and grounding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from orchestrator_agents.asking.validation import validate, without_ratings
 from orchestrator_agents.executor.history import Work
@@ -13,6 +13,7 @@ from orchestrator_contracts.canonical import one_line, sole, to_text
 from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question
+from orchestrator_contracts.rendering import Format
 from orchestrator_contracts.results import Failure, Grounding, Validation
 from orchestrator_contracts.selection import SpecialistCard
 
@@ -23,6 +24,7 @@ class Finished:
     grounding: Grounding
     note: str = ""
     cut: Cut | None = None
+    formats: dict[str, Format] = field(default_factory=dict)
 
 
 @dataclass
@@ -90,5 +92,6 @@ class ResultCheck:
         grounding = self.evidence.trace(without_ratings(answer, self.specialist.output))
         grounding = with_doubts(grounding, self.work.inputs, doubts)
         seen = (called.observation for called in reversed(self.work.successes()))
-        notes = (observation.note for observation in seen if answer in (observation.value, sole(observation.value)))
-        return Finished(answer, self.runtime.journal.say(place.gets("grounding", "engine"), grounding), next(notes, ""))
+        note, formats = next(((o.note, o.formats) for o in seen if answer in (o.value, sole(o.value))), ("", {}))
+        grounding = self.runtime.journal.say(place.gets("grounding", "engine"), grounding)
+        return Finished(answer, grounding, note, formats=formats)

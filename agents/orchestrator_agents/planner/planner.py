@@ -143,7 +143,7 @@ def _question(reply: JsonObject) -> str | None:
 def _schema(selection: Selection, revising: bool) -> Schema:
     text, definitions = schemas.TEXT, schemas.Definitions()
     each = {"anyOf": [text, schemas.list_of(text), {"type": "null"}]}
-    shared = {"goal": text, "needs": schemas.list_of(text), "when": text, "for_each": each}
+    shared = {"goal": text, "asked": text, "needs": schemas.list_of(text), "when": text, "for_each": each}
     forms = [schemas.closed(id=text, agent=schemas.one_of(s.name for s in selection.specialists), **shared)]
     forms += [
         schemas.closed(id=text, action=schemas.one_of([manual.name]), params=_referable(manual, definitions), **shared)

@@ -15,6 +15,7 @@ from orchestrator_capabilities.capability import Output
 from orchestrator_capabilities.tables.database import TableDatabase
 from orchestrator_capabilities.tables.dialects import translations
 from orchestrator_capabilities.tables.doubts import doubts
+from orchestrator_capabilities.tables.formats import formats
 from orchestrator_capabilities.tables.schema import Table, literal, unused
 from orchestrator_capabilities.tables.statement import Statement, parse
 from orchestrator_contracts.base import Json
@@ -60,7 +61,8 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
         notes += _nothing_found(database, statement, rows)
         doubted.append("no row matches, which may be a misreading")
     sources = [Source(name=table.file, place=table.name, excerpt=query) for table in read]
-    return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted, cut)
+    written = formats(list(rows[0]), statement.tree, read) if rows and statement.tree else {}
+    return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted, cut, written)
 
 
 def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:

@@ -42,7 +42,7 @@ def replay(run: RunOrFile, config: ConfigFile = None, as_json: AsJson = False) -
     elif result.divergence:
         say(f"Diverged at message {result.divergence.seq} ({result.divergence.key}):\n{result.divergence.detail}")
     else:
-        answer = set_off(result.run.answer)
+        answer = set_off(result.run.answer, laid_out=bool(result.run.parts))
         say(f"{answer}\n\nRun {result.run.run_id} replayed with no live call and no divergence.".lstrip())
     if result.note and not as_json:
         say(f"\n{result.note}")

@@ -1,22 +1,11 @@
 // The answer, part by part. Each figure in it is a button that shows its source.
 
-import { Exact } from "./api.js";
+import { bodyView, partsOf, rowCount } from "./bodies.js";
 import { fill, h, sync } from "./dom.js";
-import { number, shorten, wholeTask } from "./format.js";
 import { openMessage } from "./message.js";
 import { button } from "./parts.js";
 
-const [MOST_ROWS, MOST_CHARACTERS, PARTS_AT_ONCE] = [25, 20_000, 50];
-
-const isNested = (value) => value !== null && typeof value === "object" && !(value instanceof Exact);
-const asText = (value) => (isNested(value) ? JSON.stringify(value) : String(value ?? "none"));
-
-/** The one cell of a one-cell table; any other value as it is. */
-function sole(value) {
-  let inner = value;
-  while (isNested(inner) && Object.keys(inner).length === 1) [inner] = Object.values(inner);
-  return isNested(inner) ? value : inner;
-}
+const PARTS_AT_ONCE = 50;
 
 /** Splits text at each of these figures, but not inside a longer number, a date or a name. */
 function finder(texts) {
@@ -25,19 +14,15 @@ function finder(texts) {
   return (text) => (texts.length ? text.split(pattern) : [text]);
 }
 
-function valueView(value, mark) {
-  if (!isNested(value)) return h(/^\S{1,24}$/.test(asText(value)) ? "p.value.short" : "p.value", mark(value ?? "done"));
-  const rows = Array.isArray(value) ? value : [value];
-  if (!rows.length) return h("p.value", "none");
-  const shown = rows.slice(0, MOST_ROWS);
-  const rest = rows.length > MOST_ROWS && h("p.muted", `${number(rows.length - MOST_ROWS)} more are in the task.`);
-  if (!shown.every((row) => isNested(row) && !Array.isArray(row))) {
-    return [h("ul", shown.map((row) => h("li", mark(row)))), rest];
+/** The figures as a column's format may have written them: 2664.4 as 2664.40, and a mean with fewer digits. */
+function spellings(text, claims) {
+  const found = new Map();
+  for (const [shown, decimals] of text.matchAll(/\d+\.(\d+)/g)) {
+    const claim = claims.find((each) => Math.abs(Math.abs(each.text) - shown) <= 0.5001 / 10 ** decimals.length);
+    if (claim) found.set(shown, claim);
   }
-  const columns = [...new Set(shown.flatMap(Object.keys))];
-  const table = h("table", h("thead", h("tr", columns.map((name) => h("th", name)))),
-    h("tbody", shown.map((row) => h("tr", columns.map((name) => h("td", mark(row[name])))))));
-  return [h("div.scroller", table), rest];
+  for (const claim of claims.toReversed()) if (text.includes(claim.text)) found.set(claim.text, claim);
+  return found;
 }
 
 function sourceView({ name, place, excerpt }, figure) {
@@ -55,10 +40,11 @@ function claimView(live, { text, evidence, source }) {
     message && button(`Open message ${message.seq}`, () => openMessage(live, message), "link")];
 }
 
-function partView(live, part) {
-  const claims = new Map(part.figures.toReversed().map((claim) => [claim.text, claim]));
-  const unmarked = new Set(claims.values());
-  const split = finder([...claims.keys()]);
+function partView(live, { label, body, results }) {
+  const unmarked = new Set(results.flatMap(({ figures }) => figures));
+  // In a fan-out each row has its own call, and its item comes from a task that it needs.
+  const origins = results.flatMap((result) => Array(rowCount(result.value)).fill(result));
+  const listed = live.run.tasks.filter(({ id }) => results[0].item != null && results[0].needs.includes(id));
   const evidence = h("div.evidence", { hidden: true, role: "region", "aria-label": "Source", "aria-live": "polite" });
   let opened = null;
 
@@ -74,30 +60,30 @@ function partView(live, part) {
     return control;
   }
 
-  function figure(claim) {
+  function figure(claim, shown) {
     unmarked.delete(claim);
-    const label = [claim.text, !claim.evidence && h("small", " unsupported")];
-    return opener(claim.evidence ? "button.figure" : "button.figure.unsupported", label, () => claimView(live, claim));
+    const text = [shown, !claim.evidence && h("small", " unsupported")];
+    return opener(claim.evidence ? "button.figure" : "button.figure.unsupported", text, () => claimView(live, claim));
   }
 
-  const mark = (value) => split(shorten(asText(value), MOST_CHARACTERS))
-    .map((piece, index) => (index % 2 ? figure(claims.get(piece)) : piece));
-  const value = valueView(sole(part.value), mark);
+  function mark(text, row) {
+    const claims = spellings(text, [origins[row] ?? results[0], ...listed].flatMap(({ figures }) => figures));
+    return finder([...claims.keys()])(text).map((piece, index) => (index % 2 ? figure(claims.get(piece), piece) : piece));
+  }
+
+  const value = bodyView(body, mark);
   // An unsupported figure must show, even if it is in a row that was left out.
-  const missed = [...unmarked].filter((claim) => !claim.evidence).map(figure);
-  const sources = [...new Set(part.sources.map(({ name }) => name))].map((name) => opener("button.source", name,
-    () => part.sources.filter((source) => source.name === name).map((source) => sourceView(source))));
-  // The items of a fan-out may all have one goal.
-  const title = h("h3", part.goal, part.id !== wholeTask(part.id) && [" ", h("code", part.id)]);
-  return h("div.part", h("header", title, sources), value, missed.length > 0 && h("p", missed),
-    part.doubts.map((doubt) => h("p.note.caution", h("strong", "Unsupported: "), doubt)),
-    part.note && h("p.muted", part.note), evidence);
+  const missed = [...unmarked].filter((claim) => !claim.evidence).map((claim) => figure(claim, claim.text));
+  const all = (field) => [...new Set(results.flatMap((result) => result[field]).filter(Boolean))];
+  const sources = [...Map.groupBy(all("sources"), ({ name }) => name)].map(([name, cited]) =>
+    opener("button.source", name, () => cited.map((source) => sourceView(source))));
+  return h("div.part", h("header", label && h("h3", label), sources), value, missed.length > 0 && h("p", missed),
+    all("doubts").map((doubt) => h("p.note.caution", h("strong", "Unsupported: "), doubt)),
+    all("note").map((note) => h("p.muted", note)), evidence);
 }
 
-function remarksOf({ gaps, conflicts, notices }) {
-  return [["Not answered", "bad", gaps], ["Conflict", "caution", conflicts], ["Notice", "plain", notices]]
-    .flatMap(([label, tone, texts]) => texts.map((text) => ({ label, tone, text })));
-}
+const TONES = { "Not answered": "bad", Conflict: "caution" };
+const remarkView = ({ label, body }) => h(`p.note.${TONES[label] ?? "plain"}`, h("strong", `${label}: `), body);
 
 export function answerPanel(live) {
   const [parts, remarks, state] = [h("div"), h("div.stack.tight"), h("p.muted")];
@@ -112,12 +98,14 @@ export function answerPanel(live) {
   function draw() {
     if (drawnFor === live.run) return;
     drawnFor = live.run;
-    const all = live.run.tasks.filter((task) => !task.superseded)
-      .flatMap((task) => (task.items.length ? task.items : [task])).filter(({ status }) => status === "completed");
+    const said = partsOf(live.run);
+    const all = said.filter(({ results }) => results.length);
+    const notices = live.run.notices.map((body) => ({ label: "Notice", body }));
     sync(parts, all.slice(0, limit), (part) => partView(live, part));
-    sync(remarks, remarksOf(live.run), ({ label, tone, text }) => h(`p.note.${tone}`, h("strong", `${label}: `), text));
+    sync(remarks, [...said.filter(({ results }) => !results.length), ...notices], remarkView);
+    const hasFigures = all.some(({ results }) => results.some(({ figures }) => figures.length));
     more.hidden = all.length <= limit;
-    if (all.length) state.textContent = all.some((part) => part.figures.length) ? "Choose a figure for its source" : "";
+    if (all.length) state.textContent = hasFigures ? "Choose a figure for its source" : "";
     else state.textContent = live.ended ? "There is none" : "It fills in as tasks complete";
   }
 

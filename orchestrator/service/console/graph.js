@@ -4,7 +4,7 @@ import { queryOf, runPath } from "./api.js";
 import { h, sync } from "./dom.js";
 import { number, plural, wholeTask } from "./format.js";
 import { textBlock } from "./literal.js";
-import { badge, empty, facts, openDialog } from "./parts.js";
+import { badge, conditionOf, empty, facts, openDialog, statusOf } from "./parts.js";
 
 // x runs along the edges and y across them, whichever way the graph is turned.
 const RIGHTWARD = { sizeX: 232, sizeY: 86, gapX: 56, gapY: 14, sides: ["left", "top", "width", "height"] };
@@ -68,7 +68,8 @@ function remark(task, ended) {
 function openTask(live, id) {
   const task = live.run.tasks.find((each) => each.id === id);
   openDialog(`Task ${id}`, h("p.asked", task.goal),
-    facts({ Status: badge(task.status), Agent: task.agent, Needs: task.needs.join(", "), Note: remark(task) }),
+    facts({ Status: badge(statusOf(task)), Runs: conditionOf(task), Agent: task.agent, Needs: task.needs.join(", "),
+      Note: remark(task) }),
     task.error && h("p.note.bad", task.error),
     task.value !== null && textBlock(typeof task.value === "string" ? task.value : JSON.stringify(task.value, null, 2)),
     h("a", { href: `#${runPath(live.id)}/messages?${queryOf({ task: id })}` }, "See its messages"));
@@ -82,11 +83,12 @@ export function graphPanel(live) {
     h("header.row.apart", h("h2", "Tasks"), progress), h("div.scroller", canvas, state));
   let [drawnFor, shape] = [null, null];
 
-  function taskNode({ id, agent, goal, needs, status, superseded, note, x, y }) {
+  function taskNode({ id, agent, goal, needs, status, superseded, condition, note, x, y }) {
     const style = box(shape, x, y, shape.sizeX, shape.sizeY);
     const attributes = { style, title: goal, "data-status": status, "data-key": `task ${id}` };
     return h(superseded ? "button.node.superseded" : "button.node", { ...attributes, onclick: () => openTask(live, id) },
       h("span.goal", goal),
+      condition && h("small.condition", { title: condition }, condition),
       h("span.foot", badge(status, note && status === "completed" ? note : undefined),
         h("small", note && status !== "completed" ? note : `${agent} · ${id}`)),
       needs.length > 0 && h("span.unseen", `Needs ${needs.join(", ")}`));
@@ -101,17 +103,21 @@ export function graphPanel(live) {
     const { tasks } = (drawnFor = live.run);
     const [places, items] = [layout(tasks, shape), endedItems(live.events)];
     const done = new Set(tasks.filter(({ status }) => status === "completed").map(({ id }) => id));
+    const untaken = new Set(tasks.filter((task) => statusOf(task) === "untaken").map(({ id }) => id));
     const extent = (axis, size) => Math.max(-size, ...[...places.values()].map((place) => place[axis])) + size;
     Object.assign(canvas.style, box(shape, 0, 0, extent("x", shape.sizeX), extent("y", shape.sizeY)));
     sync(edges, tasks.flatMap(({ id, needs }) => needs.filter((need) => places.has(need))
-      .map((need) => ({ from: places.get(need), to: places.get(id), done: done.has(need) }))), (each) => edge(each, shape));
+      .map((need) => ({ from: places.get(need), to: places.get(id), done: done.has(need) && !untaken.has(id) }))),
+    (each) => edge(each, shape));
     sync(nodes, tasks.map((task) => {
-      const { id, agent, goal, needs, status, superseded } = task;
-      return { id, agent, goal, needs, status, superseded, note: remark(task, items.get(id)), ...places.get(id) };
+      const { id, agent, goal, needs, superseded } = task;
+      const [status, condition] = [statusOf(task), conditionOf(task)];
+      return { id, agent, goal, needs, status, superseded, condition, note: remark(task, items.get(id)), ...places.get(id) };
     }), taskNode);
     sync(state, tasks.length ? [] : [live.run.status], () => noTasks(live));
-    const current = tasks.filter(({ superseded }) => !superseded).length;
-    progress.textContent = current ? `${number(done.size)} of ${number(current)} completed` : "";
+    const current = tasks.filter(({ id, superseded }) => !superseded && !untaken.has(id)).length;
+    const counts = [current && `${number(done.size)} of ${number(current)} completed`, untaken.size && `${number(untaken.size)} not taken`];
+    progress.textContent = counts.filter(Boolean).join(", ");
   }
 
   phone.addEventListener("change", () => node.isConnected && draw(), { signal: live.signal });

@@ -10,16 +10,24 @@ const MARKS = {
   waiting: "M6 4v8m4-8v8",
   running: "M8 3a5 5 0 1 0 5 5",
   skipped: "M4 4l4 4-4 4m5-8l4 4-4 4",
+  untaken: "M3 8h3l6-4.5M9.5 10.5h.01M12 12.5h.01",
   cancelled: "M4 8h8",
 };
 const NOT_BEGUN = "M4 8h.01M8 8h.01M12 8h.01";
 const HEADINGS = { 0: "No connection", 403: "Not allowed", 404: "Not found", 429: "Too many requests" };
 
 /** A status has a shape and a word as well as a colour. */
-export function badge(status, label = capital(status)) {
+export function badge(status, label = status === "untaken" ? "Not taken" : capital(status)) {
   const mark = h("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: MARKS[status] ?? NOT_BEGUN }));
   return h("span.badge", { "data-status": status }, mark, label);
 }
+
+/** A branch not taken is stored as skipped, as is a task whose need failed, but nothing went wrong with it. */
+export const statusOf = ({ status, cause }) => (cause === "branch" ? "untaken" : status);
+
+/** Its own condition, or else which branch it follows. */
+export const conditionOf = ({ when, cause, note }) =>
+  (when ? `if ${when.replace(/\$\{([^}]*)\}/g, "$1")}` : cause === "branch" && note);
 
 export const button = (label, onclick, style = "plain") => h(`button.${style}`, { type: "button", onclick }, label);
 

@@ -3,7 +3,7 @@
 import { queryOf, runPath } from "./api.js";
 import { h, sync } from "./dom.js";
 import { duration, wholeTask } from "./format.js";
-import { badge, loading } from "./parts.js";
+import { badge, conditionOf, loading, statusOf } from "./parts.js";
 import { LAST_KINDS } from "./stream.js";
 
 const PLANNING = "";
@@ -24,14 +24,15 @@ function spansOf(events, origin) {
   return spans;
 }
 
-function row(live, { id, goal, status, span, total }) {
+function row(live, { id, goal, status, condition, span, total }) {
   const stretch = (selector, { start, end = span.end }) =>
     h(selector, { style: { left: `${(100 * start) / total}%`, width: `${(100 * (end - start)) / total}%` } });
   const href = `#${runPath(live.id)}/messages?${queryOf({ task: id })}`;
   return h("li", { "data-status": status },
     h("a", { href, title: goal, "data-key": `span ${id}` }, id && h("code", id), " ", goal),
     badge(status),
-    h("span.track", span && [stretch("span.bar", span), span.waits.map((wait) => stretch("span.bar.wait", wait))]),
+    status === "untaken" ? h("small.condition", { title: condition }, condition)
+      : h("span.track", span && [stretch("span.bar", span), span.waits.map((wait) => stretch("span.bar.wait", wait))]),
     h("span.muted", span ? duration(span.end - span.start) : "–"));
 }
 
@@ -51,10 +52,11 @@ export function timelineTab(live) {
     const planning = { id: PLANNING, goal: "Planning", status: run.tasks.length ? "completed" : run.status };
     legend.hidden = ![...spans.values()].some(({ waits }) => waits.length);
     scale.textContent = `${duration(total)} ${ended ? "in all" : "so far"}`;
-    sync(rows, [planning, ...run.tasks].map(({ id, goal, status }) => {
-      const span = spans.get(id);
+    sync(rows, [planning, ...run.tasks].map((task) => {
+      const [{ id, goal }, status] = [task, statusOf(task)];
+      const span = status === "untaken" ? undefined : spans.get(id);
       if (span && ["running", "waiting"].includes(status)) span.end = total;
-      return { id, goal, status, span, total };
+      return { id, goal, status, condition: conditionOf(task), span, total };
     }), (each) => row(live, each));
   }
 
