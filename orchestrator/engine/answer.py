@@ -56,8 +56,8 @@ def named(result: TaskResult) -> str:
 
 def _records(result: TaskResult) -> Iterator[dict[str, str]]:
     """Cells by column. A bare value's column has no name, and the item's come first, unless the value repeats them."""
-    value, item = "done" if result.value is None else result.value, result.item
-    value, only = sole(value) if item is None else value, next(iter(result.formats), "")
+    item, only = result.item, next(iter(result.formats), "")
+    value = "done" if result.value is None else sole(result.value) if item is None else result.value
     about = list(item.items())[:_ITEM_FIELDS] if isinstance(item, dict) else [] if item is None else [("", item)]
     for row in value if isinstance(value, list) and value else [value]:
         fields = row if isinstance(row, dict) and row else {"": row}

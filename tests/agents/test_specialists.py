@@ -182,7 +182,7 @@ def test_caller_data_reaches_a_capability_and_a_model_cannot_set_it():
         "Go", plan=tasks, caller={"tenant": "acme"}, user="maria", model=model, capabilities=[whoami]
     )
     assert '["maria","acme"]' in model.prompts[1]
-    assert run.answer == "Who: acme [directory]"
+    assert run.answer == "acme [directory]"
 
 
 async def test_a_capabilitys_model_calls_are_journaled_validated_and_not_repeated():

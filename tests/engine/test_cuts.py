@@ -83,7 +83,11 @@ def test_an_answer_that_is_a_cut_list_has_a_gap_and_its_first_row_is_whole(model
         [True, False, False],
     )
     (gap,) = run.gaps
-    assert ("first 1,000 rows" in gap, gap in run.answer, cli("replay", run.run_id).status) == (True, True, 0)
+    assert ("first 1,000 rows" in gap, gap.partition("). ")[2] in run.answer, cli("replay", run.run_id).status) == (
+        True,
+        True,
+        0,
+    )
 
 
 def test_a_new_plan_that_gets_every_row_leaves_no_gap(model, staff):

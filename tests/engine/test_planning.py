@@ -21,7 +21,7 @@ def test_a_three_part_request_is_planned_executed_and_merged(model, shop):
     endpoint = model(THREE_PARTS, goals=GOALS)
     run = orchestrator.run("Returns, fee, cost?", shop)
     assert run.status == "completed"
-    assert run.answer.splitlines() == [
+    assert run.answer.split("\n\n") == [
         "Count the returned orders: 4 [orders.csv]",
         "Find the restocking fee: It is 4.50 euros. [returns.md]",
         "Multiply them: 18.00 euros [calculate]",

@@ -64,7 +64,8 @@ def test_a_failure_skips_only_its_dependents():
     )
     assert [t.status for t in result.tasks] == ["failed", "skipped", "skipped", "completed"]
     assert [t.error for t in result.tasks[:3]] == ["Out of order.", *["It needs a, which failed."] * 2]
-    assert (result.status, len(result.gaps), result.answer.count("Not answered")) == ("partial", 3, 3)
+    assert (result.status, len(result.gaps), result.answer.count("Not answered")) == ("partial", 3, 1)
+    assert "“a (refuse)”, “b (echo)”, “c (echo)” – Out of order." in result.answer
 
 
 def test_a_fan_out_runs_once_for_each_item_and_its_text_stays_data(write):
@@ -83,7 +84,7 @@ def test_a_fan_out_can_give_each_item_to_a_specialist(model):
     model(goals={f"Double {n}": [call("calculate", expression=f"{n} + {n}"), finish(2 * n)] for n in (3, 4)})
     result = run(direct("list", "echo", value=[3, 4]), task("each", "calculator", "Double ${item}", for_each="${list}"))
     assert (result.tasks[1].value, result.tasks[1].grounded) == ([6, 8], True)
-    assert "Double 4: 8" in result.answer
+    assert "Double …:\n- 3: 6\n- 4: 8" in result.answer
 
 
 def test_a_failed_item_fails_the_fan_out_but_keeps_the_others():

@@ -435,10 +435,8 @@ def test_the_answer_has_the_same_parts_and_a_branch_not_taken_is_no_failure(page
     expect(region(page, "Source")).to_contain_text("city = 'Köln'")
     expect(graph).to_contain_text("3 of 3 completed, 1 not taken")
     expect(graph.locator(".node", has_text="Not taken")).to_contain_text("if count > 5")
-    page.screenshot(path="/tmp/answers_1.png", full_page=True)
     link(page, "Timeline").click()
     expect(region(page, "Timeline").locator("li", has_text="Not taken")).to_contain_text("if count > 5")
-    page.screenshot(path="/tmp/answers_2.png", full_page=True)
 
 
 def test_a_run_that_was_stored_without_parts_still_shows_its_figures(page, serve, model, shop):

@@ -23,7 +23,7 @@ def formats(names: list[str], tree: exp.Expr, tables: list[Table]) -> dict[str, 
         # A price times a count is still money. Times a rate, it may be in another currency.
         units = {c.unit for c in origins if c.unit or c.type != "BIGINT" or not node.find(exp.Mul)}
         function = None if node.find(exp.Binary) else node.find(exp.AggFunc) or node.find(exp.Func)
-        words = [function and _WORDS.get(function.key, function.key), " & ".join(sorted(used))]
+        words = [_WORDS.get(function.key, function.key) if function else "", " & ".join(sorted(used))]
         found[name] = Format(
             heading="" if node.output_name else " of ".join(filter(None, words)) or "value",
             decimals=max((n for c in origins for n in range(2, 7) if c.type == f"DECIMAL(38,{n})"), default=0),
