@@ -41,7 +41,7 @@ def test_python_examples_run(named_files, write, model, code):
 def test_the_example_plan_runs(named_files, cli, model):
     model(goals={"fee": [call("search_documents", query="restocking fee"), finish("4.50 euros")]})
     ran = cli("run", "Go", "--files", "examples/shop", "--plan", "plan.json")
-    assert (ran.status, "Customers in Spain: 3" in ran.out, "4.50" in ran.out) == (0, True, True)
+    assert (ran.status, "| Spain | 3 |" in " ".join(ran.out.split()), "4.50" in ran.out) == (0, True, True)
 
 
 def test_the_example_specialist_is_used(named_files, cli, model):
