@@ -14,6 +14,7 @@ from orchestrator_agents.grounding.literals import Known, free_params, is_identi
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.specialist import is_built_in
+from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.decision import Decision, MakeCalls
@@ -53,7 +54,12 @@ async def with_lookups(
     lacking = _made_up(draft, shown, runtime.request.text) if isinstance(draft, Decision) else []
     lookups = [
         task.model_copy(
-            update={"id": f"{task.id}_find{n}", "agent": _FINDER, "goal": f"{escaped(label)}, for: {task.goal}"}
+            update={
+                "id": f"{task.id}_find{n}",
+                "agent": _FINDER,
+                "asked": "",
+                "goal": f"{escaped(label)}, for: {task.goal}",
+            }
         )
         for n, label in enumerate(lacking, 1)
     ]
@@ -68,7 +74,9 @@ def _side_effects(runtime: Runtime, task: SpecialistTask) -> Selection:
     if not (is_built_in(specialist) or is_supplied) and catalogue.idle.isdisjoint(catalogue.allowance(finder)):
         names = classifier.shortlist(catalogue, specialist, task.goal, runtime.request.limits.of(specialist).shown)[0]
     manuals = [manual for name in names if (manual := catalogue.capabilities[name].manual).effect != "read"]
-    return Selection(specialists=[specialist], manuals=manuals, models=runtime.cards("planner"))
+    # Without the value that one of them lacks, the model would rather draft another.
+    named = [manual for manual in manuals if set(terms(manual.name)) & set(terms(task.goal))]
+    return Selection(specialists=[specialist], manuals=named or manuals, models=runtime.cards("planner"))
 
 
 def _draft(manual: Manual) -> Schema:
