@@ -10,6 +10,7 @@ from orchestrator_contracts.rendering import Format, labelled, render
 from orchestrator_contracts.results import Part, TaskResult
 
 _MAX_ROWS, _MAX_CHARS, _WIDEST, _ITEM_FIELDS = 200, 20_000, 40, 3
+_NAMING_FIELDS = 2
 LIKE_OURS = re.compile(r"^(?=\||- |Not answered|Conflict)")
 _TASK_ID = re.compile(r"(?<=it rests on )\S+(?=, which)|(?<=result of )\S+(?=\. Make)|(?<=In )\S+(?=, \d+ of \d+ it)")
 
@@ -50,7 +51,7 @@ def body(results: list[TaskResult]) -> str:
 
 
 def named(result: TaskResult) -> str:
-    fields = list(result.item.items())[:_ITEM_FIELDS] if isinstance(result.item, dict) else [("", result.item)]
+    fields = list(result.item.items())[:_NAMING_FIELDS] if isinstance(result.item, dict) else [("", result.item)]
     return one_line(", ".join(f"{name.replace('_', ' ')} {render(value)}" for name, value in fields), 120)
 
 

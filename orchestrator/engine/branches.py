@@ -23,10 +23,14 @@ def held_back(task: Task, needs: Mapping[str, TaskResult]) -> Failure | None:
     return None
 
 
-def ruled_out(task: Task, values: Mapping[str, Json]) -> Failure | None:
+def ruled_out(task: Task, inputs: Mapping[str, TaskResult], values: Mapping[str, Json]) -> Failure | None:
     if task.when is None or is_for_each_item(task):
         return None
     try:
+        if unsupported := [
+            text for name in referenced(task.when) if name in inputs for text in inputs[name].unsupported
+        ]:
+            raise BadCondition(f"{unsupported[0]} has no source")
         holds = Condition(task.when).holds(values)
     except (BadCondition, UnresolvedReference) as error:
         return Failure(cause="reference", detail=f"Its condition, {task.when}, can't be decided: {error}.")

@@ -55,6 +55,7 @@ def _causes(result: TaskResult, by_id: Mapping[str, TaskResult]) -> list[str]:
     # Such an error speaks the plan's notation. `gaps` has it whole.
     in_notation = result.cause == "reference" and result.error.startswith(("The reference", "Its condition"))
     why = "It can't be worked out from the earlier results." if in_notation else result.error
+    why = why.partition(" gave up: ")[2] or why  # the reader doesn't know the specialists
     return [why if result.item is None else f"For {named(result)}: {why}"]
 
 

@@ -83,11 +83,13 @@ class Performer:
         values = {REQUEST: self._session.request.text} | {name: result.value for name, result in inputs.items()}
         try:
             _check_whole(task.when, inputs)
-            if verdict := ruled_out(task, values):
+            if verdict := ruled_out(task, inputs, values):
                 return verdict
             if task.for_each is not None:
                 return await self._fan_out(task, inputs, values)
             _check_whole(task.params if isinstance(task, DirectCall) else None, inputs)
+            if task.asked == "":  # a look-up would try to work what its condition tested into its query
+                inputs = {n: inputs[n] for n in needs_of(task.model_copy(update={"when": None})) if n in inputs}
             return await self._perform_one(task, inputs, values)
         except UnresolvedReference as error:
             return Failure(cause="reference", detail=f"The reference {error}.")

@@ -48,7 +48,8 @@ class _Writer:
         task |= {"needs": needs} | ({"when": when} if when else {})
         if listed := entry.get("each"):
             task["for_each"] = f"${{{_name(listed)}}}"
-            self._by_id.get(str(_name(listed)), {})["output"] = schemas.LIST
+            # The answer's rows name their items, so the list need not be shown too.
+            self._by_id.get(str(_name(listed)), {}).update(output=schemas.LIST, asked="")
 
     def _task(self, name: Json, goal: Json, kind: str) -> JsonObject:
         self.kinds[str(name)] = kind = kind if kind in KINDS else "data"

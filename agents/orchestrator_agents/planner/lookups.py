@@ -12,6 +12,7 @@ from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
 from orchestrator_agents.models.decisions import read_decision
+from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
@@ -52,18 +53,22 @@ async def with_lookups(
         return [task]
     draft = await ask(runtime, place, Form(prompt, lambda card, text: read_decision(text), reasks=0), shown.models)
     lacking = _made_up(draft, shown, runtime.request.text) if isinstance(draft, Decision) else []
-    lookups = [
-        task.model_copy(
-            update={
-                "id": f"{task.id}_find{n}",
-                "agent": _FINDER,
-                "asked": "",
-                "goal": f"{escaped(label)}, for: {task.goal}",
-            }
-        )
-        for n, label in enumerate(lacking, 1)
-    ]
+    lookups = []
+    for number, label in enumerate(lacking, 1):
+        question = await ask(runtime, place.child(f"question{number}"), _question(task.goal, label), shown.models)
+        if isinstance(question, str):
+            changes = {"id": f"{task.id}_find{number}", "agent": _FINDER, "goal": escaped(question), "asked": ""}
+            lookups.append(task.model_copy(update=changes | {"needs": []}))
     return [*lookups, task.model_copy(update={"needs": [*task.needs, *(lookup.id for lookup in lookups)]})]
+
+
+def _question(goal: str, label: str) -> Form[str]:
+    def read(card: ModelCard, content: str | None) -> Reading[str]:
+        reading = read_object(content, ["question"])
+        return Reading(str(reading.value["question"]).strip() or label, reading.repairs)
+
+    turns = job("lookup").asking(goal=goal, label=label)
+    return Form(lambda card, squeeze: job("lookup").prompt("plan", schemas.closed(question=schemas.TEXT), turns), read)
 
 
 def _side_effects(runtime: Runtime, task: SpecialistTask) -> Selection:

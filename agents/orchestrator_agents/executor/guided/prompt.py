@@ -1,5 +1,6 @@
 """The prompt that asks a small model for its next decision: one job, a little evidence, and few choices."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +22,9 @@ from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Call, Manual
-from orchestrator_contracts.canonical import sole, to_text
+from orchestrator_contracts.canonical import plain, sole, to_text
 from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
+from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import labelled
 from orchestrator_contracts.request import Request
@@ -36,6 +38,7 @@ _MAX_FAILURES = 3
 _STEPS_SHOWN = 3
 _SENTENCES = 8
 _SENTENCES_FOR = {"quote": 4, "calculate": 2}
+_NUMBERS = 40
 _WEAKEST = 0.3
 _ADVICE = "Ask for less, or name a larger model."
 _PASSAGES = "the passages"
@@ -198,7 +201,7 @@ class Briefing:
         definitions, specialist = schemas.Definitions(), self.selection.specialists[0]
         controls = {}
         if self._may_finish:
-            controls["finish"] = schemas.finish_params(specialist.output, self._answer(), definitions)
+            controls["finish"] = schemas.finish_params(self._found or specialist.output, self._answer(), definitions)
         if self._job in ("call", "quote") or (self.work.steps and not self._may_finish):
             controls["give_up"] = closed(reason=_SHORT)
         if self._job == "call":
@@ -215,6 +218,17 @@ class Briefing:
                 final = {} if is_read or specialist.output else {"final": _FINAL}
                 forms.append(closed(calls=schemas.list_of({"anyOf": alike}, minItems=1, maxItems=_MAX_CALLS), **final))
         return definitions.root({"anyOf": forms})
+
+    @property
+    def _found(self) -> Schema | None:
+        """Made to write a bare number, a small model begins with whichever its sentence would. So it picks one."""
+        if self.selection.specialists[0].output != schemas.NUMBER:
+            return None
+        cells = Counter[str]()
+        for called in self.work.successes():  # but not what a result only repeats of its call
+            cells += Counter(leaves(called.observation.value)) - Counter(leaves(called.call.params))
+        found = [figure.value for cell in cells for figure in figures(cell) if not isinstance(figure.value, str)]
+        return {"type": "number", "enum": [plain(each) for each in dict.fromkeys(found)][:_NUMBERS]} if found else None
 
     def _answer(self) -> Schema:
         if self._job != "quote":
