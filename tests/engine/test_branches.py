@@ -167,3 +167,10 @@ async def test_a_replan_is_told_what_people_have_answered(desk, model):
     assert (await desk.answer(run.pending[0].id, "Leeds")).status == "completed"
     replan = text_of([body for body in endpoint.requests if kind_of(body) == "plan"][-1])
     assert all(text in replan for text in ("Which ledger?", "The green one", "Which depot?", "Leeds", "No luck"))
+
+
+async def test_a_condition_on_a_figure_with_no_source_takes_neither_branch(desk, done, model):
+    model(goals={"How late": [finish(77)]})
+    asking = task("t", "assistant", "How late?", output={"type": "number"})
+    run = await desk.run("Go", plan=plan(asking, when("${t} > 5", direct("a", "note", text="late"))))
+    assert (run.status, done, "77 has no source" in run.tasks[1].error) == ("partial", [], True)

@@ -88,7 +88,9 @@ class Executor:
 
     def _read(self, card: ModelCard, content: str | None) -> Reading[Decision]:
         if card.guided:
-            reading = guided.read(content, Known(self._evidence.texts(), self._selection), self._selection)
+            # No side effect rests on a value that is in doubt: a person is asked for it.
+            texts = self._evidence.texts(doubted=all(manual.effect == "read" for manual in self._selection.manuals))
+            reading = guided.read(content, Known(texts, self._selection), self._selection, self._work.goal)
         else:
             reading = read_decision(content)
         act, reads = reading.value.act, {manual.name for manual in self._selection.manuals if manual.effect == "read"}

@@ -40,8 +40,8 @@ class Evidence:
         self._goal = goal[:5_000]
         self._facts = list(given)
 
-    def texts(self) -> list[str]:
-        return [fact.text for fact in self._facts]
+    def texts(self, doubted: bool = True) -> list[str]:
+        return [fact.text for fact in self._facts if doubted or not (fact.result and fact.result.doubts)]
 
     def add_answer(self, answer: Answer, key: str) -> None:
         self._facts.append(Fact(answer.reason or answer.value, key, [Source(name="person", place=answer.by)]))

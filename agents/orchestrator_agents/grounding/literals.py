@@ -56,7 +56,7 @@ def is_identifier(value: Json) -> bool:
     return not isinstance(value, list | dict) and bool(_IDENTIFIER.fullmatch(str(value)))
 
 
-def without_inventions(reading: Reading[Decision], known: Known, selection: Selection) -> Reading[Decision]:
+def without_inventions(reading: Reading[Decision], known: Known, selection: Selection, goal: str) -> Reading[Decision]:
     """A schema forces a value for each required param. Drop an identifier from nowhere, so that a person is asked.
 
     The rest is doubted instead. Words may be a translation, and without an optional param the call means another thing.
@@ -64,16 +64,24 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     act = reading.value.act
     if not isinstance(act, MakeCalls):
         return reading
-    calls, repairs = [], list(reading.repairs)
+    calls: list[ProposedCall] = []
+    repairs = list(reading.repairs)
     for call in act.calls:
         required = _schema_of(call, selection).get("required", ())
         free = {name: value for name, value in free_params(call, selection).items() if name in required}
         dropped = [name for name, value in free.items() if is_identifier(value) and not known.holds(str(value))]
+        if dropped and calls and is_named(calls[0].action, goal) and not is_named(call.action, goal):
+            repairs.append(f"dropped a call to {call.action}, which the goal neither names nor has the values for")
+            continue
         repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
         calls.append(
             ProposedCall(action=call.action, params={k: v for k, v in call.params.items() if k not in dropped})
         )
     return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
+
+
+def is_named(action: str, goal: str) -> bool:
+    return not set(terms(action)).isdisjoint(terms(goal))
 
 
 def _schema_of(call: ProposedCall, selection: Selection) -> Any:

@@ -6,6 +6,7 @@ from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.models.reading import Reading, Unreadable, read_object
+from orchestrator_agents.planner.scripts import text_like
 from orchestrator_agents.runtime import Runtime
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.messages import Place
@@ -44,7 +45,7 @@ async def _comparison(runtime: Runtime, place: Place, words: str) -> tuple[str, 
         return Selection(specialists=[], manuals=[], models=runtime.cards("planner"))
 
     def prompt(card: ModelCard, squeeze: int) -> Prompt:
-        schema = schemas.closed(question=schemas.TEXT, **{"is": schemas.one_of(tests)})
+        schema = schemas.closed(question=text_like(words), **{"is": schemas.one_of(tests)})
         return job("compare").prompt("plan", schema, job("compare").asking(condition=words))
 
     def read(card: ModelCard, content: str | None) -> Reading[tuple[str, str]]:

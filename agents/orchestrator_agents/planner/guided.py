@@ -1,31 +1,29 @@
 """A small model plans from the request alone. It writes goals, kinds and needs, and each task is then assigned."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.planner import guided_forms
+from orchestrator_agents.planner.scripts import script_of, text_like
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.model import Prompt
-from orchestrator_contracts.plan import Plan
+from orchestrator_contracts.plan import Plan, SpecialistTask, Task
 from orchestrator_contracts.references import without_references
 from orchestrator_contracts.request import Request
 
 _TURNS_RECALLED = 2
 # Only here does a request begin a line. One that begins with a label of this prompt gets its own label first.
 _LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document", "House rule:")
-# Told to keep the request's language, it may translate again. Once a goal has begun in that script, it goes on in it.
-_NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 
 
 def prompt(request: Request, document: str, clarifications: Sequence[str], drifted: bool) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
-    goal = _NOT_LATIN if drifted and _script(request.text) not in ("LATIN", "") else schemas.TEXT
+    goal = text_like(request.text) if drifted else schemas.TEXT
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
     wanted = {"request": request.text, "fields": (request.output_schema or {}).get("properties")}
@@ -49,7 +47,7 @@ def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> 
     for task in plan.tasks:
         own = [term for term in terms(task.goal) if term in once]
         lenders = list(dict.fromkeys(owners[term] for term in own if term in owners))
-        if task.id in kinds and lenders and not needs_of(task) and is_in_order:
+        if task.id in kinds and lenders and not (needs_of(task) or _is_a_test(task)) and is_in_order:
             task = task.model_copy(update={"needs": lenders})
             repairs.append(f"let {task.id} need {', '.join(lenders)}, whose words it borrows")
         if not task.when:  # to need a branch is to depend on its condition
@@ -58,22 +56,16 @@ def with_implied_needs(plan: Plan, kinds: Collection[str], request: Request) -> 
     return plan.model_copy(update={"tasks": tasks}), repairs
 
 
+def _is_a_test(task: Task) -> bool:
+    return isinstance(task, SpecialistTask) and task.output == schemas.BOOLEAN
+
+
 def drift(plan: Plan, request: Request) -> Iterator[str]:
     """How the goals depart from the request, as far as that shows in any language."""
     goals = " ".join(task.goal for task in plan.tasks)
-    if _script(request.text) not in (_script(goals), "") and not request.memory.recent:
+    if script_of(request.text) not in (script_of(goals), "") and not request.memory.recent:
         yield "Write the goals in the request's own language."
     tested = figures(str(without_references(" ".join(task.when or "" for task in plan.tasks))))
     kept = figures(goals) + tested
     if lost := [said.text for said in figures(request.text) if not any(said.stands_for(each) for each in kept)]:
         yield f"No goal has the request's {', '.join(lost)}. Keep its figures."
-
-
-def _script(text: str) -> str:
-    """That of most of its letters, such as LATIN or CJK. A letter that is a whole syllable counts for more."""
-    counts: Counter[str] = Counter()
-    for letter in filter(str.isalpha, text):
-        counts[unicodedata.name(letter, "").partition(" ")[0]] += (
-            3 if unicodedata.east_asian_width(letter) == "W" else 1
-        )
-    return max(counts, key=lambda script: counts[script], default="")

@@ -2,6 +2,7 @@
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.planner.assigner import KINDS
+from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json, JsonObject, Schema
 from orchestrator_contracts.references import escaped
 
@@ -65,9 +66,11 @@ class _Writer:
             return f"not ({' or '.join(self._tested)})"
         if not isinstance(words := entry.get("if"), str):
             return None
-        test = next((task for task in self._by_id.values() if task["goal"] == escaped(words)), None)
+        # A task that only checks the condition becomes its test.
+        earlier = (task for name, task in self._by_id.items() if self.kinds[name] == "data" and "when" not in task)
+        test = next((task for task in earlier if set() < set(terms(words)) <= set(terms(str(task["goal"])))), None)
         test = test or self._task(f"{_name(entry.get('id'))}_if", words, "data")
-        test["output"] = schemas.BOOLEAN
+        test.update(goal=escaped(words), output=schemas.BOOLEAN)
         when = f"${{{test['id']}}}"
         self._tested = [when] if self._after_else else list(dict.fromkeys([*self._tested, when]))
         self._after_else = False

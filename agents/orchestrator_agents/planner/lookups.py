@@ -10,12 +10,11 @@ from orchestrator_agents import classifier, prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
-from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
+from orchestrator_agents.grounding.literals import Known, free_params, is_identifier, is_named
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.specialist import is_built_in
-from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.decision import Decision, MakeCalls
@@ -55,19 +54,21 @@ async def with_lookups(
     lacking = _made_up(draft, shown, runtime.request.text) if isinstance(draft, Decision) else []
     lookups = []
     for number, label in enumerate(lacking, 1):
-        question = await ask(runtime, place.child(f"question{number}"), _question(task.goal, label), shown.models)
+        question = await ask(
+            runtime, place.child(f"question{number}"), _question(task.goal, label, earlier), shown.models
+        )
         if isinstance(question, str):
             changes = {"id": f"{task.id}_find{number}", "agent": _FINDER, "goal": escaped(question), "asked": ""}
             lookups.append(task.model_copy(update=changes | {"needs": []}))
     return [*lookups, task.model_copy(update={"needs": [*task.needs, *(lookup.id for lookup in lookups)]})]
 
 
-def _question(goal: str, label: str) -> Form[str]:
+def _question(goal: str, label: str, earlier: Sequence[str]) -> Form[str]:
     def read(card: ModelCard, content: str | None) -> Reading[str]:
         reading = read_object(content, ["question"])
         return Reading(str(reading.value["question"]).strip() or label, reading.repairs)
 
-    turns = job("lookup").asking(goal=goal, label=label)
+    turns = job("lookup").asking(goal=goal, label=label, earlier=earlier)
     return Form(lambda card, squeeze: job("lookup").prompt("plan", schemas.closed(question=schemas.TEXT), turns), read)
 
 
@@ -80,7 +81,7 @@ def _side_effects(runtime: Runtime, task: SpecialistTask) -> Selection:
         names = classifier.shortlist(catalogue, specialist, task.goal, runtime.request.limits.of(specialist).shown)[0]
     manuals = [manual for name in names if (manual := catalogue.capabilities[name].manual).effect != "read"]
     # Without the value that one of them lacks, the model would rather draft another.
-    named = [manual for manual in manuals if set(terms(manual.name)) & set(terms(task.goal))]
+    named = [manual for manual in manuals if is_named(manual.name, task.goal)]
     return Selection(specialists=[specialist], manuals=named or manuals, models=runtime.cards("planner"))
 
 

@@ -236,8 +236,8 @@ class Briefing:
         return schemas.list_of(schemas.one_of(dict.fromkeys(s.text for s in self._sentences)), minItems=1, maxItems=3)
 
 
-def read(content: str | None, known: Known, selection: Selection) -> Reading[Decision]:
-    reading = without_inventions(read_decision(content), known, selection)
+def read(content: str | None, known: Known, selection: Selection, goal: str) -> Reading[Decision]:
+    reading = without_inventions(read_decision(content), known, selection, goal)
     act = reading.value.act
     reads = {manual.name for manual in selection.manuals if manual.effect == "read"}
     for call in act.calls if isinstance(act, MakeCalls) else ():

@@ -25,6 +25,10 @@ turns:
       tasks:
         - {id: 1, if: Berth 14 is over 30 days overdue., goal: Fine 5% of berth 14., needs: [], kind: act}
         - {id: 2, else: true, goal: Text the customer of berth 14 a reminder., needs: [], kind: act}
+  - user: 只有3号浮标坏了，才把它换掉。
+    reply:
+      tasks:
+        - {id: 1, if: 3号浮标坏了。, goal: 换掉3号浮标。, needs: [], kind: act}
   - user: Go through the faulty buoys and get the wave forecast of each one.
     reply:
       tasks:

@@ -1,0 +1,24 @@
+"""Keeps a small model to the script that a request is written in."""
+
+import unicodedata
+from collections import Counter
+
+from orchestrator_agents.asking import schemas
+from orchestrator_contracts.base import Schema
+
+# Told to keep the request's language, it may translate again. Once a text has begun in that script, it goes on in it.
+_NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
+
+
+def text_like(text: str) -> Schema:
+    return schemas.TEXT if script_of(text) in ("LATIN", "") else _NOT_LATIN
+
+
+def script_of(text: str) -> str:
+    """That of most of its letters, such as LATIN or CJK. A letter that is a whole syllable counts for more."""
+    counts: Counter[str] = Counter()
+    for letter in filter(str.isalpha, text):
+        counts[unicodedata.name(letter, "").partition(" ")[0]] += (
+            3 if unicodedata.east_asian_width(letter) == "W" else 1
+        )
+    return max(counts, key=lambda script: counts[script], default="")
