@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from jsonschema import Draft202012Validator, SchemaError
 from pydantic import TypeAdapter, ValidationError
 
 from orchestrator_contracts.base import Json, JsonObject, explain
@@ -79,8 +80,12 @@ def _task_errors(task: Task, ids: set[str], specialists: Collection[str], capabi
     try:
         if task.when is not None:
             Condition(task.when)
+        if not isinstance(task, DirectCall) and task.output:
+            Draft202012Validator.check_schema(task.output)
     except BadCondition as error:
         errors.append(f"Task '{task.id}' has a bad condition: {error}.")
+    except (SchemaError, RecursionError) as error:
+        errors.append(f"Task '{task.id}' has an output that is no JSON Schema: {str(error).splitlines()[0][:200]}.")
     return errors
 
 

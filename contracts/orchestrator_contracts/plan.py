@@ -25,11 +25,9 @@ class _Task(Contract):
     @model_validator(mode="before")
     @classmethod
     def _null_means_absent(cls, data: Any) -> Any:
-        return (
-            {key: value for key, value in data.items() if value is not None and (key, value) != ("when", "")}
-            if isinstance(data, dict)
-            else data
-        )
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None and (key, value) != ("when", "")}
 
 
 class SpecialistTask(_Task):

@@ -89,6 +89,8 @@ def _map_strings(value: Json, change: Callable[[str], Json]) -> Json:
 def _look_up(match: re.Match[str], results: Mapping[str, Json]) -> Json:
     if not (ran := [name for name in match[1].split("|") if name in results]):
         raise UnresolvedReference(f"{match[0]} names no task that ran. For either of two branches, write ${{A|B}}")
+    if len(ran) > 1:  # as fan-outs that each picked some items do. To take one would lose the other
+        raise UnresolvedReference(f"{match[0]} is for one branch, but {' and '.join(ran)} ran. Give each its own task")
     value = results[ran[0]]
     for step in re.findall(r"[^.\[\]]+", match[2]):
         is_index = step.isdecimal() and len(step) < 10

@@ -12,8 +12,9 @@ from orchestrator_contracts.results import Failure, TaskResult
 def held_back(task: Task, needs: Mapping[str, TaskResult]) -> Failure | None:
     """By a need that failed, which takes neither branch; or by a branch not taken, unless another ran in its place."""
     for name, need in needs.items():
-        # A fan-out goes on with the items that completed, and a specialist is told which part is missing.
-        takes_a_part = name in referenced(task.for_each) or isinstance(task, SpecialistTask)
+        # A fan-out goes on with the items that completed, and so does a specialist. But their positions have shifted.
+        is_by_position = referenced(task.goal).count(name) > referenced(task.goal, by_index=False).count(name)
+        takes_a_part = (name in referenced(task.for_each) or isinstance(task, SpecialistTask)) and not is_by_position
         if not (need.status == "completed" or need.not_taken or (need.finished_items and takes_a_part)):
             return _skipped(need)
     ran = [set(need.branches) for need in needs.values() if not need.not_taken]
@@ -27,9 +28,8 @@ def ruled_out(task: Task, inputs: Mapping[str, TaskResult], values: Mapping[str,
     if task.when is None or is_for_each_item(task):
         return None
     try:
-        if unsupported := [
-            text for name in referenced(task.when) if name in inputs for text in inputs[name].unsupported
-        ]:
+        tested = (inputs[name] for name in referenced(task.when) if name in inputs)
+        if unsupported := [text for result in tested for text in result.unsupported]:
             raise BadCondition(f"{unsupported[0]} has no source")
         holds = Condition(task.when).holds(values)
     except (BadCondition, UnresolvedReference) as error:

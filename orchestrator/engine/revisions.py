@@ -44,9 +44,8 @@ def _after(task: TaskResult, plan: Plan, done: Sequence[TaskResult]) -> TaskResu
 
     items = [_superseded(item) if not item.is_settled and is_made_up_for(item) else item for item in task.items]
     whole = {"status": "completed", "error": None, "cause": None, "cut": None}
-    return task.model_copy(
-        update={"items": items} | (whole if all(i.is_settled or i.superseded for i in items) else {})
-    )
+    is_whole = all(item.is_settled or item.superseded for item in items)
+    return task.model_copy(update={"items": items} | (whole if is_whole else {}))
 
 
 def _terms(value: Json) -> set[str]:

@@ -121,3 +121,15 @@ async def test_a_task_is_done_for_each_row_even_if_there_is_one(desk, where):
         run = await orchestrator.run("How late is each order?")
     assert [item.item["order_id"] for item in run.tasks[1].items] == ([7] if where else [7, 8])
     assert (run.status, "List the orders" in run.answer) == ("completed", False)
+
+
+async def test_a_condition_whose_words_another_has_keeps_its_own_test(guided_model):
+    conditions = ["The order is not late.", "The order is late.", "The order is late."]
+    tasks = [
+        {"id": n, "if": words, "goal": "Say so.", "needs": [], "kind": "data"} for n, words in enumerate(conditions)
+    ]
+    guided_model(handler=lambda body: {"tasks": tasks})
+    async with Orchestrator() as orchestrator:
+        run = await orchestrator.plan("Say whether the order is late or not.")
+    tests = {f"${{{task.id}}}": task.goal for task in run.tasks if not task.when}
+    assert ([tests[task.when] for task in run.tasks if task.when], len(tests)) == (conditions, 2)

@@ -107,6 +107,8 @@ async def test_rows_are_a_table_in_the_sources_formats(desk):
         ("SELECT count(total) FROM sales", "3"),
         ("SELECT max(total * weight) FROM sales", "6000.30"),
         ("SELECT total FROM (SELECT count(*) AS total FROM sales)", "3"),
+        ("WITH n(total) AS (SELECT count(*) FROM sales) SELECT total FROM n", "3"),
+        ("SELECT total FROM sales WHERE order_id < 0 UNION ALL SELECT count(*) FROM sales", "3"),
         ("SELECT date_trunc('month', max(day)) FROM sales", "2026-04-01"),
         ("SELECT max(order_id) FROM sales", "3"),
     ],

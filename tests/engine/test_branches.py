@@ -174,3 +174,27 @@ async def test_a_condition_on_a_figure_with_no_source_takes_neither_branch(desk,
     asking = task("t", "assistant", "How late?", output={"type": "number"})
     run = await desk.run("Go", plan=plan(asking, when("${t} > 5", direct("a", "note", text="late"))))
     assert (run.status, done, "77 has no source" in run.tasks[1].error) == ("partial", [], True)
+
+
+async def test_either_of_two_branches_is_refused_if_both_ran(desk, done):
+    tasks = plan(
+        direct("look", "shipment", for_each=[1, 2], order="${item}"),
+        when("${item.days} > 5", direct("late", "note", for_each="${look}", text="late")),
+        when("${item.days} <= 5", direct("fine", "note", for_each="${look}", text="fine")),
+        direct("log", "note", for_each="${late|fine}", text="log ${item}"),
+    )
+    run = await desk.run("Go", plan=tasks)
+    assert (run.status, sorted(done), "late and fine ran" in run.gaps[0]) == ("partial", ["fine", "late"], True)
+
+
+async def test_an_item_never_takes_the_position_of_one_that_failed(desk, model):
+    model(goals={"Write": [finish("Written")]})
+    look = direct("look", "shipment", for_each=[3, 4], order="${item}")
+    run = await desk.run("Go", plan=plan(look, task("first", "assistant", "Write about order ${look.0.order}")))
+    assert (statuses(run)["first"], run.usage.model_calls) == ("skipped", 0)
+
+
+@pytest.mark.parametrize("output", [{"type": "int"}, {"type": "string", "pattern": "("}, {"properties": 5}])
+async def test_a_tasks_bad_output_is_refused_with_the_graphs_other_errors(desk, output):
+    with pytest.raises(InputError, match=r"unknown id 'nobody'.*'a' has an output that is no JSON Schema"):
+        await desk.run("Go", plan=plan(task("a", "assistant", "Count", "nobody") | {"output": output}))

@@ -60,13 +60,9 @@ async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence
             agent = next((each.agent for each in tried if each.status != "failed" or each.finished_items), None)
             if not agent:
                 earlier = [goals.get(need, "") for need in task.needs]
-                vacancy = _Vacancy(
-                    task.goal,
-                    KINDS[draft.kinds[task.id]],
-                    earlier,
-                    {each.agent for each in tried},
-                    isinstance(task, SpecialistTask) and bool(task.output),
-                )
+                meant, failed = KINDS[draft.kinds[task.id]], {each.agent for each in tried}
+                is_for_code = isinstance(task, SpecialistTask) and bool(task.output)
+                vacancy = _Vacancy(task.goal, meant, earlier, failed, is_for_code)
                 agent = await _choose(runtime, Place(place.key(f"assign/{task.id}"), "classifier"), vacancy)
                 has_news |= bool(agent)
             task = task.model_copy(update={"agent": agent or tried[-1].agent})

@@ -66,9 +66,10 @@ class _Writer:
             return f"not ({' or '.join(self._tested)})"
         if not isinstance(words := entry.get("if"), str):
             return None
-        # A task that only checks the condition becomes its test.
+        # A task that only checks the condition becomes its test, unless it is another's test, or a list.
         earlier = (task for name, task in self._by_id.items() if self.kinds[name] == "data" and "when" not in task)
-        test = next((task for task in earlier if set() < set(terms(words)) <= set(terms(str(task["goal"])))), None)
+        free = (task for task in earlier if "output" not in task or task["goal"] == escaped(words))
+        test = next((task for task in free if set() < set(terms(words)) <= set(terms(str(task["goal"])))), None)
         test = test or self._task(f"{_name(entry.get('id'))}_if", words, "data")
         test.update(goal=escaped(words), output=schemas.BOOLEAN)
         when = f"${{{test['id']}}}"

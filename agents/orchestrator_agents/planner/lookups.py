@@ -54,9 +54,8 @@ async def with_lookups(
     lacking = _made_up(draft, shown, runtime.request.text) if isinstance(draft, Decision) else []
     lookups = []
     for number, label in enumerate(lacking, 1):
-        question = await ask(
-            runtime, place.child(f"question{number}"), _question(task.goal, label, earlier), shown.models
-        )
+        form = _question(task.goal, label, earlier)
+        question = await ask(runtime, place.child(f"question{number}"), form, shown.models)
         if isinstance(question, str):
             changes = {"id": f"{task.id}_find{number}", "agent": _FINDER, "goal": escaped(question), "asked": ""}
             lookups.append(task.model_copy(update=changes | {"needs": []}))
@@ -98,9 +97,8 @@ def _draft(manual: Manual) -> Schema:
 
 def _made_up(draft: Decision, shown: Selection, request: str) -> list[str]:
     """The labels of those params. A share, as in "10% of it", is not yet an amount."""
-    shares = [figure.text for figure in figures(request) if "%" in figure.units]
     without_shares = request
-    for share in shares:
+    for share in (figure.text for figure in figures(request) if "%" in figure.units):
         without_shares = without_shares.replace(share, " ")
     labels = []
     for call in draft.act.calls if isinstance(draft.act, MakeCalls) else ():
@@ -109,8 +107,7 @@ def _made_up(draft: Decision, shown: Selection, request: str) -> list[str]:
             spec = schema.get("properties", {}).get(name, {})
             label = str(spec.get("description") or spec.get("title") or name).rstrip(".。")
             takes_a_share = any(word in f"{name} {label}".lower() for word in ("%", "percent", "pct"))
-            if is_identifier(value) and not Known([request if takes_a_share else without_shares], shown).holds(
-                str(value)
-            ):
+            known = Known([request if takes_a_share else without_shares], shown)
+            if is_identifier(value) and not known.holds(str(value)):
                 labels.append(label)
     return labels

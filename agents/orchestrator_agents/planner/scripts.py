@@ -18,7 +18,6 @@ def script_of(text: str) -> str:
     """That of most of its letters, such as LATIN or CJK. A letter that is a whole syllable counts for more."""
     counts: Counter[str] = Counter()
     for letter in filter(str.isalpha, text):
-        counts[unicodedata.name(letter, "").partition(" ")[0]] += (
-            3 if unicodedata.east_asian_width(letter) == "W" else 1
-        )
+        script = unicodedata.name(letter, "").partition(" ")[0]
+        counts[script] += 3 if unicodedata.east_asian_width(letter) == "W" else 1
     return max(counts, key=lambda script: counts[script], default="")

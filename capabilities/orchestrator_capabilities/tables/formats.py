@@ -13,6 +13,8 @@ _WORDS = {"sum": "", "anonymous": "", "avg": "average", "min": "lowest", "max": 
 def formats(names: list[str], tree: exp.Expr, tables: list[Table]) -> dict[str, Format]:
     # A name that an inner query gives may stand for anything.
     renamed = {alias.alias.lower() for alias in tree.find_all(exp.Alias) if alias.parent is not tree}
+    renamed |= {name.lower() for alias in tree.find_all(exp.TableAlias) for name in (c.name for c in alias.columns)}
+    tables = [] if tree.find(exp.Union) else tables  # a column's later rows may be of another kind
     is_listed = isinstance(tree, exp.Select) and not tree.is_star and len(tree.selects) == len(names)
     found = {}
     for name, node in zip(names, tree.expressions if is_listed else map(exp.column, names), strict=True):
