@@ -1,11 +1,12 @@
 """Whether a task runs, given its condition and what became of the tasks that it needs."""
 
+import re
 from collections.abc import Mapping
 
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.conditions import BadCondition, Condition
 from orchestrator_contracts.plan import SpecialistTask, Task
-from orchestrator_contracts.references import ITEM, UnresolvedReference, referenced
+from orchestrator_contracts.references import ITEM, REFERENCE, UnresolvedReference, referenced
 from orchestrator_contracts.results import Failure, TaskResult
 
 
@@ -18,8 +19,11 @@ def held_back(task: Task, needs: Mapping[str, TaskResult]) -> Failure | None:
         if not (need.status == "completed" or need.not_taken or (need.finished_items and takes_a_part)):
             return _skipped(need)
     ran = [set(need.branches) for need in needs.values() if not need.not_taken]
-    for need in needs.values():
-        if need.not_taken and not any(branches - set(need.branches) for branches in ran):
+    # `${a|b}` names the other outright, which a later plan may have given no condition.
+    pairs = [names.split("|") for names, _ in re.findall(REFERENCE, task.model_dump_json())]
+    covered = {name for pair in pairs if any(n in needs and not needs[n].not_taken for n in pair) for name in pair}
+    for name, need in needs.items():
+        if need.not_taken and name not in covered and not any(branches - set(need.branches) for branches in ran):
             return Failure(cause="branch", detail=f"It follows {need.id}, which was not taken.")
     return None
 

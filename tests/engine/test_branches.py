@@ -198,3 +198,11 @@ async def test_an_item_never_takes_the_position_of_one_that_failed(desk, model):
 async def test_a_tasks_bad_output_is_refused_with_the_graphs_other_errors(desk, output):
     with pytest.raises(InputError, match=r"unknown id 'nobody'.*'a' has an output that is no JSON Schema"):
         await desk.run("Go", plan=plan(task("a", "assistant", "Count", "nobody") | {"output": output}))
+
+
+async def test_a_task_follows_what_a_new_plan_puts_in_a_failed_branchs_place(desk, done, model):
+    look, late, _, _, log, _ = either(2)["tasks"]
+    first = plan(look, late, when(ON_TIME, direct("fine", "shipment", order=3)), log)
+    model(first, plan(direct("other", "note", text="sorry"), direct("log", "note", text="log ${late|other}")))
+    run = await desk.run("Orders 2 and 3")
+    assert (run.status, done) == ("completed", ["sorry", "log sorry"])

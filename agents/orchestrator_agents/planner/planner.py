@@ -112,14 +112,10 @@ class Planner:
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
         reply, kinds = in_full(reading.value) if card.guided else (reading.value, {})
-        plan = read_plan(
-            reply,
-            specialists=catalogue.specialists.keys() | catalogue.remembered,
-            capabilities=catalogue.capabilities.keys() | catalogue.remembered | selection.indirect.keys(),
-            finished=[result.id for result in self._results if result.is_settled or result.finished_items]
-            if self._results
-            else None,
-        )
+        specialists = catalogue.specialists.keys() | catalogue.remembered
+        capabilities = catalogue.capabilities.keys() | catalogue.remembered | selection.indirect.keys()
+        finished = [result.id for result in self._results if result.is_settled or result.finished_items]
+        plan = read_plan(reply, specialists, capabilities, finished if self._results else None)
         called = {task.action for task in plan.tasks if isinstance(task, DirectCall)}
         if kept := {name: " or ".join(holders) for name, holders in selection.indirect.items() if name in called}:
             raise InvalidPlan([f"'{name}' takes no direct call. Give that work to {to}." for name, to in kept.items()])
