@@ -19,7 +19,7 @@ from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.polling import POLL_SECONDS
 from orchestrator.journal.store import Store
-from orchestrator.journal.writer import Watcher, Writer
+from orchestrator.journal.writer import Alongside, Watcher, Writer
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.credentials import report
@@ -47,6 +47,7 @@ class Equipment:
 class Driver:
     store: Store
     equip: Callable[[Request, Enclosures], AbstractAsyncContextManager[Equipment]]
+    alongside: Callable[[Request], Alongside | None]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
         """If another process owns the run, wait until it is done, dead or frozen."""
@@ -74,10 +75,11 @@ class Driver:
     async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
         check_readable(journal.messages)
         request, last = journal.messages[0].payload, journal.messages[-1].payload
+        alongside = self.alongside(request) if isinstance(request, Request) else None
         if not isinstance(request, Request) or isinstance(last, Run):
             await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
             return
-        writer = Writer(self.store, owner, journal, watchers)
+        writer = Writer(self.store, owner, journal, watchers, alongside)
         async with AsyncExitStack() as stack, writer.running():
             equipment = await self._equipment(stack, journal.run_id, request)
             journal.clean_with(equipment.secrets.clean)

@@ -23,7 +23,7 @@ from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun, find_run, insert_entries, owner_columns
 from orchestrator.journal.sqlite import SQLite
-from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.base import Payload, Unknown
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
@@ -184,7 +184,7 @@ class Store:
             forks = dict(connection.execute(_FORKS).all())
             for run_id in run_ids:
                 if run_id not in forks.values():
-                    for table in (MESSAGES, PAYLOADS, INBOX, UPLOADS):
+                    for table in (MESSAGES, PAYLOADS, INBOX, UPLOADS, DELIVERIES):
                         connection.execute(delete(table).where(table.c.run_id == run_id))
                     connection.execute(delete(RUNS).where(RUNS.c.id == run_id))
                     forks.pop(run_id, None)

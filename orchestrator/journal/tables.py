@@ -91,8 +91,26 @@ class UploadRow(BaseRow, table=True):
     content: bytes
 
 
+class DeliveryRow(BaseRow, table=True):
+    """A webhook that its receiver has yet to accept."""
+
+    __tablename__ = "orchestrator_deliveries"
+    __table_args__ = (
+        Index("orchestrator_deliveries_by_due", "hook", "due"),
+        Index("orchestrator_deliveries_by_run", "run_id"),
+    )
+    id: str = Field(primary_key=True)
+    run_id: str
+    hook: str
+    """A tag of its project and its name."""
+    body: str
+    failures: int
+    due: float = Field(sa_type=Double)
+
+
 RUNS: Table = BaseRow.metadata.tables["orchestrator_runs"]
 MESSAGES: Table = BaseRow.metadata.tables["orchestrator_messages"]
 PAYLOADS: Table = BaseRow.metadata.tables["orchestrator_payloads"]
 INBOX: Table = BaseRow.metadata.tables["orchestrator_inbox"]
 UPLOADS: Table = BaseRow.metadata.tables["orchestrator_uploads"]
+DELIVERIES: Table = BaseRow.metadata.tables["orchestrator_deliveries"]

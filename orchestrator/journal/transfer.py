@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Table, insert, select
 
 from orchestrator.journal.database import Database
 from orchestrator.journal.ownership import is_owned
-from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import InputError
 
 
@@ -34,7 +34,7 @@ def copy_runs(source: Database, target: Database) -> Copied:
                 copied.present += 1
             else:
                 copied.differing.append(run.id)
-        for table in (RUNS, MESSAGES, PAYLOADS, INBOX, UPLOADS):
+        for table in (RUNS, MESSAGES, PAYLOADS, INBOX, UPLOADS, DELIVERIES):
             _copy_rows(table, copied.new, reading, writing)
     return copied
 

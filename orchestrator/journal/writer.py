@@ -13,17 +13,22 @@ from orchestrator.journal.store import Store
 from orchestrator_contracts.messages import Message
 
 Watcher = Callable[[Message], None]
+Alongside = Callable[[Sequence[Message], Connection], None]
+"""Writes what must be stored with these messages, or not at all."""
 _RENEW_SECONDS = LEASE_SECONDS / 3
 _GATHER_SECONDS = 0.05
 """How long a message may wait for others, if no call needs it stored sooner."""
 
 
 class Writer:
-    def __init__(self, store: Store, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
+    def __init__(
+        self, store: Store, owner: Ownership, journal: Journal, watchers: Sequence[Watcher], alongside: Alongside | None
+    ) -> None:
         self._store = store
         self._owner = owner
         self._journal = journal
         self._watchers = watchers
+        self._alongside = alongside
         self._turn = anyio.Lock(fast_acquire=True)
         self._appended = anyio.Event()
         self._renewed = time.monotonic()
@@ -71,12 +76,15 @@ class Writer:
     async def _store_batch(self, durable: bool, release: Callable[[Connection], bool] | None = None) -> None:
         def write(connection: Connection) -> bool:
             self._owner.append(batch, connection)
+            if self._alongside:
+                self._alongside(messages, connection)
             return bool(release and release(connection))
 
         if self._failure:
             raise self._failure
         batch = self._journal.unsaved.copy()
         self._journal.unsaved.clear()
+        messages = self._journal.messages[batch[0].seq - 1 : batch[-1].seq] if batch else []
         self._renewed = time.monotonic()
         try:
             self._released = await self._store.commits.write(write, durable)
@@ -85,7 +93,7 @@ class Writer:
             raise
         if batch:
             self._store.lengths.tell(self._journal.run_id, batch[-1].seq)
-            for message in self._journal.messages[batch[0].seq - 1 : batch[-1].seq]:
+            for message in messages:
                 for watcher in self._watchers:
                     watcher(message)
 

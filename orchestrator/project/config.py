@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import platformdirs
 from pydantic import Field, ValidationError, field_validator
 
+from orchestrator.project.webhooks import WebhookSettings
 from orchestrator_capabilities.adapters.settings import HttpSettings, McpSettings, OpenApiSettings
 from orchestrator_contracts.base import Contract, explain
 from orchestrator_contracts.errors import InputError, suggest
@@ -74,6 +75,7 @@ class Config(Contract):
     http: dict[str, HttpSettings] = {}
     openapi: dict[str, OpenApiSettings] = {}
     service: ServiceSettings = ServiceSettings()
+    webhooks: dict[str, WebhookSettings] = {}
 
     @field_validator("modules", "specialists", "house_rules", "shown_caller", "roles", mode="before")
     @classmethod
@@ -108,7 +110,7 @@ def read_config(path: str | Path | None) -> Config:
     except ValidationError as error:
         known = [*Config.model_fields, *Limits.model_fields, *ModelSettings.model_fields]
         known += [*McpSettings.model_fields, *HttpSettings.model_fields, *OpenApiSettings.model_fields]
-        known += [*ServiceSettings.model_fields, *KeySettings.model_fields]
+        known += [*ServiceSettings.model_fields, *KeySettings.model_fields, *WebhookSettings.model_fields]
         hints = (suggest(str(e["loc"][-1]), known) for e in error.errors() if e["type"] == "extra_forbidden")
         problems = "; ".join(explain(error)).replace("Extra inputs are not permitted", "unknown setting")
         raise InputError(f"{path}: {problems}.{''.join(hints)}") from None

@@ -68,6 +68,14 @@ class Project:
         # A program with neither file nor folder is known by its own journal, or failing that by where it runs.
         return tag(self.path, folder, str(self.root) if journal_is_shared and not (self.path or folder) else None)
 
+    def hook_tags(self, name: str) -> list[str]:
+        """What a webhook's deliveries are queued under, and what they were before the project had a name."""
+        return [tag(self.config.project or self.path, name), tag(self.path, name)]
+
+    def check_webhooks(self) -> None:
+        for name, hook in self.config.webhooks.items():
+            hook.resolve(name)
+
     def ready_for(self, request: Request, may_change_models: bool) -> tuple[Workspace, dict[str, list[Model]]]:
         """What a request names, as it is today. Raises InputError if its run could not go on."""
         workspace = self.workspace(request.folder, request.output)
@@ -110,6 +118,9 @@ class Project:
             self.secrets.add(value, may_be_placeholder=True)
         for key in self.config.service.keys.values():
             add_variable(self.secrets, key.key_env)
+        for hook in self.config.webhooks.values():
+            for variable in filter(None, (hook.secret_env, hook.url_env)):
+                add_variable(self.secrets, variable)
 
 
 class Projects:

@@ -4,8 +4,9 @@ Storing and driving are separate steps, which is what makes a resumed run the sa
 """
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -18,12 +19,13 @@ from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.replay import replay
 from orchestrator.engine.upgrades import check_readable
 from orchestrator.engine.version import VERSION
+from orchestrator.journal import deliveries
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import EVERYONE, Scope
 from orchestrator.journal.store import Store
-from orchestrator.journal.writer import Watcher
+from orchestrator.journal.writer import Alongside, Watcher
 from orchestrator.project.config import find_config
 from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.project import Project, Projects
@@ -109,6 +111,7 @@ class Runner:
     def ready_workspace(self) -> Workspace:
         """Refuses a bad folder, project or model now, and not in each run. Blocking."""
         project = self.project
+        project.check_webhooks()
         workspace = project.workspace(self.folder)
         project.models.connect(project.models.for_new_run(workspace.catalogue))
         return workspace
@@ -157,8 +160,23 @@ class Runner:
 
     async def drive(self, run_id: str) -> Run:
         """Until it ends or waits for a person, with the files and configuration that it began with."""
+        project: Project | None = None
+
+        def queue_webhooks(request: Request) -> Alongside | None:
+            nonlocal project
+            with suppress(InputError):  # a run can be cancelled although its configuration is gone
+                project = self._projects.at(request.config)
+                if hooks := {project.hook_tags(name)[0]: hook.events for name, hook in project.config.webhooks.items()}:
+                    return partial(deliveries.queue, hooks)
+            return None
+
         async with traced(self.store, run_id) as tracers:
-            return await Driver(self.store, self._equip).drive(run_id, [*tracers, *self.watchers])
+            run = await Driver(self.store, self._equip, queue_webhooks).drive(run_id, [*tracers, *self.watchers])
+        if project and project.config.webhooks and not self._hosted:
+            from orchestrator.runs.webhooks import deliver_due  # httpx is slow to load
+
+            await deliver_due(self.store, project)
+        return run
 
     async def settle(self, response: Response) -> Run:
         """Respond, and drive. Once the answer is stored, what holds the run up is a notice and not an error."""
@@ -185,6 +203,7 @@ class Runner:
             project, request, enclosures = prepare()
             # Bad model settings are refused now, and their credentials are known before anything is written.
             project.models.connect(request.models)
+            project.check_webhooks()
             owner = Owner.of(request.project, request.by, request.caller)
             journal = Journal(keys.new_run_id(owner, key), clean=project.secrets.clean)
             request = journal.say(Address("request", "user", "engine"), request.model_copy(update={"version": VERSION}))

@@ -19,6 +19,7 @@ from orchestrator.runs.keys import run_with_key
 from orchestrator.runs.records import HELD_UP
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission
+from orchestrator.runs.webhooks import keep_delivering
 from orchestrator.service.access import Forbidden, Principal
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json
@@ -58,6 +59,7 @@ class Service:
         """Runs that a crash left unfinished continue now."""
         async with self._dispatcher.running(), anyio.create_task_group() as group:
             group.start_soon(self._outbox.keep_handing_over)
+            group.start_soon(keep_delivering, self.store, self._runner.project)
             yield
             group.cancel_scope.cancel()
 

@@ -10,7 +10,7 @@ from orchestrator_contracts.errors import CapabilityError, InputError
 
 _MAX_REDIRECTS = 5
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
-_tls = cache(httpx.create_ssl_context)
+tls = cache(httpx.create_ssl_context)
 
 
 def origin(url: str | httpx.URL) -> tuple[str, str, int | None]:
@@ -31,7 +31,7 @@ async def fetch(request: httpx.Request, seconds: float) -> httpx.Response:
     request.extensions["timeout"] = httpx.Timeout(seconds, connect=seconds / 2).as_dict()
     refusal: type[Exception] = CapabilityError
     # A client for each call: no cookie passes between runs, and no write is lost on a stale connection.
-    async with httpx.AsyncClient(verify=_tls()) as client:
+    async with httpx.AsyncClient(verify=tls()) as client:
         for _ in range(_MAX_REDIRECTS + 1):
             try:
                 response = await client.send(request, stream=True)

@@ -16,6 +16,7 @@ from orchestrator.dispatch.retries import Drive, attempt
 from orchestrator.dispatch.temporal.dispatcher import Temporal, Unreachable
 from orchestrator.dispatch.temporal.workflow import DRIVE, RunWorkflow
 from orchestrator.runs.runner import Runner
+from orchestrator.runs.webhooks import keep_delivering
 from orchestrator.telemetry.log import trouble
 
 _BEAT_SECONDS = 2.0
@@ -43,9 +44,12 @@ async def work(runner: Runner, slots: int | None, drain_seconds: float, announce
                 failing = True
                 await anyio.sleep(1)
 
-    async with anyio.create_task_group() as group:
-        await stop_signal(lambda: group.start_soon(keep_working))
-        stopping.set()
+    async with anyio.create_task_group() as background:
+        background.start_soon(keep_delivering, runner.store, runner.project)
+        async with anyio.create_task_group() as group:
+            await stop_signal(lambda: group.start_soon(keep_working))
+            stopping.set()
+        background.cancel_scope.cancel()
 
 
 class _Driving:
