@@ -14,6 +14,8 @@ class BareModel:
     async def ask(self, messages: list[dict[str, str]], max_tokens: int, stop: list[str] | None = None) -> str:
         request = {"messages": messages, "max_tokens": max_tokens, "stop": stop or []}
         self._replies.append(reply := await host_of(EMBEDDED_MODEL).ask(request, 900))
+        if reply.keys() & {"not_loaded", "died", "timeout"}:
+            raise RuntimeError(reply)
         return reply.get("content", "")
 
     def ask_from_thread(self, messages: list[dict[str, str]], max_tokens: int, stop: list[str] | None) -> str:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator_agents.models.embedded.host import Died, NotLoaded, PipeMessage, host_of
+from orchestrator_agents.models.embedded.host import PipeMessage, host_of
 from orchestrator_agents.models.profiles import Mode, card_for, profile_for
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import messages
@@ -29,8 +29,7 @@ class EmbeddedModel:
         self._source = _source(settings.name)
 
     async def prepare(self) -> None:
-        with suppress(NotLoaded):
-            await host_of(self._source).ask(None)
+        await host_of(self._source).ask(None)
 
     async def aclose(self) -> None:
         """The model stays loaded for the next run, and goes when this process does."""
@@ -45,15 +44,16 @@ class EmbeddedModel:
             ("object", {"type": "object"}, False),
         ]
         restarts = min(self._settings.retries, 1)
+        seconds = self._settings.timeout or self._profile.timeout
         while True:
             mode, schema, guided = grammars[0]
-            try:
-                outcome = await self._ask(self._request(prompt, schema, guided))
+            answer = await host_of(self._source).ask(self._request(prompt, schema, guided), seconds)
+            outcome = self._outcome(answer)
+            if "died" in answer:
+                again, restarts = restarts > 0, restarts - 1
+            else:
                 again = isinstance(outcome, Fault) and outcome.kind == "format" and len(grammars) > 1
                 grammars.pop(0)
-            except Died as cause:
-                outcome = Fault(kind="unavailable", detail=f"The embedded model {self.card.name} stopped. {cause}")
-                again, restarts = restarts > 0, restarts - 1
             if isinstance(outcome, Completion) or not again:
                 return make_reply(self._settings, prompt, outcome, mode=mode, retried=faults, started=started)
             faults.append(outcome)
@@ -66,14 +66,13 @@ class EmbeddedModel:
             "grammar": _grammar(schema, guided),
         }
 
-    async def _ask(self, request: PipeMessage) -> Completion | Fault:
+    def _outcome(self, answer: PipeMessage) -> Completion | Fault:
         subject = f"The embedded model {self.card.name}"
-        seconds = self._settings.timeout or self._profile.timeout
-        try:
-            answer = await host_of(self._source).ask(request, seconds)
-        except NotLoaded as cause:
+        if cause := answer.get("not_loaded"):
             return Fault(kind="unavailable", detail=one_line(f"{subject} can't be loaded. {cause}", 600))
-        except TimeoutError:
+        if cause := answer.get("died"):
+            return Fault(kind="unavailable", detail=f"{subject} stopped. {cause}")
+        if seconds := answer.get("timeout"):
             return Fault(kind="timeout", detail=f"{subject} gave no whole reply in {seconds:g} s. Raise its timeout.")
         if "error" not in answer:
             counts = {name: answer[name] for name in ("input_tokens", "output_tokens")}

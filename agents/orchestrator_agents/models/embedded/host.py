@@ -1,32 +1,28 @@
 """Runs an embedded model in a child process, so that a crash or a lack of memory there spares this one.
 
-A thread owns the child and takes jobs one at a time, so that any number of event loops can share it.
+The child is served by an event loop of its own, one request at a time, so that any number of other loops can share it.
 """
 
 import asyncio
 import json
 import math
 import os
-import queue
 import re
 import signal
-import subprocess
 import sys
 import threading
 import time
+from asyncio.subprocess import PIPE, Process
 from collections import deque
-from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from orchestrator_agents.models.embedded.activity import Activity, announce
 from orchestrator_contracts.canonical import one_line
 
 PipeMessage = dict[str, Any]
 
-POLL_SECONDS = 0.05
 CANCEL_SECONDS = 15.0
 """The engine stops only between batches of a prompt. Past this, loading it again is the shorter wait."""
 LOAD_RETRY_SECONDS = 30.0
@@ -41,168 +37,126 @@ CHILD_DEFAULTS = {
 _HOSTS: dict[tuple[int, str], "Host"] = {}
 
 
-class Died(Exception):
-    """The child ended while it was needed."""
-
-
-class NotLoaded(Exception):
-    """The model could not be loaded."""
-
-
-@dataclass
-class _Job:
-    request: PipeMessage | None
-    seconds: float
-    result: Future[PipeMessage] = field(default_factory=Future)
-    abandoned: bool = False
-
-
 class _Child:
-    def __init__(self, name: str) -> None:
-        self.grammar_error = ""
-        """The engine only logs a grammar that it can't use, and then writes without one."""
+    def __init__(self, process: Process) -> None:
+        self.process = process
         self._log: deque[str] = deque(maxlen=3)  # Not a file, as an error may quote a prompt.
-        self._messages: queue.SimpleQueue[PipeMessage | None] = queue.SimpleQueue()
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+        self._log_reader = asyncio.create_task(self._read_log())
+        self.greeting = self.answer = asyncio.create_task(self._receive())
+        self._refusal: asyncio.Future[PipeMessage] = asyncio.Future()
+
+    @classmethod
+    async def start(cls, name: str) -> Self:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", Path(__file__).with_name("worker.py"), name),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            limit=sys.maxsize,  # of a line
             env=CHILD_DEFAULTS | dict(os.environ),
             start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
         )
-        self._log_reader = threading.Thread(target=self._read_log, name="embedded-model-log", daemon=True)
-        self._log_reader.start()
-        threading.Thread(target=self._listen, name="embedded-model-output", daemon=True).start()
+        return cls(process)
 
-    def _read_log(self) -> None:
-        assert self.process.stderr
-        with self.process.stderr as lines:
-            for line in lines:
-                if text := re.sub(r"\x1b\[[\d;]*m", "", line.decode(errors="replace")).strip():
-                    self._log.append(text)
-                # Drafted tokens beyond a whole reply's end are logged too, and do no harm.
-                if "llg error:" in text and "parser stopped in" not in text:
-                    self.grammar_error = text.partition("llg error:")[2]
-
-    def _listen(self) -> None:
-        assert self.process.stdout
-        with self.process.stdout as lines:
-            for line in lines:
-                with suppress(ValueError):
-                    message = json.loads(line)
-                    activity = message.get("activity")
-                    announce(activity and Activity(**activity))
-                    if "activity" not in message:
-                        self._messages.put(message)
-        announce(None)
-        self._messages.put(None)
+    async def ask(self, request: PipeMessage, seconds: float | None) -> PipeMessage:
+        self.answer, self._refusal = asyncio.create_task(self._receive()), asyncio.Future()
+        self.send(request)
+        await asyncio.wait([self.answer, self._refusal], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return next((each.result() for each in (self._refusal, self.answer) if each.done()), {"timeout": seconds})
 
     def send(self, message: PipeMessage | str) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # If it has died, `receive` says so.
-            self.process.stdin.write(json.dumps(message).encode() + b"\n")
-            self.process.stdin.flush()
+        self.process.stdin.write(json.dumps(message).encode() + b"\n")
 
-    def receive(self, seconds: float | None) -> PipeMessage | None:
-        try:
-            message = self._messages.get(timeout=seconds)
-        except queue.Empty:
-            return None
-        if message is None:
-            raise Died(self._cause_of_death())
-        return message
+    async def _read_log(self) -> None:
+        assert self.process.stderr
+        async for line in self.process.stderr:
+            if text := re.sub(r"\x1b\[[\d;]*m", "", line.decode(errors="replace")).strip():
+                self._log.append(text)
+            # The engine only logs a grammar that it can't use, and then writes without one.
+            # Drafted tokens beyond a whole reply's end are logged too, and do no harm.
+            if "llg error:" in text and "parser stopped in" not in text and not self._refusal.done():
+                self._refusal.set_result({"error": f"It can't use the grammar: {text.partition('llg error:')[2]}"})
 
-    def _cause_of_death(self) -> str:
-        status = self.process.wait()
+    async def _receive(self) -> PipeMessage:
+        assert self.process.stdout
+        async for line in self.process.stdout:
+            with suppress(ValueError):  # Python's start-up may print.
+                message: PipeMessage = json.loads(line)
+                activity = message.get("activity")
+                announce(activity and Activity(**activity))
+                if "activity" not in message:
+                    return message
+        announce(None)
+        return {"died": await self._cause_of_death()}
+
+    async def _cause_of_death(self) -> str:
+        status = await self.process.wait()
         if status == -9:
             return "Its process was killed, most likely for lack of memory. Free some, or name a smaller model."
         if status in ILLEGAL_INSTRUCTION:
             return "This processor lacks instructions that the engine needs. Set ORCHESTRATOR_MODEL to use an endpoint."
-        self._log_reader.join(1)
+        await asyncio.wait([self._log_reader], timeout=1)
         return f"Its process ended with status {status}. Its last words: {one_line(' '.join(self._log)[-300:])}"
-
-    def kill(self) -> None:
-        assert self.process.stdin
-        self.process.kill()
-        self.process.wait()
-        with suppress(OSError):
-            self.process.stdin.close()
 
 
 class Host:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._child: _Child | None = None
         self._load_error = ("", -math.inf)
-        threading.Thread(target=self._serve, name="embedded-model", daemon=True).start()
-
-    async def ask(self, request: PipeMessage | None, seconds: float = math.inf) -> PipeMessage:
-        """The child's answer. `seconds` counts from when it gets the request. With no request, only load the model."""
-        job = _Job(request, seconds)
-        self._jobs.put(job)
-        try:
-            return await asyncio.wrap_future(job.result)
-        finally:
-            job.abandoned = True
-
-    def _serve(self) -> None:
+        self._turn = asyncio.Lock()
+        self._ending: asyncio.Task[None] | None = None
+        self._loop = asyncio.new_event_loop()
         # It never ends: Linux kills the child when the thread that started it does.
-        while True:
-            job = self._jobs.get()
-            if not job.result.set_running_or_notify_cancel():
-                continue
-            try:
-                self._run(job, self._loaded())
-            except Exception as error:
-                self._discard_child()
-                if not job.result.done():
-                    job.result.set_exception(error)
+        threading.Thread(target=self._loop.run_forever, name="embedded-model", daemon=True).start()
 
-    def _loaded(self) -> _Child:
-        if self._child and self._child.process.poll() is None:
-            return self._child
-        self._discard_child()
+    async def ask(self, request: PipeMessage | None, seconds: float | None = None) -> PipeMessage:
+        """The child's answer; or else `error`, `died`, `not_loaded` or `timeout`. With no request, only load the model.
+
+        `seconds` counts from when the child gets the request.
+        """
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._ask(request, seconds), self._loop))
+
+    async def _ask(self, request: PipeMessage | None, seconds: float | None) -> PipeMessage:
+        await self._turn.acquire()
+        try:
+            if error := await self._load():
+                return {"not_loaded": error}
+            return await self._child.ask(request, seconds) if self._child and request else {}
+        finally:
+            self._ending = asyncio.create_task(self._end_turn())
+
+    async def _load(self) -> str:
+        """Why the model can't be loaded, if it can't. A load goes on when its caller is cancelled."""
         error, when = self._load_error
         # Calls that queued behind a failed load get its error, without each waiting for one of their own.
-        if time.monotonic() > when + LOAD_RETRY_SECONDS:
-            try:
-                self._child = _Child(self._name)
-                greeting = self._child.receive(None) or {}
-                if greeting.get("ready"):
-                    return self._child
-                error = greeting["error"]
-            except (Died, OSError) as cause:
-                error = str(cause)
+        if time.monotonic() < when + LOAD_RETRY_SECONDS:
+            return error
+        try:
+            if not self._child or self._child.process.returncode is not None:
+                self._child = await _Child.start(self._name)
+            greeting = await asyncio.shield(self._child.greeting)
+        except OSError as cause:
+            greeting = {"error": str(cause)}
+        if error := greeting.get("error") or greeting.get("died", ""):
             self._load_error = (error, time.monotonic())
-        raise NotLoaded(error)
+            self._discard_child()
+        return error
 
-    def _run(self, job: _Job, child: _Child) -> None:
-        if job.request is None or job.abandoned:
-            job.result.set_result({})
-            return
-        child.grammar_error = ""
-        child.send(job.request)
-        deadline = time.monotonic() + job.seconds
-        answer = None
-        while answer is None and not (job.abandoned or child.grammar_error) and time.monotonic() < deadline:
-            answer = child.receive(POLL_SECONDS)
-        if child.grammar_error:
-            job.result.set_result({"error": f"It can't use the grammar: {child.grammar_error}"})
-        elif answer is None:
-            job.result.set_exception(TimeoutError())
-        else:
-            job.result.set_result(answer)
-        if answer is None:
-            # Take its answer off the line, or the next caller would get it.
+    async def _end_turn(self) -> None:
+        """Take an unwanted answer off the line, or the next caller would get it."""
+        if (child := self._child) and child.greeting.done() and not child.answer.done():
             child.send("cancel")
-            if child.receive(CANCEL_SECONDS) is None:
+            await asyncio.wait([child.answer], timeout=CANCEL_SECONDS)
+            if not child.answer.done():
                 self._discard_child()
+        self._turn.release()
 
     def _discard_child(self) -> None:
         if self._child:
-            self._child.kill()
+            with suppress(ProcessLookupError):
+                self._child.process.kill()
             self._child = None
 
 
