@@ -1,9 +1,10 @@
 """Remembering what a pure function made of JSON values and contracts, which can't be hashed."""
 
 from collections.abc import Callable
-from functools import wraps
+from threading import Lock
 from typing import ParamSpec, TypeVar
 
+from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
 P = ParamSpec("P")
@@ -13,17 +14,4 @@ _MOST = 64
 
 def remembered(function: Callable[P, T]) -> Callable[P, T]:
     """For work that every step would repeat. Callers share the result, and must not change it."""
-    results: dict[bytes, T] = {}
-
-    @wraps(function)
-    def recall(*args: P.args, **kwargs: P.kwargs) -> T:
-        key = to_json((args, kwargs))
-        try:
-            return results[key]
-        except KeyError:
-            if len(results) >= _MOST:
-                results.clear()
-        result = results[key] = function(*args, **kwargs)
-        return result
-
-    return recall
+    return cached(LRUCache(_MOST), key=lambda *args, **kwargs: to_json((args, kwargs)), lock=Lock())(function)
