@@ -7,7 +7,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from orchestrator_agents.models.embedded import machine
 from orchestrator_agents.models.embedded.errors import EngineError, LoadError
@@ -53,11 +53,11 @@ class Server:
             self._engine = xllamacpp.Server(params)
         except RuntimeError:
             raise LoadError(f"The engine can't read {weights}. If it is damaged, delete it.") from None
-        self._http = httpx.Client(
+        self._http = httpx2.Client(
             base_url=self._engine.listening_address,
             headers={"Authorization": f"Bearer {key}"},
             timeout=None,
-            limits=httpx.Limits(max_keepalive_connections=0),  # The server drops a connection after a stream.
+            limits=httpx2.Limits(max_keepalive_connections=0),  # The server drops a connection after a stream.
             trust_env=False,  # No proxy may see a prompt.
         )
         self.properties: dict[str, Any] = self._http.get("/props").json()
@@ -70,11 +70,7 @@ class Server:
         with self._http.stream("POST", path, json=body | {"stream": True}) as response:
             if response.is_error:
                 _checked(response.read().decode())
-            # Not `iter_lines`, which also cuts at the line separators of Unicode that a reply may hold.
-            rest = b""
-            for data in response.iter_bytes():
-                *lines, rest = (rest + data).split(b"\n")
-                yield from (_checked(line[6:].decode()) for line in lines if line.startswith(b"data: "))
+            yield from (_checked(event.data) for event in httpx2.EventSource(response))
 
 
 def _checked(text: str) -> dict[str, Any]:
