@@ -8,10 +8,9 @@ from pathlib import Path
 from orchestrator_agents.models.connect import connect
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.endpoint import EndpointModel
-from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.profiles import Mode, address_for, key_advice, profile_for
 from orchestrator_agents.models.reading import Unreadable, read_object
-from orchestrator_agents.models.request import build
+from orchestrator_agents.models.request import OTHER_FIELD, build
 from orchestrator_agents.models.response import Completion
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.canonical import one_line
@@ -68,8 +67,9 @@ async def examine(settings: ModelSettings, cache_dir: Path) -> list[Finding]:
             return findings
         findings += [_decision(reply, model.card.guided), _usage(reply)]
         if isinstance(model, EndpointModel):
-            return findings + await _Probes(model, settings).run()
-        return [*findings, await _constrained(model)]
+            return findings + await _probe(model, settings)
+        greeting = await model.complete(_GREET)
+        return [*findings, _schema_mode(greeting.error or Completion(greeting.content))]
 
 
 def _access(settings: ModelSettings, reply: Reply) -> list[Finding]:
@@ -116,69 +116,60 @@ def _usage(reply: Reply) -> Finding:
     return Finding("usage", True, "Replies carry token counts.")
 
 
-def _enforcement(content: str | None) -> Finding:
+async def _probe(model: EndpointModel, settings: ModelSettings) -> list[Finding]:
+    """Single requests, sent whatever the profile says that the endpoint takes."""
+
+    async def ask(prompt: Prompt, mode: Mode, max_tokens: int | None = None) -> Completion | Fault:
+        changes = {"native_tools": mode == "tools", "max_tokens": max_tokens or settings.max_tokens}
+        profile = profile_for(settings).model_copy(update={"modes": (mode,)})
+        refused = model.refused - {"schema", "decision schema", "object", "tools"}
+        return await model.ask_once(build(prompt, settings.model_copy(update=changes), profile, refused))
+
+    return [
+        _schema_mode(await ask(_GREET, "schema")),
+        _object_mode(await ask(_DECIDE, "object")),
+        _token_limit(await ask(_COUNT, "prompt", SMALL_LIMIT), settings),
+        _native_calls(await ask(_NATIVE, "tools"), settings),
+    ]
+
+
+def _schema_mode(outcome: Completion | Fault) -> Finding:
+    if isinstance(outcome, Fault):
+        return _refused("schema mode", outcome)
     with suppress(Unreadable):
-        if read_object(content, {"word"}).value == {"word": "quince"}:
+        if read_object(outcome.content, {"word"}).value == {"word": "quince"}:
             return Finding("schema mode", True, "A JSON Schema is enforced.")
     advice = "Turn on the server's structured output if it has any. Until then, expect more replies to be asked again."
     return Finding("schema mode", False, "A JSON Schema is accepted, but not enforced.", advice)
 
 
-async def _constrained(model: Model) -> Finding:
-    reply = await model.complete(_GREET)
-    return Finding("schema mode", False, reply.error.detail) if reply.error else _enforcement(reply.content)
+def _object_mode(outcome: Completion | Fault) -> Finding:
+    if isinstance(outcome, Fault):
+        return _refused("object mode", outcome)
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(outcome.content or ""), dict):
+            return Finding("object mode", True, "JSON mode gives a JSON object.")
+    return Finding("object mode", False, "JSON mode is accepted, but the reply was not plain JSON.")
 
 
-@dataclass(frozen=True)
-class _Probes:
-    """Single requests, sent whatever the profile says that the endpoint takes."""
+def _token_limit(outcome: Completion | Fault, settings: ModelSettings) -> Finding:
+    if isinstance(outcome, Fault):
+        return Finding("token limit", False, outcome.detail)
+    if (outcome.output_tokens or len(outcome.content or "") // 4) <= 2 * SMALL_LIMIT:
+        return Finding("token limit", True, f"The reply kept to a limit of {SMALL_LIMIT} tokens.")
+    field = settings.limit_field or profile_for(settings).limit_field
+    return Finding("token limit", False, f"{field} is ignored.", f'Set limit_field = "{OTHER_FIELD[field]}".')
 
-    model: EndpointModel
-    settings: ModelSettings
 
-    async def run(self) -> list[Finding]:
-        return [await self._schema(), await self._object(), await self._limit(), await self._native()]
-
-    async def _ask(self, prompt: Prompt, mode: Mode, max_tokens: int | None = None) -> Completion | Fault:
-        changes = {"native_tools": mode == "tools", "max_tokens": max_tokens or self.settings.max_tokens}
-        profile = profile_for(self.settings).model_copy(update={"modes": (mode,)})
-        refused = self.model.refused - {"schema", "decision schema", "object", "tools"}
-        return await self.model.ask_once(build(prompt, self.settings.model_copy(update=changes), profile, refused))
-
-    async def _schema(self) -> Finding:
-        outcome = await self._ask(_GREET, "schema")
-        return _refused("schema mode", outcome) if isinstance(outcome, Fault) else _enforcement(outcome.content)
-
-    async def _object(self) -> Finding:
-        outcome = await self._ask(_DECIDE, "object")
-        if isinstance(outcome, Fault):
-            return _refused("object mode", outcome)
-        with suppress(ValueError, RecursionError):
-            if isinstance(json.loads(outcome.content or ""), dict):
-                return Finding("object mode", True, "JSON mode gives a JSON object.")
-        return Finding("object mode", False, "JSON mode is accepted, but the reply was not plain JSON.")
-
-    async def _limit(self) -> Finding:
-        outcome = await self._ask(_COUNT, "prompt", SMALL_LIMIT)
-        if isinstance(outcome, Fault):
-            return Finding("token limit", False, outcome.detail)
-        if (outcome.output_tokens or len(outcome.content or "") // 4) <= 2 * SMALL_LIMIT:
-            return Finding("token limit", True, f"The reply kept to a limit of {SMALL_LIMIT} tokens.")
-        field = self.settings.limit_field or profile_for(self.settings).limit_field
-        other = "max_completion_tokens" if field == "max_tokens" else "max_tokens"
-        return Finding("token limit", False, f"{field} is ignored.", f'Set limit_field = "{other}".')
-
-    async def _native(self) -> Finding:
-        outcome = await self._ask(_NATIVE, "tools")
-        if not isinstance(outcome, Fault):
-            with suppress(Unreadable):
-                if isinstance(read_decision(outcome.content).value.act, MakeCalls):
-                    return Finding("native calls", True, "It calls functions natively, so native_tools can be set.")
-        advice = "Remove native_tools." if self.settings.native_tools else ""
-        return Finding("native calls", False, "It made no native function call. None is needed.", advice)
+def _native_calls(outcome: Completion | Fault, settings: ModelSettings) -> Finding:
+    with suppress(Unreadable):
+        if isinstance(outcome, Completion) and isinstance(read_decision(outcome.content).value.act, MakeCalls):
+            return Finding("native calls", True, "It calls functions natively, so native_tools can be set.")
+    advice = "Remove native_tools." if settings.native_tools else ""
+    return Finding("native calls", False, "It made no native function call. None is needed.", advice)
 
 
 def _refused(check: str, fault: Fault) -> Finding:
-    if fault.kind != "rejected":
+    if fault.kind != "rejected" or not fault.status:
         return Finding(check, False, fault.detail, "Try again.")
     return Finding(check, False, f"It is refused (HTTP {fault.status}), so the next mode is used.")

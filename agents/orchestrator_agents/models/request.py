@@ -13,7 +13,7 @@ from orchestrator_contracts.model import ModelSettings, Prompt
 
 ANY_LIMIT = "any token limit"
 
-_OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _LIMIT_TOO_HIGH = re.compile(
     r"range of max_tokens|max_(completion_)?tokens\b.{0,60}(too large|valid range|less than|at most|<=|> \d)"
 )
@@ -39,7 +39,7 @@ def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Se
     body: dict[str, Any] = {"model": settings.name, "messages": messages(prompt)}
     body |= {name: value for name, value in optional.items() if name not in profile.omit and name not in refused}
     limit_field = settings.limit_field or profile.limit_field
-    fields = [name for name in (limit_field, _OTHER_FIELD[limit_field]) if name not in refused]
+    fields = [name for name in (limit_field, OTHER_FIELD[limit_field]) if name not in refused]
     if fields and ANY_LIMIT not in refused:
         body[fields[0]] = (settings.max_tokens or profile.max_tokens) * prompt.room
     mode, format_fields = _format(prompt, settings, profile, refused)
@@ -67,7 +67,7 @@ def _format(
 def named_in_refusal(request: ModelRequest, complaint: str) -> str | None:
     """The part of the request that the endpoint's complaint is about, if it can be done without."""
     complaint = complaint.lower()
-    if _LIMIT_TOO_HIGH.search(complaint) and not _OTHER_FIELD.keys().isdisjoint(request.body):
+    if _LIMIT_TOO_HIGH.search(complaint) and not OTHER_FIELD.keys().isdisjoint(request.body):
         return ANY_LIMIT
     if request.mode == "tools" and re.search(r"tool|function", complaint):
         return "tools"
