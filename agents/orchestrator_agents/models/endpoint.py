@@ -4,6 +4,7 @@ import asyncio
 import random
 import re
 import time
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import anyio
@@ -47,7 +48,7 @@ _ADVICE = {
     "format": "It is asked again without that.",
     "rejected": "Check the model's name and profile, and that the address is whole (most end in /v1).",
 }
-_HELD_BACK = EndpointFailure("unavailable", "not sent, since the last requests all failed")
+_HELD_BACK = "not sent, since the last requests all failed"
 
 
 class EndpointModel:
@@ -111,11 +112,7 @@ class EndpointModel:
         async with traffic.turn():
             number = traffic.breaker.admit(self._settings.name, time.monotonic())
             if number is None:
-                return (
-                    _HELD_BACK
-                    if traffic.reached
-                    else EndpointFailure("unavailable", _HELD_BACK.message, unreachable=True)
-                )
+                return EndpointFailure("unavailable", _HELD_BACK, unreachable=not traffic.reached)
             outcome = await self._post(request)
         if isinstance(outcome, EndpointFailure) and outcome.kind in ("unavailable", "timeout"):
             traffic.breaker.failed(number, time.monotonic())
@@ -131,9 +128,9 @@ class EndpointModel:
     async def _connected(self) -> "Transport":
         loop = asyncio.get_running_loop()
         if loop not in self._transports:
-            transport_class = await anyio.to_thread.run_sync(_import_transport)
+            module = await anyio.to_thread.run_sync(import_module, "orchestrator_agents.models.transport")
             if loop not in self._transports:  # Another task may have been quicker.
-                self._transports[loop] = transport_class(self._address, self._key, self._variable == OPENAI_KEY)
+                self._transports[loop] = module.Transport(self._address, self._key, self._variable == OPENAI_KEY)
         return self._transports[loop]
 
     def _key_problem(self) -> EndpointFailure | None:
@@ -171,9 +168,3 @@ def retry_delay(failure: EndpointFailure, retries: int) -> float | None:
     if failure.kind not in _PASSING or asked > MAX_RETRY_AFTER:
         return None
     return asked + min(FIRST_DELAY * 2.0**retries, MAX_DELAY) * random.uniform(0.5, 1)
-
-
-def _import_transport() -> "type[Transport]":
-    from orchestrator_agents.models.transport import Transport
-
-    return Transport

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from orchestrator_agents.models.model import Model
 from orchestrator_contracts.model import Fault, ModelCard, Prompt, Reply
 
 
-class ScriptedModel:
+class ScriptedModel(Model):
     """For testing your own specialists: pass it as `model`. It replies by place, so concurrency doesn't disturb it.
 
     `plans` has a reply for each time that the planner is asked anew. `goals` maps words of a task's goal to a reply for
@@ -31,17 +32,11 @@ class ScriptedModel:
         self._categories = list(categories)
         self._tries: Counter[tuple[str, int]] = Counter()
 
-    async def prepare(self) -> None:
-        pass
-
     async def complete(self, prompt: Prompt) -> Reply:
         reply = self._reply(prompt.schema_name, "\n".join(turn.text for turn in prompt.turns))
         if reply is None:
             return Reply(model="scripted", error=Fault(kind="rejected", detail="The script has no reply for this."))
         return Reply(model="scripted", content=reply if isinstance(reply, str) else json.dumps(reply))
-
-    async def aclose(self) -> None:
-        pass
 
     def _reply(self, schema_name: str, text: str) -> Any:
         self.prompts.append(text)
