@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.tables.connection import connect
-from orchestrator_capabilities.tables.readers.cells import define_macros, read_columns
+from orchestrator_capabilities.tables.readers.cells import MACROS, read_columns
 from orchestrator_capabilities.tables.readers.formats import READERS
 from orchestrator_capabilities.tables.schema import Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_contracts.canonical import digest
@@ -71,7 +71,7 @@ def _remove(entry: Path) -> None:
 def _build(file: File, scratch: Path) -> Path:
     contents, built = Contents(), scratch / "built.duckdb"
     with connect(built, scratch / "spill") as database:
-        define_macros(database)
+        database.execute(MACROS)
         database.execute(f"{PHRASE_MACRO}; CREATE TABLE phrases (tab INT, col INT, value TEXT, phrase TEXT)")
         for sheet in READERS[file.suffix](file.path, scratch):
             try:

@@ -1,16 +1,13 @@
 """Give each column of text the type that all its cells agree on, or say which cell is in the way."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from duckdb import DuckDBPyConnection
 
 from orchestrator_capabilities.tables.schema import Sheet, literal
 from orchestrator_contracts.canonical import one_line
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _MISSING = "'', '-', '–', '—', '--', '?', 'na', 'n/a', 'n.a.', '#n/a', 'nan', 'null', 'none', 'nil', '\\n'"
 _UNIT = r"[A-Z]{0,2}\p{Sc}|^(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)|%$|[元円]$| \pL{1,3}$"
@@ -35,7 +32,7 @@ def _parser(formats: list[str]) -> str:
 
 
 # Dates with points are never month first, and 1.2.10 is a version.
-_MACROS = rf"""
+MACROS = rf"""
 CREATE TEMP MACRO present(v) AS CASE WHEN lower(trim(v)) NOT IN ({_MISSING}) THEN
     CASE WHEN strlen(v) = length(v) THEN trim(v)
     ELSE translate(v, '０１２３４５６７８９．，－−–{_THIN_SPACES}', '0123456789.,---   ') END END;
@@ -68,10 +65,6 @@ class CellReading:
     type: str = "VARCHAR"
     unit: str = ""
     caveat: str = ""
-
-
-def define_macros(database: DuckDBPyConnection) -> None:
-    database.execute(_MACROS)
 
 
 def read_columns(database: DuckDBPyConnection, sheet: Sheet, names: list[str]) -> list[CellReading]:

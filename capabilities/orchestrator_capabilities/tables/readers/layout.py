@@ -68,8 +68,11 @@ def _body(
     width, named = len(header), _extent(header)
     odd: dict[str, SheetRow] = {}
     next_line = 0
-    for row in _without_total(rows, caveats, cite):
+    for row in rows:
         line, cells = row
+        if _is_total(cells):  # which would be counted twice
+            odd.setdefault("is left out as a total. If it is data, give it another label.", row)
+            continue
         if 0 < next_line < line and named > 2 and len(cells) > 1 and not any(cells[1:]):
             odd.setdefault("is left out as a note, like any lone cell after a gap. If it is data, close the gap.", row)
             continue
@@ -86,16 +89,6 @@ def _body(
                 odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
             yield [line, *cells[:width], *[""] * (width - len(cells))]
     caveats += [f"{cite(row)} {problem}" for problem, row in odd.items()]
-
-
-def _without_total(rows: Iterator[SheetRow], caveats: list[str], cite: Callable[[SheetRow], str]) -> Iterator[SheetRow]:
-    """A total under the table would be counted twice."""
-    for row in rows:
-        if _is_total(row[1]):
-            if not any("as a total" in caveat for caveat in caveats):
-                caveats.append(f"{cite(row)} is left out as a total. If it is data, give it another label.")
-        else:
-            yield row
 
 
 def _is_total(cells: list[str]) -> bool:
