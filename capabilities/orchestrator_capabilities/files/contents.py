@@ -44,11 +44,8 @@ def content_of(path: Path, known: Content | None = None, cache: Path | None = No
 
 
 def _digest(path: Path) -> str:
-    found = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(2**16):
-            found.update(block)
-    return found.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _kept_digest(path: Path, stamp: str, cache: Path) -> str:
