@@ -27,25 +27,21 @@ def _checked_value(value: object) -> object:
     return to_text(value) if isinstance(value, bool) else value
 
 
+def _lowered(fields: Any) -> Any:
+    """Cases are written by people, so keys may be in any letter case."""
+    return {key.strip().lower(): value for key, value in fields.items()} if isinstance(fields, dict) else fields
+
+
 Expected = Annotated[int | float | str, BeforeValidator(_checked_value)]
 
 
-class _Typed(Contract):
-    """Written by people, so keys may be in any letter case."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _lower_keys(cls, data: Any) -> Any:
-        return _lowered(data) if isinstance(data, dict) else data
-
-
-class ExpectedCall(_Typed):
+class ExpectedCall(Contract):
     action: str
     params: JsonObject = {}
     """The call may have more."""
 
 
-class Gold(_Typed):
+class Gold(Contract):
     """Everything that is given must hold."""
 
     model_config = ConfigDict(extra="ignore")
@@ -57,7 +53,7 @@ class Gold(_Typed):
     answers: list[Expected] = []
     """Any one of these, from any task."""
     status: RunStatus | None = None
-    calls: list[ExpectedCall] | None = None
+    calls: list[Annotated[ExpectedCall, BeforeValidator(_lowered)]] | None = None
     """Each of these, among others. Empty, no call at all."""
     tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """Unset, what rounding explains."""
@@ -135,10 +131,6 @@ def _case(line: str, defaults: dict[str, Any]) -> Case:
         if meant := get_close_matches(key, Gold.model_fields, n=1, cutoff=0.8):
             raise ValueError(f'"gold" has no key "{key}", so write "{meant[0]}", or a name less like it')
     return Case.model_validate({"id": fields.get("id", request), "request": request, "gold": gold})
-
-
-def _lowered(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in fields.items()}
 
 
 def _refuse(constant: str) -> None:
