@@ -11,7 +11,7 @@ from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import GivenOutput, GivenPlan, Submission
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.specialist import Specialist
-from orchestrator_contracts.base import Json
+from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.results import Replay, Run
 
@@ -73,14 +73,22 @@ class Orchestrator:
         """Continue a run, with the files and configuration that it began with. An ended run is returned as it is."""
         return await self._runner.drive(run_id)
 
-    async def approve(self, question_id: str) -> Run:
-        return await self._runner.settle(Response(question_id, "approved", None, self._user))
+    async def approve(self, question_id: str, *, params: JsonObject | None = None) -> Run:
+        """With `params`, the call is made with those, in place of the ones that were proposed."""
+        return (await self._runner.settle(Response([question_id], "approved", params, self._user)))[0]
 
     async def deny(self, question_id: str, reason: str = "") -> Run:
-        return await self._runner.settle(Response(question_id, "denied", reason, self._user))
+        return (await self._runner.settle(Response([question_id], "denied", reason, self._user)))[0]
 
     async def answer(self, question_id: str, value: Json) -> Run:
-        return await self._runner.settle(Response(question_id, "answered", value, self._user))
+        return (await self._runner.settle(Response([question_id], "answered", value, self._user)))[0]
+
+    async def approve_all(self, question_ids: Sequence[str]) -> list[Run]:
+        """In one step, and all or none. They may be of several runs."""
+        return await self._runner.settle(Response(question_ids, "approved", None, self._user))
+
+    async def deny_all(self, question_ids: Sequence[str], reason: str = "") -> list[Run]:
+        return await self._runner.settle(Response(question_ids, "denied", reason, self._user))
 
     async def cancel(self, run_id: str) -> Run:
         """Stop a run, whichever process has it. A side effect that is under way is let finish."""

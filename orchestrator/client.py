@@ -19,7 +19,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from orchestrator.journal.chain import Tampered
 from orchestrator_contracts import service as wire
-from orchestrator_contracts.base import Json, explain
+from orchestrator_contracts.base import Json, JsonObject, explain
 from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.results import ACTIVE, ENDED, Run, RunStatus
 
@@ -137,8 +137,14 @@ class Client:
     def inbox(self) -> list[wire.InboxItem]:
         return self._get(list[wire.InboxItem], "/v1/inbox")
 
-    def approve(self, question_id: str, *, wait: float = math.inf) -> Run:
-        return self._post(f"/v1/inbox/{_quoted(question_id)}/approve", {}, wait)
+    def approve(self, question_id: str, *, params: JsonObject | None = None, wait: float = math.inf) -> Run:
+        return self._post(f"/v1/inbox/{_quoted(question_id)}/approve", {"params": params}, wait)
+
+    def approve_all(self, question_ids: Sequence[str], *, wait: float = math.inf) -> list[Run]:
+        return self._settle({"questions": list(question_ids), "verdict": "approved"}, wait)
+
+    def deny_all(self, question_ids: Sequence[str], reason: str = "", *, wait: float = math.inf) -> list[Run]:
+        return self._settle({"questions": list(question_ids), "verdict": "denied", "reason": reason}, wait)
 
     def deny(self, question_id: str, reason: str = "", *, wait: float = math.inf) -> Run:
         return self._post(f"/v1/inbox/{_quoted(question_id)}/deny", {"reason": reason}, wait)
@@ -169,6 +175,11 @@ class Client:
             page = self._get(wire.EventPage, f"/v1/runs/{_quoted(run_id)}/messages", after=after, **filters)
             yield from page.messages
             after = page.next
+
+    def _settle(self, body: Mapping[str, object], wait: float) -> list[Run]:
+        runs = _read(list[Run], self._send(self._http.build_request("POST", "/v1/inbox", json=body)).content)
+        deadline = time.monotonic() + wait
+        return [self.get(run.run_id, wait=deadline - time.monotonic()) if wait else run for run in runs]
 
     def _get(self, shape: type[T], path: str, **params: Any) -> T:
         given = {name: value for name, value in params.items() if value is not None}

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_contracts.base import Payload
-from orchestrator_contracts.calls import Call, Observation
+from orchestrator_contracts.calls import Call, Observation, Origin
 from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.messages import Address, Place
@@ -24,6 +24,8 @@ class Waiting:
 
 
 Halt = Waiting | Failure
+Origins = Callable[[Call], dict[str, Origin]]
+"""Says where each of a call's params came from, if a person is to be asked about it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Runtime(Protocol):
         place: Place,
         proposed: ProposedCall,
         allowed: Collection[str],
+        origins: Origins,
         cut: Callable[[], Cut | None] | None = None,
     ) -> Called | Halt:
         """Go through the effect gate. It refuses a side effect if `cut` finds that its params rest on one."""

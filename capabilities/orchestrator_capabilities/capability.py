@@ -1,6 +1,6 @@
 """The capability type: a manual for the model, and a function for the engine."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar, overload
@@ -88,3 +88,7 @@ class Capability:
     """The configuration spares it the approval that a small model's side effects need."""
     direct: bool | None = None
     """Whether a planner may call it with no specialist. Unset, the catalogue decides."""
+    target: str = ""
+    once: Sequence[str] = ()
+    undeclared: bool = False
+    """These three go into each `Call`."""

@@ -1,10 +1,11 @@
 """Turn a typed Python function into a capability."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial, update_wrapper
-from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_type_hints, overload
+from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, Unpack, cast, get_args, get_type_hints, overload
 
 import anyio.to_thread
 import docstring_parser
@@ -24,6 +25,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__capability__"
 
 
+class Options(TypedDict, total=False):
+    name: str
+    effect: Effect
+    approval: bool | Rule
+    once: str | Sequence[str]
+    direct: bool
+    avoid: str
+    example: JsonObject
+    category: str
+    timeout: float
+    normalise: Mapping[str, str | Callable[..., Any]]
+
+
 class _Mark(NamedTuple):
     function: Callable[..., Any]
     options: dict[str, Any]
@@ -33,23 +47,14 @@ class _Mark(NamedTuple):
 @overload
 def capability(function: F, /) -> F: ...
 @overload
-def capability(
-    *,
-    name: str | None = None,
-    effect: Effect = "read",
-    approval: bool | Rule | None = None,
-    direct: bool | None = None,
-    avoid: str = "",
-    example: JsonObject | None = None,
-    category: str | None = None,
-    timeout: float = 60,
-    normalise: Mapping[str, str | Callable[..., Any]] | None = None,
-) -> Callable[[F], F]: ...
+def capability(**options: Unpack[Options]) -> Callable[[F], F]: ...
 def capability(function: Any = None, /, **options: Any) -> Any:
     """Offer a typed function, sync or async, to the agents. It stays callable as it was.
 
     Its docstring tells the model when to use it, and `avoid` when not to. `effect` is `read`, `idempotent` (safe to
     repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
+    With no `effect` it is called like a read, but is not repeated after a crash unless a person says so.
+    `once` names the params that make a write the same one, in any run of the project.
     `approval` may also be a rule, `rule(params, context)`, which returns true for the calls that must wait.
     `normalise` gives params a function, or "number" or "date", to run before validation.
     With `direct=False`, a planner reaches it only through a specialist.
@@ -58,7 +63,8 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     def mark(function: Any) -> Any:
         if inspect.ismethod(function):  # which can't take an attribute
             function = update_wrapper(partial(function), function)
-        setattr(function, _MARK, _Mark(function, options, from_function(function, **options)))
+        made = replace(from_function(function, **options), undeclared="effect" not in options)
+        setattr(function, _MARK, _Mark(function, options, made))
         return function
 
     return mark if function is None else mark(function)
@@ -79,6 +85,7 @@ def from_function(
     name: str | None = None,
     effect: Effect = "read",
     approval: bool | Rule | None = None,
+    once: str | Sequence[str] = (),
     direct: bool | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
@@ -131,11 +138,14 @@ def from_function(
         arguments = (checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context)
         return await _run(partial(function, **arguments))
 
-    for unknown in (normalise or {}).keys() - schema["properties"].keys():
+    once = [once] if isinstance(once, str) else once
+    if once and effect == "read":
+        raise InputError(f"Capability '{name}': `once` is for a side effect. Give it effect=\"write\".")
+    for unknown in {*(normalise or ()), *once} - schema["properties"].keys():
         raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
     normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
     rule = partial(_apply_rule, approval, model) if callable(approval) else None
-    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule, direct=direct)
+    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule, direct=direct, once=once)
 
 
 def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> str:

@@ -64,6 +64,20 @@ class Source(Contract):
     """The passage, query or expression."""
 
 
+class Origin(Contract):
+    """Where a param's value came from."""
+
+    kind: Literal[
+        "request", "person", "instructions", "default", "calculation", "result", "model", "document", "nowhere"
+    ]
+    """`model` is wording or a choice that holds no figure without a source."""
+    detail: str = ""
+
+    @property
+    def is_marked(self) -> bool:
+        return self.kind in ("document", "nowhere")
+
+
 class Call(Payload):
     """A call as the effect gate took it, with checked params."""
 
@@ -76,6 +90,14 @@ class Call(Payload):
     """Why it needs approval, if that is not so of every call to this capability."""
     digest: str = ""
     """Of the action and params. An approval is bound to this, however digests are made later."""
+    target: str = ""
+    """A digest of where an adapter sends it. If that has changed, the call is not made."""
+    once: list[str] = []
+    """The params that make it the same side effect as another, in any run of the project."""
+    undeclared: bool = False
+    """Its function names no effect, so it may have one."""
+    edited_by: str = ""
+    """Who gave it these params, in place of those that were proposed."""
     invalid: str | None = None
     """Why it can't be made."""
     cut: Cut | None = None
@@ -86,17 +108,20 @@ class Call(Payload):
     @property
     def guarded(self) -> bool:
         """Whether it may not be repeated freely."""
-        return self.effect != "read" or self.approval
+        return self.effect != "read" or self.approval or self.undeclared
 
 
 class Precedent(Payload):
-    """Whether the same side effect was tried or denied before, in this run or another of its forks' family."""
+    """Whether the same side effect was asked about, tried or denied before."""
 
     KIND: ClassVar[str] = "precedent"
     found: Literal["nothing", "made", "denied"]
     run_id: str | None = None
     key: str | None = None
     reason: str = ""
+    """A denial's; or else what a person is told of the calls that this one repeats."""
+    calls: list[str] = []
+    """Those calls, each as its run and place."""
 
 
 class Intent(Payload):
@@ -130,3 +155,17 @@ class Observation(Payload):
     """A side effect's, as in its intent."""
     formats: dict[str, Format] = {}
     latency_ms: float = 0
+
+
+class SideEffect(Contract):
+    """What became of one write or idempotent call. Code makes it from the journal."""
+
+    task: str
+    action: str
+    params: JsonObject
+    outcome: Literal["made", "refused", "denied", "unknown"]
+    """`refused` is by the capability, and `denied` by a person. Neither took effect."""
+    result: Json = None
+    reason: str = ""
+    """Why it was not made, or may not have been."""
+    approved_by: str = ""

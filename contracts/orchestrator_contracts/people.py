@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from orchestrator_contracts.base import Json, JsonObject, Payload
+from orchestrator_contracts.calls import Origin
 
 QuestionKind = Literal["approval", "clarification", "unknown_outcome", "review"]
 
@@ -19,6 +20,10 @@ class Question(Payload):
     params: JsonObject | None = None
     digest: str | None = None
     """Of the action and params. An approval covers this call alone."""
+    origins: dict[str, Origin] = {}
+    """By param."""
+    repeats: list[str] = []
+    """The calls that this one would repeat, each as its run and place."""
     draft: Json = None
     """For a review: the result that failed validation."""
     result_schema: JsonObject | None = None
@@ -33,6 +38,8 @@ class Answer(Payload):
     value: Json = None
     """The text or result that was supplied."""
     reason: str = ""
+    params: JsonObject | None = None
+    """Of an approval: checked params, in place of those that were proposed."""
     digest: str | None = None
     by: str
     at: datetime

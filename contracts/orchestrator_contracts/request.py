@@ -93,6 +93,8 @@ class Request(Payload):
     config: str | None = None
     given: list[str] = []
     """The capabilities and specialists that a program passed in."""
+    listed: list[str] | None = None
+    """The names and globs that specialists listed when it began. Its `assistant` has the other capabilities."""
     output: str | None = None
     """The only folder that reports are written in."""
     models: dict[str, list[ModelSettings]] = {}

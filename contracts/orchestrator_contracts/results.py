@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, TypeVar
 from pydantic import BaseModel
 
 from orchestrator_contracts.base import Contract, Json, Payload
-from orchestrator_contracts.calls import Source
+from orchestrator_contracts.calls import SideEffect, Source
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.cuts import StoredCut
 from orchestrator_contracts.people import Question
@@ -159,6 +159,7 @@ class Run(Payload):
     """What `answer` is written from. Null if it is a plan, or an earlier version wrote it."""
     tasks: list[TaskResult] = []
     pending: list[Question] = []
+    effects: list[SideEffect] = []
     sources: list[Source] = []
     gaps: list[str] = []
     """Each part that has no answer or no whole one, and why."""

@@ -14,6 +14,8 @@ from orchestrator_contracts.results import RunStatus, Usage
 
 Role = Literal["submit", "approve", "audit"]
 ROLES: tuple[Role, ...] = ("submit", "approve", "audit")
+MAX_AT_ONCE = 10_000
+"""Questions that one step settles."""
 
 
 class KeySettings(Contract):
@@ -79,8 +81,18 @@ class ForkOrder(Body):
     """Keep what doesn't depend on this task. Unset, nothing is kept."""
 
 
+class Approval(Body):
+    params: JsonObject | None = None
+    """All of the call's params, in place of those that were proposed."""
+
+
 class Denial(Body):
     reason: str = ""
+
+
+class Verdicts(Denial):
+    questions: list[str] = Field(min_length=1, max_length=MAX_AT_ONCE)
+    verdict: Literal["approved", "denied"]
 
 
 class Supplied(Body):

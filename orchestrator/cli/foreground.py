@@ -18,6 +18,7 @@ from orchestrator.runs.answers import Response
 from orchestrator.runs.runner import Runner
 from orchestrator.telemetry.tracing import export_spans
 from orchestrator_capabilities.credentials import report
+from orchestrator_capabilities.params.coercion import unquoted
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run
@@ -26,7 +27,7 @@ Action = Callable[[Runner], Awaitable[str]] | str | Response
 """What stores something and gives the id of the run to drive; that id alone; or a person's response."""
 _EXIT_STATUS = {"completed": 0, "waiting": 3, "partial": 4}
 _CHOICES = {
-    "approval": "Approve? [y]es, [n]o, or Enter to leave it for later: ",
+    "approval": "Approve? [y]es, [n]o, [e]dit, or Enter to leave it for later: ",
     "unknown_outcome": "Call again? [y]es, [n]o, [r] to give its result, or Enter to leave it for later: ",
 }
 
@@ -39,31 +40,33 @@ def drive(
     export_spans(warn)
     interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     quiet = as_json or answer_only or log == "-"
-    run = _once(action, quiet, options)
-    while interactive and run.pending and (response := _ask(run.pending[0])):
+    runs = _once(action, quiet, options)
+    while interactive and len(runs) == 1 and runs[0].pending and (response := _ask(runs[0].pending)):
         try:
-            run = _once(response, quiet, options)
+            runs = _once(response, quiet, options)
         except InputError as error:
             warn(report(error))
-            run = _once(run.run_id, quiet, options)
-    if as_json and not (answer_only and run.status == "completed"):
-        say_json(run.model_dump(mode="json"))
-    elif answer_only and run.status == "completed":
+            runs = _once(runs[0].run_id, quiet, options)
+    run = runs[0]
+    if answer_only and run.status == "completed":
         say(run.answer)
-    elif run.status == "failed" and not run.tasks:
+    elif as_json:
+        say_json([each.model_dump(mode="json") for each in runs] if runs[1:] else run.model_dump(mode="json"))
+    elif run.status == "failed" and not (run.tasks or runs[1:]):
         warn(f"Error: {run.answer}")
     else:
-        say(run_text(run))
-    raise Exit(0 if run.status == wanted else _EXIT_STATUS.get(run.status, 1))
+        say("\n\n".join(map(run_text, runs)))
+    # Of several runs, the first that did not go as wanted decides.
+    raise Exit(next((_EXIT_STATUS.get(each.status, 1) for each in runs if each.status != wanted), 0))
 
 
-def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
-    async def main() -> Run:
+def _once(action: Action, quiet: bool, options: dict[str, Any]) -> list[Run]:
+    async def main() -> list[Run]:
         async with Runner(watch=progress.watch, **options) as runner:
             progress.earlier = runner.records.messages
             if isinstance(action, Response):
                 return await runner.settle(action)
-            return await runner.drive(action if isinstance(action, str) else await action(runner))
+            return [await runner.drive(action if isinstance(action, str) else await action(runner))]
 
     progress = Progress(quiet)
     try:
@@ -76,21 +79,26 @@ def _once(action: Action, quiet: bool, options: dict[str, Any]) -> Run:
         raise JournalError(f"{error} {progress.how_to_resume()}".strip()) from None
 
 
-def _ask(question: Question) -> Response | None:
+def _ask(pending: list[Question]) -> Response | None:
+    question, ids = pending[0], [pending[0].id]
     say(f"\n{question_text(question)}")
+    if len(pending) > 1:
+        say(f"It is one of {len(pending):,}. Leave it to see them all, and settle them in one step.")
     try:
         while True:
             reply = input(safe(_CHOICES.get(question.kind, "Your answer, or Enter to leave it for later: "))).strip()
             if not reply:
                 return None
             if question.kind not in _CHOICES:
-                return Response(question.id, "answered", reply)
+                return Response(ids, "answered", reply)
             if reply.lower() in ("y", "yes"):
-                return Response(question.id, "approved")
+                return Response(ids, "approved")
             if reply.lower() in ("n", "no"):
-                return Response(question.id, "denied", input("Reason (optional): "))
+                return Response(ids, "denied", input("Reason (optional): "))
             if reply.lower() == "r" and question.kind == "unknown_outcome":
-                return Response(question.id, "answered", input("Result: "))
+                return Response(ids, "answered", input("Result: "))
+            if reply.lower() == "e" and question.kind == "approval":
+                return Response(ids, "approved", unquoted(input("All of its params, as JSON: ")))
     except (EOFError, KeyboardInterrupt):
         say()
         return None

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.display.messages import summary
-from orchestrator.display.runs import source_text
+from orchestrator.display.runs import origin_text, source_text
 from orchestrator_contracts.calls import Call, Observation
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.model import Prompt, Reply
-from orchestrator_contracts.people import Answer
+from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.results import TaskResult
 
 
@@ -48,7 +48,13 @@ def _inert(text: str) -> str:
 def why(messages: Sequence[Message], task: str | None) -> Iterator[str]:
     """Each result, the calls and answers behind it, and then the same for the results that it used."""
     results = {m.payload.id: m.payload for m in messages if isinstance(m.payload, TaskResult)}
+    unfinished = dict.fromkeys(m.task for m in messages if m.task and m.task not in results and m.kind == Call.KIND)
+    for name in (name for name in unfinished if task in (None, name, name.partition("[")[0])):
+        yield f"{name}: has no result yet"
+        yield from _calls(name, messages)
     if task is not None and task not in results:
+        if any(task in (name, name.partition("[")[0]) for name in unfinished):
+            return
         raise InputError(f"Task '{task}' has no result in this run.{suggest(task, results)}")
     used = {need for result in results.values() for need in result.needs}
     queue = [task] if task else [name for name in results if name not in used and "[" not in name]
@@ -74,8 +80,14 @@ def _evidence(result: TaskResult, messages: Sequence[Message], by_key: dict[str,
             else claim.source and source_text(claim.source)
         )
         yield f"  {claim.text} comes from message {held.seq}, {origin}" if held else f"  {claim.text} has no source"
-    for message in messages:
-        if message.task == result.id and isinstance(message.payload, Call | Observation | Answer):
-            yield f"  message {message.seq}, {message.kind}: {summary(message)}"
+    yield from _calls(result.id, messages)
     if result.needs:
         yield f"  used {', '.join(result.needs)}"
+
+
+def _calls(task: str, messages: Sequence[Message]) -> Iterator[str]:
+    for message in (message for message in messages if message.task == task):
+        if isinstance(message.payload, Call | Observation | Question | Answer):
+            yield f"  message {message.seq}, {message.kind}: {summary(message)}"
+        if isinstance(message.payload, Question):
+            yield from (f"    {origin_text(name, origin)}" for name, origin in message.payload.origins.items())

@@ -55,8 +55,8 @@ def _calling(message: Message) -> str | None:
     match message.payload:
         case calls.Call(action=action, params=params):
             return f"{action} {to_text(params)}"
-        case calls.Precedent(found=found, key=key):
-            return f"{found} before, at {key}" if key else "a new call"
+        case calls.Precedent(found=found, key=key, reason=reason):
+            return f"{found} before, at {key}" if key else reason or "a new call"
         case calls.Intent(idempotency_key=key):
             return f"about to call, with idempotency key {key}"
         case calls.Observation() as seen:
@@ -65,6 +65,7 @@ def _calling(message: Message) -> str | None:
             return f"{name}: {text}"
         case people.Answer() as answer:
             said = answer.reason if answer.value is None else render(answer.value)
+            said = said if answer.params is None else f"with the params {to_text(answer.params)}"
             return f"{answer.verdict} by {answer.by}{': ' if said else ''}{said}"
     return None
 

@@ -10,10 +10,21 @@ from orchestrator_contracts.canonical import one_line, to_text
 
 _MAX_SOURCES = 30
 _COMMANDS = {
-    "approval": ("approve {}", "deny {} --reason TEXT"),
+    "approval": ("approve {} [--params JSON]", "deny {} --reason TEXT"),
     "clarification": ("answer {} TEXT",),
     "unknown_outcome": ("approve {}", "deny {}", "answer {} RESULT"),
     "review": ("answer {} RESULT", "deny {}"),
+}
+_ORIGINS = {
+    "request": "from the request",
+    "person": "from a person",
+    "instructions": "from the specialist's instructions",
+    "default": "its default",
+    "calculation": "from a calculation",
+    "result": "from a result",
+    "model": "the model's own wording or choice",
+    "document": "only from a document's text",
+    "nowhere": "from nowhere",
 }
 _LIKE_OURS = re.compile(r"(?!\| )\W*+(Sources\b|Note:|Run \w+:|orchestrator |.* waits for a person)")
 
@@ -41,6 +52,7 @@ def run_text(run: results.Run) -> str:
         "\n".join(["Sources", *sources, *more]) if sources else "",
         "\n".join(map(note_text, run.notices)),
         *(question_with_commands(pending) for pending in run.pending),
+        all_at_once(run.pending),
         f"Run {run.run_id}: {run.status}; {usage.model_calls} model calls, {tokens}{cost}. "
         f"`orchestrator audit {run.run_id}` shows every message.",
     ]
@@ -58,6 +70,7 @@ def question_text(question: people.Question) -> str:
     lines = [set_off(question.text)]
     if question.action:
         lines.append(f"{question.action} {json.dumps(question.params, indent=2, ensure_ascii=False)}")
+    lines += [origin_text(name, origin) for name, origin in question.origins.items()]
     if question.kind == "review":
         lines += [f"Last result: {to_text(question.draft)}", f"Schema: {to_text(question.result_schema)}"]
     if question.expires:
@@ -65,6 +78,19 @@ def question_text(question: people.Question) -> str:
     text = "\n".join(lines)
     body = textwrap.indent(text if question.kind == "clarification" else exact(text), "  ")
     return f"{asker} waits for a person ({question.kind.replace('_', ' ')}, {question.id}):\n{body}"
+
+
+def origin_text(param: str, origin: calls.Origin) -> str:
+    detail = f" ({origin.detail})" if origin.detail else ""
+    return one_line(f"{'CHECK' if origin.is_marked else '-'} {param}: {_ORIGINS[origin.kind]}{detail}", 400)
+
+
+def all_at_once(pending: list[people.Question]) -> str:
+    """The command for those that give no reason to look twice."""
+    marked = {each.id for each in pending if each.repeats or any(o.is_marked for o in each.origins.values())}
+    ids = [each.id for each in pending if each.kind == "approval" and each.id not in marked]
+    heading = f"To approve the {len(ids):,} calls that repeat nothing and have no param to check:"
+    return f"{heading}\n  > orchestrator approve {' '.join(ids)}" if len(ids) > 1 else ""
 
 
 def question_with_commands(pending: people.Question) -> str:

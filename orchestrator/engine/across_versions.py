@@ -97,6 +97,8 @@ def _history(messages: Sequence[Message]) -> Iterator[tuple[Place, Call | Questi
     for message in messages:
         payload, place = message.payload, message.place
         result = results.get(place.path)
+        if isinstance(payload, Call) and payload.edited_by:
+            continue  # the call that it stands in for leads to it
         if isinstance(payload, Call) and not payload.guarded:
             reads += [(place, payload, result)] if result and result.status == "ok" else []
         elif (isinstance(payload, Call) and (result or place.path in begun)) or (

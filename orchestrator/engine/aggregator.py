@@ -1,11 +1,12 @@
 """Merges a run's messages into its result. It is code alone, and works on an unfinished run too."""
 
 import json
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from orchestrator.engine.answer import paragraph
-from orchestrator.engine.parts import found, missing
+from orchestrator.engine.answer import actions, paragraph
+from orchestrator.engine.effects import effects_of, place_of_call
+from orchestrator.engine.parts import as_reported, found, missing
 from orchestrator.engine.revisions import revised
 from orchestrator_contracts.calls import Call, Intent, Observation
 from orchestrator_contracts.canonical import one_line, sole
@@ -45,7 +46,8 @@ def result_of(messages: Sequence[Message]) -> Run:
     """The run as it stands: its recorded result, or else what it has so far."""
     last = messages[-1]
     run = last.payload if isinstance(last.payload, Run) else aggregate(messages, running=last.kind != Pause.KIND)
-    return run.model_copy(update={"head": last.hash})
+    effects = run.effects if "effects" in run.model_fields_set else effects_of(messages)  # the first release had none
+    return run.model_copy(update={"head": last.hash, "effects": effects})
 
 
 def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
@@ -68,13 +70,16 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
     if running:
         status = "running" if len(messages) > 1 else "queued"
     revisions = {task.id: n for n, plan in enumerate(plans) if isinstance(plan, Plan) for task in plan.tasks}
-    acted = {m.task or "" for m in messages if isinstance(m.payload, Call) and m.payload.effect != "read"}
-    by_id = {each.id: each for task in tasks for each in (task, *task.items)}
-    parts = [*found(current, revisions, acted), *missing(current, by_id)]
+    effects = effects_of(messages)
+    reported = as_reported(tasks, effects, _readers(messages))
+    by_id = {each.id: each for task in reported for each in (task, *task.items)}
+    shown = [task for task in reported if not task.superseded]
+    parts = [*found(shown, revisions, {effect.task for effect in effects}), *missing(shown, by_id)]
     parts += [Part(label="Not answered", body=one_line(text, 2_000)) for text in unfilled]
     parts += [Part(label="Conflict", body=one_line(text, 2_000)) for text in conflicts]
     if len(parts) == 1 and status == "completed" and by_id[parts[0].tasks[0]].value is not None:
         parts = [parts[0].model_copy(update={"label": ""})]
+    parts += [Part(label="Actions", body=actions(effects))] if effects else []
     lines = gaps if unplanned else [paragraph(p, [by_id[name] for name in p.tasks], request.uploads) for p in parts]
     if request.plan_only and plans and isinstance(plans[0], Plan):
         lines = [json.dumps(plans[0].model_dump(exclude_none=True), indent=2, ensure_ascii=False)]
@@ -88,6 +93,7 @@ def aggregate(messages: Sequence[Message], running: bool = False) -> Run:
         parts=None if unplanned or request.plan_only else parts,
         tasks=tasks,
         pending=pending,
+        effects=effects,
         sources=list(dict.fromkeys(source for task in current for part in task.finished for source in part.sources)),
         gaps=gaps,
         conflicts=conflicts,
@@ -116,10 +122,30 @@ def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Questio
     states: dict[str, TaskStatus] = {m.task.partition("[")[0]: "running" for m in messages if m.task}
     states |= {question.task.partition("[")[0]: "waiting" for question in pending if question.task}
 
+    waiting = {question.task for question in pending}
+    begun = defaultdict(list)
+    for item in sorted({m.task for m in messages if m.task and "[" in m.task}, key=lambda name: (len(name), name)):
+        begun[item.partition("[")[0]].append(item)
+
     def as_it_stands(task: Task) -> TaskResult:
-        return results.get(task.id) or outline(task).model_copy(update={"status": states.get(task.id, "pending")})
+        if task.id in results:
+            return results[task.id]
+        blank = outline(task)
+        items = [
+            results.get(item)
+            or blank.model_copy(update={"id": item, "status": "waiting" if item in waiting else "running"})
+            for item in begun[task.id]
+        ]
+        return blank.model_copy(update={"status": states.get(task.id, "pending"), "items": items})
 
     return revised([(plan, list(map(as_it_stands, plan.tasks))) for plan in plans])
+
+
+def _readers(messages: Sequence[Message]) -> set[str | None]:
+    """The tasks that looked something up."""
+    return {
+        m.task for m in messages if isinstance(m.payload, Call) and m.payload.effect == "read" and not m.payload.invalid
+    }
 
 
 def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request, gaps: list[str]) -> RunStatus:
@@ -148,25 +174,12 @@ def _disagreements(tasks: list[TaskResult]) -> Iterator[str]:
 
 def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str]:
     """What the answer may leave unsaid, whatever a model wrote."""
-    actions = {m.key.rpartition("/")[0]: m.payload.action for m in messages if isinstance(m.payload, Call)}
-    settled = {  # the calls that a later try or a person cleared up
-        m.key.rsplit("/", 2)[0]
-        for m in messages
-        if isinstance(m.payload, Answer) or (isinstance(m.payload, Observation) and m.payload.status == "ok")
-        if m.key.split("/")[-2].startswith("try")
-    }
     for message in messages:
-        payload, place = message.payload, message.key.rpartition("/")[0]
+        payload = message.payload
         if isinstance(payload, Notice):
             yield payload.text
         elif isinstance(payload, Upgrade) and message.seq > 2:
             yield f"Version {payload.version} took over from {payload.previous}, and began unfinished work again."
-        elif isinstance(payload, Observation) and payload.status == "denied":
-            yield f"Task {message.task} was refused {actions[place]}. {payload.error}"
-        elif isinstance(payload, Observation) and payload.status == "unknown":
-            call = place.rpartition("/")[0]
-            if call not in settled:
-                yield f"In task {message.task}, it is not known whether {actions[call]} took effect."
     yield from _unused_answers(messages)
     yield from _reuse(messages, tasks)
     yield from (
@@ -184,26 +197,19 @@ def _reuse(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[str
 
 
 def _unused_answers(messages: Sequence[Message]) -> Iterator[str]:
-    """Of tasks that have ended: approvals that led to no call or a failed one, and answers that came too late."""
+    """Of tasks that have ended: approvals that led to no call, and answers that came too late."""
     answers = [(m, m.payload) for m in messages if isinstance(m.payload, Answer) and m.payload.verdict != "expired"]
     if not answers:
         return
     ended = {m.task: m.seq for m in messages if isinstance(m.payload, TaskResult)}
-    results = {_call_of(m): m.payload for m in messages if isinstance(m.payload, Observation)}
+    results = {place_of_call(m).replace("/edited", "") for m in messages if isinstance(m.payload, Observation)}
     for message, answer in answers:
         if message.task not in ended:
             continue
-        result = results.get(_call_of(message))
         if message.seq > ended[message.task]:
             yield f"The answer to {answer.question} was not used: task {message.task} had ended."
-        elif answer.verdict == "approved" and (not result or result.status == "error"):
-            why = result.error if result else "The task ended first."
-            yield f"The call that {answer.by} approved in task {message.task} did not take effect. {why}"
-
-
-def _call_of(message: Message) -> str:
-    """The place of the call that a message is about, also from within one of its tries."""
-    return re.sub(r"/try\d+$", "", message.place.path)
+        elif answer.verdict == "approved" and place_of_call(message).replace("/edited", "") not in results:
+            yield f"The call that {answer.by} approved in task {message.task} was not made: the task ended first."
 
 
 def _usage(messages: Sequence[Message]) -> Usage:
@@ -214,7 +220,11 @@ def _usage(messages: Sequence[Message]) -> Usage:
         model_calls=len(replies),
         capability_calls=sum(
             isinstance(m.payload, Intent)
-            or (isinstance(m.payload, Call) and m.payload.effect == "read" and not m.payload.invalid)
+            or (
+                isinstance(m.payload, Call)
+                and m.payload.effect == "read"
+                and not (m.payload.invalid or m.payload.undeclared)
+            )
             for m in messages
         ),
         input_tokens=read,

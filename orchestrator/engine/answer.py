@@ -1,17 +1,20 @@
 """The answer as text. Only code's own lines begin at the margin, so a value can't pass for a row, a part or a gap."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from rich.cells import cell_len
 
+from orchestrator_contracts.calls import SideEffect
 from orchestrator_contracts.canonical import one_line, sole
 from orchestrator_contracts.rendering import Format, labelled, render
 from orchestrator_contracts.results import Part, TaskResult
 
 _MAX_ROWS, _MAX_CHARS, _WIDEST, _ITEM_FIELDS = 200, 20_000, 40, 3
 _NAMING_FIELDS = 2
-LIKE_OURS = re.compile(r"^(?=\||- |Not answered|Conflict)")
+LIKE_OURS = re.compile(r"^(?=\||- |Not answered|Conflict|Actions)")
+_OUTCOMES = {"made": "Made", "refused": "Not made", "denied": "Not made", "unknown": "Not known whether made"}
 _TASK_ID = re.compile(r"(?<=it rests on )\S+(?=, which)|(?<=result of )\S+(?=\. Make)|(?<=In )\S+(?=, \d+ of \d+ it)")
 
 
@@ -48,6 +51,23 @@ def body(results: list[TaskResult]) -> str:
     if len(text) > _MAX_CHARS:
         return f"{text[:_MAX_CHARS].rstrip()}… (the rest is in the JSON result)"
     return f"{text}\n\n… {left:,} more rows are in the JSON result." if (left := len(records) - len(rows)) else text
+
+
+def actions(effects: list[SideEffect]) -> str:
+    """If they are too many to list, what was not made comes first, and the rest is counted."""
+
+    def line(effect: SideEffect) -> str:
+        params = ", ".join(f"{name} {one_line(render(value), 80)}" for name, value in effect.params.items())
+        call = f"{effect.action} ({one_line(params, 400)})" if params else effect.action
+        return one_line(f"- {_OUTCOMES[effect.outcome]}: {call}. {effect.reason}", 800)
+
+    if len(effects) <= _MAX_ROWS:
+        return "\n".join(map(line, effects))
+    ordered = sorted(effects, key=lambda effect: effect.outcome == "made")
+    rest = ", ".join(
+        f"{count:,} {outcome}" for outcome, count in Counter(e.outcome for e in ordered[_MAX_ROWS:]).items()
+    )
+    return "\n".join(map(line, ordered[:_MAX_ROWS])) + f"\n\n… and {rest}, which are in the JSON result."
 
 
 def named(result: TaskResult) -> str:

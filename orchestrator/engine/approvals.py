@@ -5,6 +5,7 @@ from functools import cached_property
 
 import anyio
 
+from orchestrator.engine.effects import place_of_call
 from orchestrator.journal.journal import Journal
 from orchestrator_capabilities.capability import Capability, Context
 from orchestrator_capabilities.credentials import describe
@@ -44,7 +45,11 @@ class Approvals:
     @cached_property
     def _acted_before(self) -> str | None:
         """An erased run may have."""
-        return next((m.run_id for m in self._relatives if isinstance(m.payload, Intent | None)), None)
+        reads = {
+            m.key.removesuffix("call") for m in self._relatives if isinstance(m.payload, Call) and m.payload.undeclared
+        }
+        begun = (m for m in self._relatives if m.kind == Intent.KIND and f"{place_of_call(m)}/" not in reads)
+        return next((message.run_id for message in begun), None)
 
     def _guided(self, place: Place) -> bool:
         """Whether a small model may have had a say in the call. A direct call is the engine's."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -11,11 +11,13 @@ import anyio
 from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
 from orchestrator.engine.questions import CANCEL
-from orchestrator.engine.session import Session
+from orchestrator.engine.session import Kin, Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
+from orchestrator.journal.claims import Claims
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
+from orchestrator.journal.listing import turns_that_acted
 from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.polling import POLL_SECONDS
 from orchestrator.journal.store import Store
@@ -25,7 +27,7 @@ from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
-from orchestrator_contracts.messages import Address, Message, unanswered
+from orchestrator_contracts.messages import Address, unanswered
 from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
@@ -41,6 +43,7 @@ class Equipment:
     secrets: Secrets
     notices: Sequence[str]
     private_caller: Mapping[str, str]
+    project_tags: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,11 @@ class Driver:
             take_up(journal)
             for text in equipment.notices:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
-            relatives = await self.store.in_thread(self._relatives, journal.run_id) if request.fork else []
+            kin = Kin(claims=Claims(self.store, equipment.project_tags, request.caller.get("tenant", "")))
+            if request.fork or request.conversation:
+                kin = await self.store.in_thread(self._with_relatives, kin, journal.run_id)
             session = Session(
-                request,
-                journal,
-                equipment.catalogue,
-                equipment.models,
-                writer.commit,
-                relatives,
-                equipment.private_caller,
+                request, journal, equipment.catalogue, equipment.models, writer.commit, kin, equipment.private_caller
             )
             while True:
                 await self._advance(session)
@@ -153,12 +152,14 @@ class Driver:
             journal.say(Address(f"pause{len(journal.messages)}", "engine", "user"), Pause(questions=len(run.pending)))
         return run
 
-    def _relatives(self, run_id: str) -> list[Message]:
-        """The messages of every other run that shares this fork's origin, oldest first."""
-        others = (other for other in self.store.family(run_id) if other != run_id)
-        messages = [message for other in others for message in self.store.messages(other)]
-        check_readable(messages)
-        return messages
+    def _with_relatives(self, kin: Kin, run_id: str) -> Kin:
+        run = self.store.listed(run_id)
+        family = self.store.family(run_id) if run.forked_from else []
+        turns = turns_that_acted(self.store.database, run) if run.conversation else []
+        read = {other: self.store.messages(other) for other in dict.fromkeys([*family, *turns]) if other != run_id}
+        for messages in read.values():
+            check_readable(messages)
+        return replace(kin, family=[m for other in family for m in read.get(other, ())], relatives=[*read.values()])
 
 
 def _expiry(run: Run) -> float | None:

@@ -40,13 +40,26 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
     except Exception as error:
         problem = f"Invalid params for {action}: {describe(error, _ERROR_CHARS, context.caller)}"
         return Call(action=action, params=params, invalid=problem, missing=_missing(manual, params))
-    return Call(action=action, params=checked, effect=manual.effect, approval=manual.approval)
+    return Call(
+        action=action,
+        params=checked,
+        effect=manual.effect,
+        approval=manual.approval,
+        target=registry[action].target,
+        once=list(registry[action].once),
+        undeclared=registry[action].undeclared,
+    )
 
 
 async def invoke(registry: Registry, call: Call, context: Context) -> Observation:
     capability = registry.get(call.action)
     unapproved = capability and capability.manual.approval and not (capability.rule or call.approval)
-    if not capability or capability.manual.effect != call.effect or unapproved:
+    if (
+        not capability
+        or capability.manual.effect != call.effect
+        or unapproved
+        or call.target not in ("", capability.target)
+    ):
         return Observation(status="error", error=f"{call.action} was removed or changed since this call was decided.")
     start = time.perf_counter()
     # Only a CapabilityError says that a side effect did not happen.

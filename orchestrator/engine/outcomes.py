@@ -10,7 +10,8 @@ _STATUSES = {"need": "skipped", "branch": "skipped", "cancelled": "cancelled"}
 def ended(blank: TaskResult, outcome: Finished | Failure) -> TaskResult:
     if isinstance(outcome, Finished):
         changes = {"status": "completed", "value": outcome.value, "note": outcome.note, "cut": outcome.cut}
-        return blank.model_copy(update=changes | dict(outcome.grounding, formats=outcome.formats))
+        result = blank.model_copy(update=changes | dict(outcome.grounding, formats=outcome.formats))
+        return ended(result, outcome.failure) if outcome.failure else result
     said_in = "note" if outcome.cause == "branch" else "error"
     status = _STATUSES.get(outcome.cause, "failed")
     return blank.model_copy(update={"status": status, "cause": outcome.cause, said_in: outcome.detail})

@@ -2,13 +2,41 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from orchestrator.engine.answer import LIKE_OURS, body, named
+from orchestrator_contracts.calls import SideEffect, Source
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.cuts import still_cut
 from orchestrator_contracts.references import REFERENCE
 from orchestrator_contracts.results import Part, TaskResult
+
+
+def as_reported(
+    tasks: list[TaskResult], effects: Sequence[SideEffect], readers: Collection[str | None]
+) -> list[TaskResult]:
+    """A model's sentence is no report of an action, so what the calls returned is shown in its place.
+
+    It stays only if it may tell of something that the task read, and nothing speaks against it.
+    """
+    by_task = defaultdict(list)
+    for effect in effects:
+        by_task[effect.task].append(effect)
+
+    def reported(result: TaskResult) -> TaskResult:
+        if result.items:
+            return result.model_copy(update={"items": list(map(reported, result.items))})
+        own = by_task.get(result.id, [])
+        returned = [effect.result for effect in own if effect.outcome == "made"]
+        may_stand = result.id in readers and len(returned) == len(own) and result.grounded is not False
+        if not returned or not isinstance(result.value, str) or may_stand or returned == [result.value]:
+            return result
+        value = returned[0] if len(returned) == 1 else returned
+        sources = [Source(name=action) for action in dict.fromkeys(effect.action for effect in own)]
+        marks: dict[str, object] = {"figures": [], "grounded": False if result.doubts else None}
+        return result.model_copy(update={"value": value, "sources": sources} | marks)
+
+    return list(map(reported, tasks))
 
 
 def found(tasks: list[TaskResult], revisions: Mapping[str, int], acted: Collection[str]) -> Iterator[Part]:

@@ -1,6 +1,7 @@
 """One run's surroundings while it is driven: the runtime that agents see."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from orchestrator.engine.approvals import Approvals
@@ -9,6 +10,7 @@ from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.questions import Questions
 from orchestrator.engine.upgrades import Past
+from orchestrator.journal.claims import Claims
 from orchestrator.journal.journal import Journal
 from orchestrator_agents.asking.from_capabilities import ModelForCapability
 from orchestrator_agents.models.model import Model
@@ -21,6 +23,17 @@ from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import Failure
 
 
+@dataclass(frozen=True)
+class Kin:
+    """What a run knows of the others. A replay needs none of it."""
+
+    claims: Claims | None = None
+    family: Sequence[Message] = ()
+    """Of every other run that shares this fork's origin, oldest first."""
+    relatives: Sequence[Sequence[Message]] = ()
+    """Of each of those runs, and of each turn of its conversation that acted."""
+
+
 class Session:
     def __init__(
         self,
@@ -29,7 +42,7 @@ class Session:
         catalogue: Catalogue,
         models: Mapping[str, Sequence[Model]],
         commit: Callable[[bool], Awaitable[None]],
-        relatives: Sequence[Message] = (),
+        kin: Kin,
         private_caller: Mapping[str, str] | None = None,
     ) -> None:
         self.request = request
@@ -40,7 +53,7 @@ class Session:
         self.questions = Questions(journal, self.budget, request.limits.question_seconds)
         self.running: set[str] = set()
         """The ids of the tasks that are under way."""
-        ledger = Ledger(journal, relatives)
+        ledger = Ledger(journal, kin.relatives, kin.claims, plan_is_given=bool(request.plan))
         self.gate = Gate(
             request,
             self._context,
@@ -49,7 +62,7 @@ class Session:
             self.budget,
             self.questions,
             ledger,
-            Approvals(request, journal, relatives, self.cards),
+            Approvals(request, journal, kin.family, self.cards),
             commit,
             self._before_call,
         )

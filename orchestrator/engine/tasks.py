@@ -114,7 +114,7 @@ class Performer:
             if outcome := await Carrier(self._session, place, work, evidence).carry():
                 return outcome
             if isinstance(task, DirectCall):
-                called = work.steps[-1].calls[0] if work.steps else await self._call(task, place, values)
+                called = work.steps[-1].calls[0] if work.steps else await self._call(task, place, values, evidence)
                 return _result_of_call(called, work, evidence) if isinstance(called, Called) else called
             return await self._execute(task, place, work, evidence)
 
@@ -133,11 +133,12 @@ class Performer:
             return Failure(cause="call", detail=f"The specialist '{task.agent}' is no longer loaded.")
         return await Executor(self._session, place, specialist, work, evidence).run()
 
-    async def _call(self, task: DirectCall, place: Place, values: dict[str, Json]) -> Called | Halt:
+    async def _call(self, task: DirectCall, place: Place, values: dict[str, Json], evidence: Evidence) -> Called | Halt:
         capability = self._session.catalogue.capabilities.get(task.action)
         params = cast(JsonObject, resolve(task.params, values, capability.embed if capability else None))
         proposed = ProposedCall(action=task.action, params=params)
-        return await self._session.call(place.child("call1"), proposed, self._session.catalogue.capabilities)
+        allowed, origins = self._session.catalogue.capabilities, evidence.origins(capability, params)
+        return await self._session.call(place.child("call1"), proposed, allowed, origins)
 
     async def _fan_out(
         self, task: Task, inputs: dict[str, TaskResult], values: dict[str, Json]

@@ -11,6 +11,7 @@ from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
+from orchestrator_contracts.calls import Intent
 from orchestrator_contracts.owner import Owner, tag
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.results import ACTIVE
@@ -96,6 +97,14 @@ def later_turns(database: Database, run: ListedRun) -> list[ListedRun]:
         return list(
             connection.execute(select(RUNS).where(*same, RUNS.c.created > run.created).order_by(RUNS.c.created))
         )
+
+
+def turns_that_acted(database: Database, run: ListedRun) -> list[str]:
+    """The runs of its conversation and owner that began a side effect or asked a person, oldest first."""
+    acted = select(MESSAGES).where(MESSAGES.c.run_id == RUNS.c.id, MESSAGES.c.kind.in_([Intent.KIND, Question.KIND]))
+    same = (RUNS.c.conversation == run.conversation, RUNS.c.owner == run.owner)
+    with database.reading() as connection:
+        return list(connection.scalars(select(RUNS.c.id).where(*same, acted.exists()).order_by(RUNS.c.created)))
 
 
 def open_questions(database: Database, scope: Scope = EVERYONE) -> list[tuple[ListedRun, Question]]:

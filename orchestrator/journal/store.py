@@ -1,7 +1,7 @@
 """Stored runs: creating, reading, posting to and deleting them. Async callers use `in_thread` for what blocks."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -155,14 +155,21 @@ class Store:
 
     def post(self, run_id: str, item_id: str, item: Payload, dispatched: bool = False) -> bool:
         """Leave an answer or a cancel for the run's owner. False if that id was already taken."""
-        row = {"run_id": run_id, "id": item_id, "kind": item.KIND, "body": item.model_dump_json()}
-        unended = update(RUNS).where(RUNS.c.id == run_id, RUNS.c.status.not_in(ENDED))
+        return self.post_all({(run_id, item_id): item}, dispatched)
+
+    def post_all(self, items: Mapping[tuple[str, str], Payload], dispatched: bool) -> bool:
+        """By run and id. All or none."""
+        rows = [
+            {"run_id": r, "id": i, "kind": item.KIND, "body": item.model_dump_json()} for (r, i), item in items.items()
+        ]
         status = case((RUNS.c.status == "waiting", "queued"), else_=RUNS.c.status)
         due = time.time() if dispatched else case((RUNS.c.due.is_not(None), time.time()))
+        unended = update(RUNS).where(RUNS.c.status.not_in(ENDED)).values(status=status, due=due)
         try:
             with self.database.writing() as connection:
-                connection.execute(unended.values(status=status, due=due))
-                connection.execute(insert(INBOX), row)
+                for run_id in sorted({run_id for run_id, _ in items}):  # in one order, so that two can't deadlock
+                    connection.execute(unended.where(RUNS.c.id == run_id))
+                connection.execute(insert(INBOX), rows)
         except IntegrityError:
             return False
         return True

@@ -108,6 +108,19 @@ class DeliveryRow(BaseRow, table=True):
     due: float = Field(sa_type=Double)
 
 
+class ClaimRow(BaseRow, table=True):
+    """A call's claim to a `once` side effect. The key and the number let only one of two that race take it."""
+
+    __tablename__ = "orchestrator_claims"
+    __table_args__ = (Index("orchestrator_claims_by_call", "call"),)
+    key: str = Field(primary_key=True)
+    number: int = Field(primary_key=True)
+    call: str
+    """Its run and place."""
+    made: bool
+
+
+CLAIMS: Table = BaseRow.metadata.tables["orchestrator_claims"]
 RUNS: Table = BaseRow.metadata.tables["orchestrator_runs"]
 MESSAGES: Table = BaseRow.metadata.tables["orchestrator_messages"]
 PAYLOADS: Table = BaseRow.metadata.tables["orchestrator_payloads"]

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Table, insert, select
 
 from orchestrator.journal.database import Database
 from orchestrator.journal.ownership import is_owned
-from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.tables import CLAIMS, DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator_contracts.errors import InputError
 
 
@@ -36,7 +36,15 @@ def copy_runs(source: Database, target: Database) -> Copied:
                 copied.differing.append(run.id)
         for table in (RUNS, MESSAGES, PAYLOADS, INBOX, UPLOADS, DELIVERIES):
             _copy_rows(table, copied.new, reading, writing)
+        _copy_claims(reading, writing)
     return copied
+
+
+def _copy_claims(reading: Connection, writing: Connection) -> None:
+    """Those of pruned runs too. Where both journals have one for the same effect, the target's is enough."""
+    known = set(writing.scalars(select(CLAIMS.c.key)))
+    if rows := [dict(row) for row in reading.execute(select(CLAIMS)).mappings() if row["key"] not in known]:
+        writing.execute(insert(CLAIMS), rows)
 
 
 def _copy_rows(table: Table, run_ids: Collection[str], reading: Connection, writing: Connection) -> None:

@@ -9,15 +9,13 @@ from pydantic import BaseModel
 
 from orchestrator.project import plugins
 from orchestrator.project.config import Config
-from orchestrator_agents.specialists.catalogue import UNLISTED, Catalogue
+from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_agents.specialists.specialist import BUILT_IN_SPECIALISTS, Definition, Specialist, read_specialist
 from orchestrator_capabilities.adapters import Adapters
 from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.registry import Registry
-from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError, suggest
-from orchestrator_contracts.selection import SpecialistCard
 
 
 class Extensions:
@@ -47,10 +45,8 @@ class Extensions:
         if offline:
             return catalogue
         self._mark_unattended(registry)
-        if (unlisted := catalogue.unlisted()) and "assistant" not in cards:
-            description = one_line(" ".join(registry[name].manual.description for name in unlisted[:8]), 600)
-            assistant = SpecialistCard(name="assistant", description=description, capabilities=[UNLISTED])
-            catalogue = replace(catalogue, specialists=cards | {"assistant": assistant})
+        patterns = (name for card in cards.values() for name in card.capabilities)
+        catalogue = with_assistant(catalogue, list(dict.fromkeys(patterns)))
         roles = [*catalogue.specialists, "default", "planner", "classifier"]
         for role in self._config.roles.keys() - roles:
             raise InputError(f"roles.{role} names no specialist or role.{suggest(role, roles)}")

@@ -18,7 +18,7 @@ from orchestrator.project.uploads import laid_out
 from orchestrator.project.workspace import Workspace
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.scripted import ScriptedModel
-from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_capabilities.credentials import add_environment, add_variable
 from orchestrator_capabilities.files.folder import Listing, read_folder
 from orchestrator_contracts.errors import InputError
@@ -87,7 +87,7 @@ class Project:
 
     @asynccontextmanager
     async def equip(
-        self, request: Request, enclosures: Enclosures, may_change_models: bool
+        self, request: Request, enclosures: Enclosures, may_change_models: bool, journal_is_shared: bool
     ) -> AsyncIterator[Equipment]:
         def gather() -> Equipment:
             workspace, models = self.ready_for(request, may_change_models)
@@ -95,7 +95,10 @@ class Project:
                 files = stack.enter_context(laid_out(enclosures.uploads))
                 workspace = stack.enter_context(closing(workspace.beside(files)))
             notices = workspace.notices(request)
-            return Equipment(workspace.catalogue, models, self.secrets, notices, enclosures.caller)
+            catalogue = with_assistant(workspace.catalogue, request.listed)
+            # With no folder, since the same invoice may turn up in another.
+            tags = [self.tag(None, journal_is_shared), self.unnamed_tag(None, journal_is_shared)]
+            return Equipment(catalogue, models, self.secrets, notices, enclosures.caller, tags)
 
         with ExitStack() as stack:
             yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not enclosures.uploads)

@@ -35,6 +35,7 @@ def forked_request(
         "models": project.models.for_new_run(workspace.catalogue),
         "limits": project.config.limits,
         "house_rules": project.config.house_rules,
+        "listed": request.listed if task else workspace.catalogue.listed,
         "plan_only": False,
     }
     caller = {**request.caller, **enclosures.caller}

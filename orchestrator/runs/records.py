@@ -126,8 +126,8 @@ class Records:
 
 
 def _holds_result(entry: Entry) -> bool:
-    """If a run's last entry does, the others need not be read."""
-    return entry.kind == Run.KIND and bool(entry.body)
+    """If a run's last entry does, the others need not be read. The first release's left the side effects out."""
+    return entry.kind == Run.KIND and '"effects":' in (entry.body or "")
 
 
 def is_export(run: StrPath) -> bool:

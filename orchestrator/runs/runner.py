@@ -3,7 +3,7 @@
 Storing and driving are separate steps, which is what makes a resumed run the same code, on any worker.
 """
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -38,6 +38,7 @@ from orchestrator.runs.submission import Submission, new_request
 from orchestrator.telemetry.log import log
 from orchestrator.telemetry.tracing import traced
 from orchestrator_agents.models.scripted import ScriptedModel
+from orchestrator_capabilities.capability import Context
 from orchestrator_contracts.canonical import plain
 from orchestrator_contracts.errors import Conflict, InputError
 from orchestrator_contracts.messages import Address, Message
@@ -50,7 +51,7 @@ _Prepared = tuple[Project, Request, Enclosures]
 
 
 class Runner:
-    """`submit`, `fork`, `respond` and `cancel` store what a person asked for, and return the id of a run to `drive`.
+    """`submit`, `fork`, `respond` and `cancel` store what a person asked for, and say which runs to `drive`.
 
     `given` holds the functions and specialists that a program passed in. `hosted` is for a server or a worker: a
     dispatcher sees to its runs, and it drives other processes' runs too.
@@ -134,21 +135,25 @@ class Runner:
 
         return await self._create(prepare, key, inherits_files=True)
 
-    async def respond(self, response: Response, check: Callable[[Question], None] | None = None) -> str:
-        """`check` may refuse the user this question."""
-        run_id = answers.run_of(response.question)
+    async def respond(self, response: Response, check: Callable[[Question], None] = lambda _: None) -> list[str]:
+        """`check` may refuse the user a question."""
+        by_run = response.by_run()
 
         def post() -> None:
-            messages = self.store.messages(run_id)
-            question = answers.open_question(messages, response.question)
-            if check:
-                check(question)
-            answer = answers.make_answer(question, response)
-            answer = Answer.model_validate(plain(answer.model_dump(), self._project_to_answer(messages).secrets.clean))
-            if not self.store.post(run_id, question.id, answer, self._hosted):
-                raise Conflict(f"{question.id} is already answered. `orchestrator resume {run_id}` continues its run.")
+            given = {
+                (run_id, a.question): a
+                for run_id in by_run
+                for a in self._answers(run_id, by_run[run_id], response, check)
+            }
+            if not self.store.post_all(given, self._hosted):
+                posted = {name: run_id for run_id in by_run for name in self.store.posted(run_id)}
+                name = next(name for name in response.questions if name in posted)
+                raise Conflict(f"{name} is already answered. `orchestrator resume {posted[name]}` continues its run.")
 
-        return await self._post(run_id, post)
+        await run_sync(post)
+        for run_id in by_run:
+            self.store.inboxes.tell(run_id)
+        return list(by_run)
 
     async def cancel(self, run_id: str, user: str | None = None) -> str:
         def post() -> None:
@@ -156,7 +161,9 @@ class Runner:
                 raise Conflict(f"Run {run_id} has already ended ({status}).")
             self.store.post(run_id, CANCEL, Cancel(by=user or current_user(), at=datetime.now(UTC)), self._hosted)
 
-        return await self._post(run_id, post)
+        await run_sync(post)
+        self.store.inboxes.tell(run_id)
+        return run_id
 
     async def drive(self, run_id: str) -> Run:
         """Until it ends or waits for a person, with the files and configuration that it began with."""
@@ -178,14 +185,18 @@ class Runner:
             await deliver_due(self.store, project)
         return run
 
-    async def settle(self, response: Response) -> Run:
-        """Respond, and drive. Once the answer is stored, what holds the run up is a notice and not an error."""
-        run_id = await self.respond(response)
-        try:
-            return await self.drive(run_id)
-        except InputError:
-            run = await run_sync(self.records.get, run_id)
-            return run.model_copy(update={"notices": [f"The answer to {response.question} is saved.", *run.notices]})
+    async def settle(self, response: Response) -> list[Run]:
+        """Respond, and drive. Once the answers are stored, what holds a run up is a notice and not an error."""
+
+        async def go_on(run_id: str) -> Run:
+            try:
+                return await self.drive(run_id)
+            except InputError:
+                run = await run_sync(self.records.get, run_id)
+                saved = f"The answer to {', '.join(response.by_run()[run_id])} is saved."
+                return run.model_copy(update={"notices": [saved, *run.notices]})
+
+        return [await go_on(run_id) for run_id in await self.respond(response)]
 
     async def replay(self, run: StrPath) -> Replay:
         record = await run_sync(self.records.record, run)
@@ -218,10 +229,23 @@ class Runner:
             await run_sync(keys.check_same, store, earlier or journal.run_id, request, enclosures, inherits_files)
         return earlier or journal.run_id
 
-    async def _post(self, run_id: str, post: Callable[[], None]) -> str:
-        await run_sync(post)
-        self.store.inboxes.tell(run_id)
-        return run_id
+    def _answers(
+        self, run_id: str, ids: list[str], response: Response, check: Callable[[Question], None]
+    ) -> Iterator[Answer]:
+        messages = self.store.messages(run_id)
+        questions = list(answers.open_questions(messages, ids))
+        for question in questions:
+            check(question)
+        made = [answers.make_answer(question, response) for question in questions]
+        project, request = self._project_to_answer(messages), messages[0].payload
+        if response.is_an_edit and isinstance(request, Request):
+            registry = project.workspace(request.folder, request.output).catalogue.capabilities
+            context = Context(
+                run_id, questions[0].task or "", "", request.now, request.by, self.store.caller(run_id, request)
+            )
+            params = answers.checked_edit(questions[0], plain(response.given), registry, context)
+            made = [made[0].model_copy(update={"params": params})]
+        return (Answer.model_validate(plain(answer.model_dump(), project.secrets.clean)) for answer in made)
 
     def _project_to_answer(self, messages: list[Message]) -> Project:
         """A call that fails must have stored nothing, so an answer is taken only if something can go on with it."""
@@ -244,5 +268,5 @@ class Runner:
     async def _equip(self, request: Request, enclosures: Enclosures) -> AsyncIterator[Equipment]:
         # A host drives others' runs too, whose data must not go to the model that it was started with.
         project = self._projects.at(request.config)
-        async with project.equip(request, enclosures, may_change_models=not self._hosted) as equipment:
+        async with project.equip(request, enclosures, not self._hosted, self.records.is_shared) as equipment:
             yield equipment

@@ -77,6 +77,7 @@ def new_request(
         files=workspace.versions,
         config=project.path,
         given=project.extensions.given_names(),
+        listed=workspace.catalogue.listed,
         output=project.output,
         models=project.models.for_new_run(workspace.catalogue),
         limits=project.config.limits,

@@ -121,7 +121,7 @@ def _caller(chat: wire.ChatRequest) -> dict[str, str]:
 async def _answers(service: Service, who: Principal, run_id: str, question_id: str, text: str) -> bool:
     """False if the question was closed in another way than by this request, or its first try."""
     try:
-        await service.respond(who, question_id, "answered", text)
+        await service.respond(who, [question_id], "answered", text)
     except Conflict:
         given = (await service.in_thread(service.store.posted, run_id)).get(question_id)
         return isinstance(given, Answer) and (given.by, str(given.value).strip()) == (who.name, text.strip())

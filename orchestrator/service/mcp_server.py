@@ -22,7 +22,7 @@ from orchestrator.service.access import Forbidden, Principal
 from orchestrator.service.operations import Service
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts import service as wire
-from orchestrator_contracts.calls import Source
+from orchestrator_contracts.calls import SideEffect, Source
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.request import MAX_TEXT
@@ -43,6 +43,7 @@ class Report(BaseModel):
     run_id: str
     status: RunStatus
     answer: str
+    effects: list[SideEffect]
     sources: list[Source]
     notices: list[str]
     pending: list[Question]
@@ -102,7 +103,11 @@ class _Tools:
 
     async def answer(self, question_id: str, text: ToolText, wait: ToolWait = _WAIT_SECONDS) -> Report:
         """Answer a pending question of the kind `clarification`, and continue its run. It approves nothing."""
-        return await self._report(self._service.respond(self._who, question_id, "answered", text), wait)
+
+        async def respond() -> str:
+            return (await self._service.respond(self._who, [question_id], "answered", text))[0]
+
+        return await self._report(respond(), wait)
 
     async def _report(self, run_id: str | Awaitable[str], wait: float) -> Report:
         try:

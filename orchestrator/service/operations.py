@@ -119,14 +119,14 @@ class Service:
             who.require("approve", "cancel another key's run")
         return self._dispatched(await self._runner.cancel(run_id, who.name))
 
-    async def respond(self, who: Principal, question_id: str, verdict: answers.Choice, given: Json) -> str:
+    async def respond(self, who: Principal, questions: list[str], verdict: answers.Choice, given: Json) -> list[str]:
         def check(question: Question) -> None:
-            if not who.may_answer(question, run):
+            if not who.may_answer(question, runs[answers.run_of(question.id)]):
                 who.require("approve", f"settle this {question.kind.replace('_', ' ')}")
 
-        run = await self.find(who, answers.run_of(question_id))
-        response = answers.Response(question_id, verdict, given, who.name)
-        return self._dispatched(await self._runner.respond(response, check))
+        response = answers.Response(questions, verdict, given, who.name)
+        runs = {run_id: await self.find(who, run_id) for run_id in response.by_run()}
+        return [self._dispatched(run_id) for run_id in await self._runner.respond(response, check)]
 
     def acting_for(self, who: Principal, caller: Mapping[str, str]) -> Principal:
         """The same key, seeing only the runs that it has submitted with such caller data."""

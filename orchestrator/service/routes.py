@@ -202,10 +202,26 @@ async def inbox(service: Serving, who: Who) -> list[wire.InboxItem]:
     return await service.inbox(who)
 
 
+@router.post("/inbox", status_code=202, responses=documented(400) | _OF_A_RUN)
+async def settle(verdicts: wire.Verdicts, service: Serving, who: Who) -> list[Run]:
+    """Approve or deny several questions in one step, all or none. Gives each of their runs."""
+    reason = verdicts.reason if verdicts.verdict == "denied" else None
+    run_ids = await service.respond(who, verdicts.questions, verdicts.verdict, reason)
+    return [await service.get(who, run_id) for run_id in run_ids]
+
+
 @router.post("/inbox/{question_id}/approve", **_ACCEPTED)
-async def approve(question_id: str, service: Serving, who: Who, response: Response, wait: Wait = 0) -> Run:
+async def approve(
+    question_id: str,
+    service: Serving,
+    who: Who,
+    response: Response,
+    approval: wire.Approval | None = None,
+    wait: Wait = 0,
+) -> Run:
     """Allow a call, or repeat one whose outcome is unknown. Needs the role `approve`."""
-    return await _accepted(service, who, await service.respond(who, question_id, "approved", None), wait, response)
+    (run_id,) = await service.respond(who, [question_id], "approved", approval.params if approval else None)
+    return await _accepted(service, who, run_id, wait, response)
 
 
 @router.post("/inbox/{question_id}/deny", **_ACCEPTED)
@@ -213,7 +229,7 @@ async def deny(
     question_id: str, service: Serving, who: Who, response: Response, denial: wire.Denial | None = None, wait: Wait = 0
 ) -> Run:
     """Refuse a call, a question or a result. The executor sees the reason."""
-    run_id = await service.respond(who, question_id, "denied", denial.reason if denial else "")
+    (run_id,) = await service.respond(who, [question_id], "denied", denial.reason if denial else "")
     return await _accepted(service, who, run_id, wait, response)
 
 
@@ -222,7 +238,7 @@ async def answer(
     question_id: str, supplied: wire.Supplied, service: Serving, who: Who, response: Response, wait: Wait = 0
 ) -> Run:
     """Answer a clarification in a run of your own; or, with the role `approve`, any question that takes a value."""
-    run_id = await service.respond(who, question_id, "answered", supplied.value)
+    (run_id,) = await service.respond(who, [question_id], "answered", supplied.value)
     return await _accepted(service, who, run_id, wait, response)
 
 

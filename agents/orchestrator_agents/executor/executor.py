@@ -9,6 +9,7 @@ import anyio
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.classifier import classify_task
 from orchestrator_agents.executor.cuts import cut_under
+from orchestrator_agents.executor.deeds import held_to_its_calls
 from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
 from orchestrator_agents.executor.history import Step, Work
@@ -63,7 +64,10 @@ class Executor:
         )
         # An answer with marked figures beats none, unless the executor itself withdrew it.
         keep_doubted = isinstance(outcome, Failure) and outcome.cause not in ("gave_up", "person", "cancelled")
-        return (self._result_check.doubted or outcome) if keep_doubted else outcome
+        outcome = (self._result_check.doubted or outcome) if keep_doubted else outcome
+        if isinstance(outcome, Finished):
+            return held_to_its_calls(outcome, self._work, self._evidence, self._selection.manuals)
+        return outcome
 
     @property
     def _shown(self) -> list[str]:
@@ -125,8 +129,10 @@ class Executor:
         outcomes: dict[int, Called | Halt] = {}
 
         async def make(number: int, call: ProposedCall) -> None:
+            capability = catalogue.capabilities.get(call.action)
+            origins = self._evidence.origins(capability, call.params, self._specialist.instructions)
             cut = partial(cut_under, call.params, self._work, unseen)
-            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed, cut)
+            outcomes[number] = await self._runtime.call(step.child(f"call{number}"), call, allowed, origins, cut)
 
         async with anyio.create_task_group() as group:
             for number, call in enumerate(distinct.values(), 1):

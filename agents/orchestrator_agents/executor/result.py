@@ -25,6 +25,8 @@ class Finished:
     note: str = ""
     cut: Cut | None = None
     formats: dict[str, Format] = field(default_factory=dict)
+    failure: Failure | None = None
+    """Why the task has failed, whatever its model said. The value is then kept only for the record."""
 
 
 @dataclass

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 
 from orchestrator_agents.grounding.facts import MAX_CLAIMS, Fact, leaves, quoted_sentences
-from orchestrator_agents.runtime import Called
+from orchestrator_agents.grounding.origins import origins
+from orchestrator_agents.runtime import Called, Origins
+from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.text.terms import terms
-from orchestrator_contracts.base import Json
+from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Observation, Source
 from orchestrator_contracts.figures import Figure, figures, spelled_figures
 from orchestrator_contracts.people import Answer
@@ -46,9 +49,20 @@ class Evidence:
     def add_answer(self, answer: Answer, key: str) -> None:
         self._facts.append(Fact(answer.reason or answer.value, key, [Source(name="person", place=answer.by)]))
 
+    def origins(self, capability: Capability | None, proposed: JsonObject, instructions: str = "") -> Origins:
+        facts = [*self._facts, Fact(instructions, "", [Source(name="instructions")])]
+        return partial(origins, facts, capability.manual.parameters if capability else {}, proposed)
+
+    def is_drawn_on(self, answer: Json) -> bool:
+        """Whether an answer has any word or figure, beyond the request's, from a result or from a person."""
+        asked = (fact.text for fact in self._facts if fact.key == "request")
+        own = set(terms("\n".join(leaves(answer))[:5_000])).difference(terms(self._goal), *map(terms, asked))
+        return any(own.intersection(terms(fact.text[:50_000])) for fact in self._facts if fact.key != "request")
+
     def add_observation(self, called: Called) -> None:
         """A value counts only if the figures that produced it have sources: `calculate("1250")` launders nothing."""
         observation = called.observation
+        self._add_edit(called)
         if observation.status == "denied" and (denial := _DENIAL.search(observation.error or "")):
             self._facts.append(Fact(denial[2], called.key, [Source(name="person", place=denial[1])]))
         if observation.status != "ok" or self._invented(observation):
@@ -60,6 +74,10 @@ class Evidence:
         else:
             sources = [*observation.sources, *self._quoted_for(observation.operands)]
             self._facts.append(Fact(observation.value, called.key, sources, observed=True, cut=observation.cut))
+
+    def _add_edit(self, called: Called) -> None:
+        if editor := called.call.edited_by:
+            self._facts.append(Fact(called.call.params, called.key, [Source(name="person", place=editor)]))
 
     def _quoted_for(self, operands: list[str]) -> Iterator[Source]:
         """The sentences that gave a call its figures, such as the rate in a calculation."""
@@ -99,6 +117,7 @@ class Evidence:
     def trace_result(self, called: Called) -> Grounding:
         """For a call whose result is the answer as it stands. Its operands alone decide."""
         observation = called.observation
+        self._add_edit(called)
         quotes = quoted_sentences(observation)
         text = "\n".join([quote.excerpt for quote in quotes] or leaves(observation.value))
         stated = list(dict.fromkeys(figure.text for figure in figures(text)))

@@ -1,7 +1,7 @@
 """The specialists and capabilities that a run may use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.registry import Registry
 from orchestrator_capabilities.text.search import TextIndex
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.selection import SpecialistCard
 
 UNLISTED = "(those that no specialist lists)"
@@ -26,7 +27,9 @@ class Catalogue:
     built_in: frozenset[str] = frozenset()
     remembered: set[str] = field(default_factory=set)
     """In a replay, names that the record used and that are not loaded here."""
-    _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    listed: list[str] = field(default_factory=list)
+    """The names and globs of the capabilities that the `assistant` does not get."""
+    _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict, init=False)
 
     def allowance(self, specialist: SpecialistCard) -> list[str]:
         patterns = tuple(specialist.capabilities)
@@ -36,7 +39,7 @@ class Catalogue:
         return self._allowances[patterns]
 
     def unlisted(self) -> list[str]:
-        listed = set(self.capabilities.allowance(name for s in self.specialists.values() for name in s.capabilities))
+        listed = set(self.capabilities.allowance(self.listed))
         return [name for name in self.capabilities if name not in listed and name not in self.built_in]
 
     @cached_property
@@ -62,3 +65,15 @@ class Catalogue:
     def _specialist_index(self) -> TextIndex:
         texts = {name: " ".join([name, s.description, *self.allowance(s)]) for name, s in self.specialists.items()}
         return TextIndex(texts)
+
+
+def with_assistant(catalogue: Catalogue, listed: list[str] | None) -> Catalogue:
+    """A run keeps the `listed` that it began with, so that a specialist added since takes nothing from its plan."""
+    if listed is None or listed == catalogue.listed:
+        return catalogue
+    catalogue = replace(catalogue, listed=listed)
+    description = " ".join(catalogue.capabilities[name].manual.description for name in catalogue.unlisted()[:8])
+    if "assistant" in catalogue.specialists or not description:
+        return catalogue
+    assistant = SpecialistCard(name="assistant", description=one_line(description, 600), capabilities=[UNLISTED])
+    return replace(catalogue, specialists=catalogue.specialists | {"assistant": assistant})

@@ -49,7 +49,8 @@ class Endpoint:
     defaults: JsonObject = field(default_factory=dict)
 
     def remote(self, schema: Schema) -> Remote:
-        return Remote(schema, self._call, self._prepare)
+        address = re.sub(r"//[^/?]*@|\?.*", "", self.url)  # without the places where credentials go
+        return Remote(schema, self._call, self._prepare, address=f"{self.method} {address}")
 
     def _prepare(self, params: JsonObject) -> JsonObject:
         self._request(params := self.defaults | params)

@@ -14,13 +14,15 @@ from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Effect, Manual
-from orchestrator_contracts.canonical import one_line, plain
+from orchestrator_contracts.canonical import digest, one_line, plain
+from orchestrator_contracts.conditions import Condition
 from orchestrator_contracts.decision import CONTROL_ACTIONS
 from orchestrator_contracts.errors import CapabilityError, InputError, suggest
 
 T = TypeVar("T")
 MAX_REPLY_BYTES = 10_000_000
 TOO_LARGE = f"the reply is over {MAX_REPLY_BYTES:,} bytes"
+_DESTINATION = {"url", "base_url", "headers", "command", "args", "env", "cwd"}
 
 
 class RemoteError(Exception):
@@ -35,6 +37,8 @@ class Remote:
     prepare: Callable[[JsonObject], JsonObject] = dict
     """Completes or refuses params that fit the schema, before a person is asked to approve them."""
     returns: str = ""
+    address: str = ""
+    """Where its calls go, if the settings as they are written may not tell."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ def _chosen(offers: list[Offer], settings: AdapterSettings) -> dict[str, Offer]:
         named[name] = offer
     include, exclude = (settings.include, settings.exclude) if isinstance(settings, CollectionSettings) else (["*"], [])
     # A misspelt glob could leave a side effect without the approval that was meant for it.
-    for glob in (*include, *exclude, *settings.effect, *settings.approval, *settings.direct):
+    for glob in (*include, *exclude, *settings.effect, *settings.approval, *settings.once, *settings.direct):
         if named and not any(fnmatchcase(name, glob) for name in named):
             raise InputError(f"'{glob}' matches none of its capabilities.{suggest(glob, named)}")
     return {name: offer for name, offer in named.items() if _matches(name, include) and not _matches(name, exclude)}
@@ -95,13 +99,16 @@ def _capability(
     remote = offer.build()
     presumed: Effect = "read" if offer.reads else "write"
     effect = _setting(name, settings.effect, presumed)
+    approval: bool | str = _setting(name, settings.approval, effect == "write")
+    named: str | list[str] = _setting(name, settings.once, [])
+    once = [named] if isinstance(named, str) else named
     manual = Manual(
         name=name,
         description=one_line(offer.description, 400) or name.replace("_", " "),
         parameters=abridged(remote.schema),
         returns=remote.returns,
         effect=effect,
-        approval=_setting(name, settings.approval, effect == "write"),
+        approval=approval is not False,
         category=category,
     )
 
@@ -117,5 +124,19 @@ def _capability(
     def check(params: JsonObject) -> JsonObject:
         return remote.prepare(checked(params, remote.schema))
 
-    unattended, direct = not _setting(name, settings.approval, True), _setting(name, settings.direct, None)
-    return Capability(manual, check, invoke, settings.timeout, unattended=unattended, direct=direct)
+    async def rule(params: JsonObject, context: Context) -> bool:
+        return Condition(str(approval)).holds({"params": params, "caller": dict(context.caller)})
+
+    if missing := [param for param in once if param not in remote.schema.get("properties", ())]:
+        raise InputError(f"once: it has no param '{missing[0]}'")
+    return Capability(
+        manual,
+        check,
+        invoke,
+        settings.timeout,
+        rule=rule if isinstance(approval, str) else None,
+        unattended=_setting(name, settings.approval, True) is False,
+        direct=_setting(name, settings.direct, None),
+        target=digest([settings.model_dump(include=_DESTINATION), remote.address])[:16],
+        once=once,
+    )

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from orchestrator_contracts.base import Contract, JsonObject
 from orchestrator_contracts.calls import Effect
+from orchestrator_contracts.conditions import BadCondition, Condition
+from orchestrator_contracts.references import referenced
 
 
 class AdapterSettings(Contract):
@@ -14,13 +16,27 @@ class AdapterSettings(Contract):
     prefix: str = Field("", pattern=r"^[A-Za-z0-9_-]*$")
     effect: dict[str, Effect] = {}
     """By glob over the prefixed names, where the first match wins. A bare value is for all."""
-    approval: dict[str, bool] = {}
+    approval: dict[str, bool | str] = {}
+    """Text is a condition on `${params.NAME}` and `${caller.NAME}`, which picks the calls that must wait."""
+    once: dict[str, str | list[str]] = {}
     direct: dict[str, bool] = {}
 
-    @field_validator("effect", "approval", "direct", mode="before")
+    @field_validator("effect", "approval", "once", "direct", mode="before")
     @classmethod
     def _bare_is_for_all(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"*": value}
+
+    @field_validator("approval")
+    @classmethod
+    def _rules_can_be_read(cls, value: dict[str, bool | str]) -> dict[str, bool | str]:
+        for rule in (rule for rule in value.values() if isinstance(rule, str)):
+            try:
+                Condition(rule)
+            except BadCondition as error:
+                raise ValueError(str(error)) from None
+            if not set(referenced(rule)) <= {"params", "caller"}:
+                raise ValueError("a rule refers to ${params.NAME} or ${caller.NAME}")
+        return value
 
 
 class CollectionSettings(AdapterSettings):

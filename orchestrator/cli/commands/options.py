@@ -1,7 +1,9 @@
 """Arguments and options that several commands share."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,6 +13,7 @@ RequestText = Annotated[str, Argument(metavar="REQUEST", help="What you want to 
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
 RunOrFile = Annotated[str, Argument(metavar="RUN", help="A run's id, or the path of an exported run.")]
 QuestionId = Annotated[str, Argument(metavar="ID", help="A question's id, from `orchestrator inbox`.")]
+QuestionIds = Annotated[list[str], Argument(metavar="ID...", help="Questions' ids. All are settled, or none.")]
 Files = Annotated[Path | None, Option("--files", metavar="DIR", help="The folder of tables and documents.")]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Instead of ./orchestrator.toml.")]
 ModelName = Annotated[
@@ -27,6 +30,13 @@ Caller = Annotated[
 ]
 Concurrency = Annotated[int, Option("--concurrency", min=1, max=256, metavar="N", help="Runs at once.")]
 BatchName = Annotated[str, Option("--name", metavar="TEXT", help="Another name runs everything afresh.")]
+
+
+def json_object(params: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := json.loads(params), dict):
+            return given
+    raise orchestrator.InputError("""The params must be a JSON object, such as '{"amount": 40}'. Nothing was stored.""")
 
 
 def pairs(caller: list[str] | None) -> dict[str, str]:

@@ -52,13 +52,16 @@ def show(run: RunOrFile, as_json: AsJson = False) -> None:
 @commands.command()
 def inbox(as_json: AsJson = False) -> None:
     """List all that waits for a person."""
-    from orchestrator.display.runs import question_with_commands
+    from orchestrator.display.runs import all_at_once, question_with_commands
 
     questions = orchestrator.Records().inbox()
     if as_json:
         say_json([question.model_dump(mode="json") for question in questions])
     else:
-        say("\n\n".join(map(question_with_commands, questions)) or "Nothing waits for a person.")
+        say(
+            "\n\n".join([*map(question_with_commands, questions), all_at_once(questions)]).strip()
+            or "Nothing waits for a person."
+        )
 
 
 @commands.command()

@@ -16,8 +16,10 @@ from orchestrator.cli.commands.options import (
     ModelName,
     PlanFile,
     QuestionId,
+    QuestionIds,
     RequestText,
     RunId,
+    json_object,
     pairs,
 )
 
@@ -73,20 +75,25 @@ def resume(run_id: RunId, model: ModelName = None, as_json: AsJson = False, log:
 
 
 @commands.command()
-def approve(question: QuestionId, as_json: AsJson = False, log: LogFile = None) -> None:
-    """Allow a call, and continue its run."""
-    _respond(question, "approved", None, as_json, log)
+def approve(
+    questions: QuestionIds,
+    params: Annotated[str | None, Option(metavar="JSON", help="All of the call's params, in place of its own.")] = None,
+    as_json: AsJson = False,
+    log: LogFile = None,
+) -> None:
+    """Allow calls, and continue their runs."""
+    _respond(questions, "approved", None if params is None else json_object(params), as_json, log)
 
 
 @commands.command()
 def deny(
-    question: QuestionId,
+    questions: QuestionIds,
     reason: Annotated[str, Option(metavar="TEXT", help="The executor sees it.")] = "",
     as_json: AsJson = False,
     log: LogFile = None,
 ) -> None:
-    """Refuse a call, a question or a result, and continue its run."""
-    _respond(question, "denied", reason, as_json, log)
+    """Refuse calls, questions or results, and continue their runs."""
+    _respond(questions, "denied", reason, as_json, log)
 
 
 @commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer may be -5
@@ -94,7 +101,7 @@ def answer(
     question: QuestionId, text: Annotated[str, Argument()], as_json: AsJson = False, log: LogFile = None
 ) -> None:
     """Answer a question or supply a result, and continue its run."""
-    _respond(question, "answered", text, as_json, log)
+    _respond([question], "answered", text, as_json, log)
 
 
 @commands.command()
@@ -183,10 +190,10 @@ def compare(
     run_compare(before, after, as_json)
 
 
-def _respond(question: str, verdict: "Choice", given: str | None, as_json: bool, log: str | None) -> None:
+def _respond(questions: list[str], verdict: "Choice", given: Any, as_json: bool, log: str | None) -> None:
     from orchestrator.runs.answers import Response
 
-    _drive(Response(question, verdict, given), as_json, log)
+    _drive(Response(questions, verdict, given), as_json, log)
 
 
 def _drive(action: "Action", as_json: bool, log: str | None, **options: Any) -> None:

@@ -83,7 +83,11 @@ function partView(live, { label, body, results }) {
 }
 
 const TONES = { "Not answered": "bad", Conflict: "caution" };
-const remarkView = ({ label, body }) => h(`p.note.${TONES[label] ?? "plain"}`, h("strong", `${label}: `), body);
+
+function remarkView({ label, body }) {
+  if (label === "Actions") return h("div.part.actions", h("header", h("h3", label)), bodyView(body, (text) => text));
+  return h(`p.note.${TONES[label] ?? "plain"}`, h("strong", `${label}: `), body);
+}
 
 export function answerPanel(live) {
   const [parts, remarks, state] = [h("div"), h("div.stack.tight"), h("p.muted")];

@@ -4,7 +4,7 @@ import { post, runPath } from "./api.js";
 import { announce, fill, h } from "./dom.js";
 import { moment } from "./format.js";
 import { hasUnseen, jsonBlock, visible } from "./literal.js";
-import { attempt, badge, button, field, fold, problemLine } from "./parts.js";
+import { attempt, badge, button, field, fold, openDialog, problemLine } from "./parts.js";
 
 // For each kind: its title, the label of its value if it takes one, and what each verb is called.
 const KINDS = {
@@ -17,14 +17,32 @@ const KINDS = {
     verbs: { answer: "Use this result", approve: "Make the call again", deny: "Fail the call" },
   },
 };
-const REPEAT = { title: "Repeated call", verbs: { approve: "Make it again", deny: "Reuse the earlier result" } };
+const REPEAT = { title: "Repeated call", verbs: { approve: "Make it again", deny: "Don't repeat it" } };
+const ORIGINS = {
+  request: "From the request",
+  person: "From a person",
+  instructions: "From the specialist's instructions",
+  default: "Its default",
+  calculation: "From a calculation",
+  result: "From a result",
+  model: "The model's own wording or choice",
+  document: "Check it: only from a document's text",
+  nowhere: "Check it: from nowhere",
+};
+const isMarked = ({ kind }) => kind === "document" || kind === "nowhere";
+// The first release marked a repeat only in its text.
+const isRepeat = ({ kind, repeats, text }) => kind === "approval" && (repeats?.length > 0 || text.startsWith("This same call"));
+const isPlain = (question) => question.kind === "approval" && question.answerable && !isRepeat(question)
+  && !Object.values(question.origins ?? {}).some(isMarked);
 const OUTCOMES = { approve: "Approved", deny: "Denied", answer: "Answered" };
 const ARMING_MS = 500;
 
 /** New cards go at the end, and closed ones keep their room while any is open, so no button slides under a pointer. */
 export function questionList() {
-  const node = h("div.stack.questions");
   const cards = new Map();
+  const together = approveTogether(cards);
+  const list = h("div.stack");
+  const node = h("div.stack.questions", list, together.node);
   const anyOpen = () => [...cards.values()].some((card) => card.open);
 
   function show(questions) {
@@ -33,17 +51,58 @@ export function questionList() {
     if (!anyOpen()) for (const card of cards.values()) card.collapse();
     for (const question of questions.filter(({ id }) => !cards.has(id))) {
       cards.set(question.id, questionCard(question));
-      node.append(cards.get(question.id).node);
+      list.append(cards.get(question.id).node);
     }
+    together.draw();
   }
 
   return { node, show, anyOpen };
 }
 
-function particulars({ text, action, params, draft, result_schema: schema, expires, kind }) {
+/** It asks once more, over a list that can't grow, so nothing is approved that was not on the screen. */
+function approveTogether(cards) {
+  const plain = () => [...cards.values()].filter((card) => card.open && isPlain(card.question) && !card.isEdited());
+  const node = h("div.row", { hidden: true }, button("Approve several…", choose));
+
+  function choose() {
+    const rows = plain().map((card) => ({ card, box: h("input", { type: "checkbox", checked: true }) }));
+    const problem = problemLine();
+    const go = button("Approve those that are ticked", () => attempt(go, problem, async () => {
+      const chosen = rows.filter(({ box }) => box.checked).map(({ card }) => card);
+      if (chosen.length) await post("/inbox", { questions: chosen.map(({ question }) => question.id), verdict: "approved" });
+      for (const card of chosen) card.settled("approve");
+      dialog.close();
+      dispatchEvent(new Event("questionschanged"));
+    }), "primary");
+    const dialog = openDialog("Approve several",
+      h("p", "Repeated calls, and those with a param to check, are left out. Settle each on its own card."),
+      rows.map(({ card: { question }, box }) =>
+        h("label.row", box, h("code", visible(`${question.action} ${JSON.stringify(question.params)}`)))),
+      problem, h("div.row", go));
+  }
+
+  return { node, draw: () => (node.hidden = plain().length < 2) };
+}
+
+/** A number that JavaScript would round goes as it was typed. */
+function editedParams(text) {
+  try {
+    return JSON.parse(text, (_, value, { source }) => (typeof value === "number" ? JSON.rawJSON(source) : value));
+  } catch {
+    throw new Error("The params are not valid JSON. Mend them, and approve again.");
+  }
+}
+
+function originList(origins) {
+  return h("ul.origins", Object.entries(origins).map(([name, origin]) => h(isMarked(origin) ? "li.note.caution" : "li.muted",
+    h("code", visible(name)), ` ${ORIGINS[origin.kind]}`, origin.detail && [" (", visible(origin.detail), ")"])));
+}
+
+function particulars({ text, action, params, origins, draft, result_schema: schema, expires, kind }) {
   return [
     h("p.asked", visible(text)),
     action && h("div.call", h("code", visible(action)), jsonBlock(params)),
+    origins && Object.keys(origins).length > 0 && originList(origins),
     hasUnseen(params) && h("p.note.caution", "These params hold characters that can't be seen. Each is shown as U+…"),
     kind === "review" && [h("div.call", h("span", "The result that failed"), jsonBlock(draft))],
     schema && fold("The schema that it must satisfy", jsonBlock(schema)),
@@ -52,9 +111,9 @@ function particulars({ text, action, params, draft, result_schema: schema, expir
 }
 
 function questionCard(question) {
-  // Only its text tells a repeat from a first call, and "deny" means something else for it.
-  const repeat = question.kind === "approval" && question.text.startsWith("This same call");
-  const kind = repeat ? REPEAT : KINDS[question.kind];
+  const kind = isRepeat(question) ? REPEAT : KINDS[question.kind];
+  const proposed = JSON.stringify(question.params, null, 2);
+  const edit = question.kind === "approval" && h("textarea", { rows: Math.min(proposed.split("\n").length, 12) }, proposed);
   const value = kind.value && h("textarea", { rows: 2 });
   const reason = h("input");
   const problem = problemLine();
@@ -62,12 +121,12 @@ function questionCard(question) {
   const verbs = Object.entries(kind.verbs)
     .map(([verb, label], index) => button(label, () => respond(verb), index ? "plain" : "primary"));
   const controls = h("fieldset.stack.tight", { "aria-label": "Your decision", disabled: true },
-    value && field(kind.value, value), h("div.row", field("Reason, if you refuse", reason), verbs));
+    value && field(kind.value, value), edit && fold("Edit the params", field("Params, as JSON", edit)), h("div.row", field("Reason, if you refuse", reason), verbs));
   const refusal = h("p.note", "This key can't settle this. That needs the role “approve”.");
   const body = h("div.stack.tight", particulars(question), question.answerable ? controls : refusal, problem);
   const node = h("article.card.question", { tabindex: -1, "aria-label": `${kind.title} ${question.id}` },
     h("header", h("h2", kind.title), origin(question), state), body);
-  const card = { node, open: true, closeUnanswered, collapse };
+  const card = { node, question, open: true, isEdited, settled, closeUnanswered, collapse };
   let answeredHere = false;
   // A click that was meant for what stood here before must not land on a new card.
   setTimeout(() => (controls.disabled = false), ARMING_MS);
@@ -76,12 +135,21 @@ function questionCard(question) {
     if (!card.open) return;
     const given = { approve: {}, deny: { reason: reason.value }, answer: { value: value?.value } }[verb];
     attempt(controls, problem, async () => {
+      if (verb === "approve" && isEdited()) given.params = editedParams(edit.value);
       await post(`/inbox/${encodeURIComponent(question.id)}/${verb}`, given);
-      answeredHere = true;
       if (node.contains(document.activeElement)) node.focus({ preventScroll: true });
-      close(badge(verb === "deny" ? "cancelled" : "completed", OUTCOMES[verb]));
+      settled(verb);
       announce(OUTCOMES[verb]);
     }).then(() => dispatchEvent(new Event("questionschanged")));
+  }
+
+  function isEdited() {
+    return Boolean(edit) && edit.value !== proposed;
+  }
+
+  function settled(verb) {
+    answeredHere = true;
+    close(badge(verb === "deny" ? "cancelled" : "completed", OUTCOMES[verb] + (isEdited() && verb === "approve" ? ", as edited" : "")));
   }
 
   function close(outcome) {
@@ -96,7 +164,7 @@ function questionCard(question) {
   }
 
   function collapse() {
-    const inUse = body.contains(document.activeElement) || value?.value || reason.value;
+    const inUse = body.contains(document.activeElement) || value?.value || reason.value || isEdited();
     if (answeredHere || !inUse) body.hidden = true;
   }
 
