@@ -10,7 +10,7 @@ from orchestrator import Orchestrator, capability
 from tests.script import Script, call, plan, task
 
 
-@capability
+@capability(effect="read")
 def page(number: int) -> str:
     return f"Page {number}. " + "Some ordinary words. " * 40
 

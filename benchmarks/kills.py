@@ -24,7 +24,8 @@ async def main(folder: Path, kills: int) -> None:
                 outcomes["asked about an unknown outcome first" if unknown else "went straight to the result"] += 1
             if outcomes.total() == kills:
                 break
-    print(f"{kills} kills, no write repeated, every chain verified and replayed: {dict(outcomes)}")
+    print(f"{kills} kills: no write repeated, effects as the world saw them, every chain verified and replayed")
+    print(dict(outcomes))
 
 
 if __name__ == "__main__":

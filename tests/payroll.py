@@ -19,12 +19,12 @@ TOOLS = """
             file.write(line + "\\n")
         time.sleep(float(os.environ.get("PAYROLL_PAUSE", 0)))
 
-    @capability
+    @capability(effect="read")
     def staff() -> list[str]:
         note("read staff")
         return ["ann", "bob"]
 
-    @capability
+    @capability(effect="read")
     def bank(name: str) -> str:
         if name != "new":
             raise CapabilityError("That bank is closed.")
@@ -94,15 +94,32 @@ def check(run, folder: Path) -> None:
     assert len([line for line in made if line.startswith("idempotent")]) == 1, made
 
 
+def check_effects(run, folder: Path, cut_short: set[str]) -> None:
+    """They are what the world saw. Only a call that the kill cut short may be unknown."""
+    seen = calls(folder)
+    for action, value in (("notify", "ann"), ("notify", "bob"), ("pay", 250), ("reserve", None)):
+        own = [e for e in run.effects if e.action == action and [*e.params.values(), None][0] == value]
+        made, unknown = ([e for e in own if e.outcome == outcome] for outcome in ("made", "unknown"))
+        world = seen[f"write {action} {value}"] if value else len([line for line in seen if "idempotent" in line])
+        assert len(made) <= world <= len(made) + len(unknown), (own, seen)
+        assert len(own) == len(made) + len(unknown), own
+        assert {e.task for e in unknown} <= cut_short, own
+
+
 async def resume_and_check(run_id, folder, endpoint):
     replied = {m.key.removesuffix("reply") for m in Records().messages(run_id, kind="reply")}
     prompts = Records().messages(run_id, kind="prompt")
     answered = {"\n".join(t.text for t in m.payload.turns) for m in prompts if m.key.removesuffix("prompt") in replied}
     staff_was_read = any(m.task == "staff" for m in Records().messages(run_id, kind="observation"))
+    begun = {m.key.removesuffix("intent"): m.task for m in Records().messages(run_id, kind="intent")}
+    ended = {m.key.removesuffix("result") for m in Records().messages(run_id, kind="observation")}
+    cut_short = {task for place, task in begun.items() if place not in ended}
+    check_effects(Records().get(run_id), folder, cut_short)
     endpoint.requests.clear()
     async with Orchestrator() as orchestrator:
         run, unknown = await settle(orchestrator, run_id, folder)
         check(run, folder)
+        check_effects(run, folder, cut_short)
         assert orchestrator.records.verify(run_id) == run.head
         assert (await orchestrator.replay(run_id)).divergence is None
     assert not answered & {text_of(body) for body in endpoint.requests}

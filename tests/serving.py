@@ -35,14 +35,14 @@ TOOLS = """
         time.sleep(seconds)
         return f"told {to}"
 
-    @capability
+    @capability(effect="read")
     def hold(until: str) -> str:
         '''Wait until a file of this name exists.'''
         while not Path(__file__).with_name(until).exists():
             time.sleep(0.2)
         return "released"
 
-    @capability
+    @capability(effect="read")
     def tenant(context: Context) -> str:
         '''Name the caller's tenant.'''
         return context.caller.get("tenant", "none")

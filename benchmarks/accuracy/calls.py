@@ -43,7 +43,7 @@ def as_capability(tool: dict, made: list[Call]) -> Callable:
             for name in schema["properties"]
         ]
     )
-    return capability(name=tool["name"].replace(".", "_"))(function)
+    return capability(name=tool["name"].replace(".", "_"), effect="read")(function)
 
 
 def accepts(options: list, value: Any) -> bool:

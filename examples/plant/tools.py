@@ -8,7 +8,7 @@ from pydantic import Field
 from orchestrator import CapabilityError, capability
 
 
-@capability(normalise={"furnace": "number"})
+@capability(effect="read", normalise={"furnace": "number"})
 async def furnace_readings(furnace: Annotated[int, Field(title="Furnace number")], day: date) -> dict:
     """Get one furnace's mean temperature on one day, in °C."""
     async with httpx.AsyncClient(base_url=os.environ.get("PLANT_URL", "http://127.0.0.1:8700")) as client:

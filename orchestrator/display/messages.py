@@ -73,7 +73,7 @@ def _calling(message: Message) -> str | None:
 def _outcome(message: Message) -> str:
     match message.payload:
         case results.TaskResult() as result:
-            return f"{result.status}: {result.error or render(result.value)}"
+            return f"{result.status}: {result.error or (result.note if result.not_taken else render(result.value))}"
         case results.Grounding(doubts=doubts) if doubts:
             return f"in doubt: {'; '.join(doubts)}"
         case results.Grounding(grounded=grounded, unsupported=unsupported):

@@ -57,7 +57,8 @@ def actions(effects: list[SideEffect]) -> str:
     """If they are too many to list, what was not made comes first, and the rest is counted."""
 
     def line(effect: SideEffect) -> str:
-        params = ", ".join(f"{name} {one_line(render(value), 80)}" for name, value in effect.params.items())
+        whole = {name: int(v) for name, v in effect.params.items() if isinstance(v, float) and v.is_integer()}
+        params = ", ".join(f"{name} {one_line(render(v), 80)}" for name, v in (effect.params | whole).items())
         call = f"{effect.action} ({one_line(params, 400)})" if params else effect.action
         return one_line(f"- {_OUTCOMES[effect.outcome]}: {call}. {effect.reason}", 800)
 

@@ -42,6 +42,7 @@ from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Assignment, Selection
 
 _ITEM_SOURCES = 3
+_LITERAL = TaskResult(id=ITEM, agent="plan", goal="", status="completed")
 
 
 class Performer:
@@ -183,7 +184,7 @@ def _written(task: Task) -> Json:
 
 def _items(task: Task, inputs: dict[str, TaskResult], values: dict[str, Json], listed: str) -> list[TaskResult]:
     """Each as a result. After another fan-out they are its items, so one that failed holds back only its follower."""
-    origin = inputs[listed] if listed else TaskResult(id=ITEM, agent="plan", goal="", status="completed")
+    origin = inputs.get(listed, _LITERAL)
     found = resolve(task.for_each, values)
     if not isinstance(found, list):
         raise UnresolvedReference(f"{task.for_each} is not a list")
@@ -191,7 +192,11 @@ def _items(task: Task, inputs: dict[str, TaskResult], values: dict[str, Json], l
         items = origin.items
     else:
         _check_whole(task.for_each, inputs)
-        items = [origin.model_copy(update={"value": value, "cut": None, "items": []}) for value in found]
+        written = task.for_each if isinstance(task.for_each, list) else [task.for_each] * len(found)
+        origins = (next((inputs[name] for name in referenced(each) if name in inputs), _LITERAL) for each in written)
+        items = [
+            o.model_copy(update={"value": v, "cut": None, "items": []}) for o, v in zip(origins, found, strict=True)
+        ]
     return [
         i.model_copy(update={"goal": "The item for this task", "sources": i.sources[:_ITEM_SOURCES]}) for i in items
     ]

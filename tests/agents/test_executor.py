@@ -47,7 +47,7 @@ def test_errors_come_back_as_one_line(model):
     errors = [line for line in prompts[-1].splitlines() if line.startswith("Error: ")]
     expected = ["KeyError", "timed out", "Did you mean 'shout'?", "text: Input should be a valid string"]
     assert all(word in error for word, error in zip(expected, errors, strict=True))
-    assert (run.status, "Traceback" in prompts[-1]) == ("completed", False)
+    assert (run.status, "Traceback" in prompts[-1]) == ("failed", False)
 
 
 def test_a_specialist_cannot_call_outside_its_allowance(model):

@@ -10,7 +10,7 @@ TOTAL = call("sql", query="SELECT SUM(amount) FROM sales")
 def folder(write):
     write("data/policy.md", "# Policy\n\nThe discount is 12 percent. Returns take 45 days.\n")
     write("orchestrator.toml", 'specialists = ["all.md"]')
-    write("all.md", "---\ndescription: Does everything.\ncapabilities: ['*']\n---\n")
+    write("all.md", "---\ndescription: Reads everything.\ncapabilities: [sql, '*_document*', calculate]\n---\n")
     return write("data/sales.csv", "item,amount,day\nrope,100.25,2024-03-15\nsail,56.23,2024-04-01\n").parent
 
 

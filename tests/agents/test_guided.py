@@ -376,7 +376,8 @@ async def test_a_denied_call_does_not_hide_the_one_beside_it(small):
         first, second = sorted(run.pending, key=lambda question: question.params["to"])
         await library.deny(first.id)
         run = await library.approve(second.id)
-    assert (run.tasks[0].value, "was refused mail" in run.notices[0]) == ("Sent to d@e.f", True)
+    assert [(e.params["to"], e.outcome) for e in run.effects] == [("a@b.c", "denied"), ("d@e.f", "made")]
+    assert (run.tasks[0].value, run.tasks[0].status) == ("Sent to d@e.f", "failed")
 
 
 def test_a_text_that_the_schema_cut_off_is_not_taken_for_an_answer(small):

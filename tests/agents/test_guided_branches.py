@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator import Orchestrator, Specialist, capability
+from orchestrator_agents.planner.guided_forms import in_full
 from tests.agents.test_guided import act, asked, calls, final, schema_of
 from tests.script import kind_of
 
@@ -133,3 +134,13 @@ async def test_a_condition_whose_words_another_has_keeps_its_own_test(guided_mod
         run = await orchestrator.plan("Say whether the order is late or not.")
     tests = {f"${{{task.id}}}": task.goal for task in run.tasks if not task.when}
     assert ([tests[task.when] for task in run.tasks if task.when], len(tests)) == (conditions, 2)
+
+
+@pytest.mark.parametrize(
+    ("goal", "tasks"), [("How many days late is order 5?", 3), ("Check whether order 5 is late.", 2)]
+)
+def test_a_question_of_the_users_is_not_taken_for_a_conditions_test(goal, tasks):
+    first = {"id": 1, "goal": goal, "needs": [], "kind": "data"}
+    second = {"id": 2, "if": "Order 5 is late.", "goal": "Refund order 5.", "needs": [1], "kind": "act"}
+    reply, _ = in_full({"tasks": [first, second]}, "How many days late is order 5? If it is late, refund it.")
+    assert len(reply["tasks"]) == tasks

@@ -114,3 +114,19 @@ def test_processes_that_start_at_once_migrate_an_empty_database(write):
     racers = [start("run", "Add", "--plan", "plan.json", "--json") for _ in range(5)]
     assert [(racer.communicate(timeout=120)[1], racer.returncode) for racer in racers] == [("", 0)] * 5
     assert len(Records().runs()) == 5
+
+
+def test_edits_and_batches_reach_workers_and_replay(model, temporal, serve, workers, cli, tmp_path):
+    model()
+    http = serve().http
+    workers(2)
+    runs = [
+        submit(http, {"request": "Go", "plan": plan(direct("f", "pay", for_each=list(names), to="${item}"))})
+        for names in ("abc", "de")
+    ]
+    first, *others = (q["id"] for run in runs for q in sorted(run["pending"], key=lambda question: question["task"]))
+    assert http.post(f"/v1/inbox/{first}/approve", json={"params": {"to": "z"}}).status_code == 202
+    assert http.post("/v1/inbox", json={"questions": others, "verdict": "approved"}).status_code == 202
+    wait_for(lambda: {run.status for run in Records().runs()} == {"completed"})
+    assert sorted(serving.calls(tmp_path)) == [f"pay {name}" for name in "bcdez"]
+    assert [cli("replay", run["run_id"]).status for run in runs] == [0, 0]

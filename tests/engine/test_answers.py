@@ -166,7 +166,11 @@ async def test_a_waiting_run_says_what_it_found_and_a_side_effect_is_never_hidde
     run = await desk.run("Go", plan=plan(LOOK, late, fine, asks("Log it", direct("log", "echo", "late", value="Ok."))))
     assert run.answer.startswith("The shipment:\n| Order id | Days late |")
     run = await desk.approve(run.pending[0].id)
-    assert run.answer == "Refund: Refunded order 1. [refund, shipment]\n\nLog it: Ok. [echo]"
+    assert run.answer.split("\n\n") == [
+        "Refund: Refunded order 1. [refund, shipment]",
+        "Log it: Ok. [echo]",
+        "Actions:\n- Made: refund (order_id 1).",
+    ]
 
 
 async def test_a_branch_not_taken_speaks_only_if_nothing_else_does(desk):

@@ -87,7 +87,7 @@ async def test_a_condition_on_a_sentence_takes_neither_branch(desk, done, model)
     branches = [
         when(text, direct(name, "note", text=name)) for name, text in (("a", "${t} > 5"), ("b", "not ${t} > 5"))
     ]
-    run = await desk.run("Order 9", plan=plan(task("t", "assistant", "How late?"), *branches))
+    run = await desk.run("Order 9", plan=plan(task("t", "calculator", "How late?"), *branches))
     assert (run.status, done, "can't be compared" in run.tasks[1].error) == ("partial", [], True)
 
 
@@ -206,3 +206,9 @@ async def test_a_task_follows_what_a_new_plan_puts_in_a_failed_branchs_place(des
     model(first, plan(direct("other", "note", text="sorry"), direct("log", "note", text="log ${late|other}")))
     run = await desk.run("Orders 2 and 3")
     assert (run.status, done) == ("completed", ["sorry", "log sorry"])
+
+
+async def test_each_item_of_a_literal_list_has_its_own_source(desk):
+    squares = direct("f", "calculate", for_each=["${a.days}", "${b.days}"], expression="${item} * ${item}")
+    run = await desk.run("Go", plan=plan(direct("a", "shipment", order=1), direct("b", "shipment", order=4), squares))
+    assert [(item.value, item.grounded) for item in run.tasks[2].items] == [(81, True), (49, True)]

@@ -174,7 +174,10 @@ def test_processes_that_race_to_approve_and_resume_act_once(cli, write, tmp_path
 @pytest.mark.sqlite
 def test_a_full_disk_gives_a_clear_error_and_a_resumable_run(cli, write):
     write("orchestrator.toml", 'modules = ["tools.py"]')
-    write("tools.py", "import orchestrator\n@orchestrator.capability\ndef big():\n    return 'word ' * 400_000")
+    write(
+        "tools.py",
+        "import orchestrator\n@orchestrator.capability(effect='read')\ndef big():\n    return 'word ' * 400_000",
+    )
     write("plan.json", plan(direct("a", "big")))
     limit = (1_000_000, 1_000_000)
     process = start(

@@ -106,12 +106,8 @@ async def test_an_executor_sees_a_denial_which_is_remembered_and_covers_no_other
     assert "One zero too many." in text_of(endpoint.requests[1])
     assert [question.params for question in run.pending] == [{"amount": 90}]
     run = await desk.approve(run.pending[0].id)
-    assert (run.status, paid, len(endpoint.requests), "was refused pay" in run.notices[0]) == (
-        "completed",
-        [90],
-        4,
-        True,
-    )
+    assert (run.status, paid, len(endpoint.requests)) == ("completed", [90], 4)
+    assert [effect.outcome for effect in run.effects] == ["denied", "denied", "made"]
 
 
 @pytest.mark.parametrize(
@@ -329,7 +325,8 @@ async def test_any_supplied_result_can_be_stored(desk, given):
 
 async def test_a_cancelled_run_says_that_an_outcome_is_unknown(desk):
     run = await desk.cancel((await desk.run("Go", plan=plan(direct("a", "post", mode="broken")))).run_id)
-    assert run.notices == ["In task a, it is not known whether post took effect."]
+    assert [(effect.task, effect.outcome) for effect in run.effects] == [("a", "unknown")]
+    assert "Not known whether made: post (mode broken)" in run.answer
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,8 @@ async def test_an_approved_call_that_can_no_longer_be_made_is_reported(runs, des
     today()
     write("tools.py", (FIXTURES / "project/tools.py").read_text().replace("def pay", "def transfer"))
     run = await desk.approve(runs["Tell Ann, and pay 5"].pending[0].id)
-    assert any("maria approved in task t did not take effect. pay was removed" in notice for notice in run.notices)
+    assert [(e.outcome, e.approved_by) for e in run.effects if e.action == "pay"] == [("refused", "maria")]
+    assert "Not made: pay (amount 5). pay was removed" in run.answer
 
 
 async def test_a_fork_is_a_run_of_this_version_that_knows_the_old_side_effects(runs, desk, today):

@@ -318,7 +318,9 @@ def test_a_lone_task_has_stored_all_before_each_call(model):
 
     before_replies, script = [], Script([], {"Look": [call("last_stored"), finish("Done.")]})
     model(handler=handler)
-    run = orchestrator.run("Go", plan=plan(task("t", "assistant", "Look")), capabilities=[capability(last_stored)])
+    run = orchestrator.run(
+        "Go", plan=plan(task("t", "assistant", "Look")), capabilities=[capability(effect="read")(last_stored)]
+    )
     (seen,) = Records().messages(run.run_id, kind="observation")
     assert (before_replies, seen.payload.value) == (["prompt", "prompt"], "call")
 

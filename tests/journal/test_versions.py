@@ -190,7 +190,7 @@ async def test_an_answer_to_a_task_that_could_not_go_on_is_reported(desk, become
     monkeypatch.setattr("orchestrator.engine.tasks.interpolate", unresolvable)
     for question in run.pending:
         run = await desk.approve(question.id)
-    assert (paid, "did not take effect" in str(run.notices), "was not used" in str(run.notices)) == ([], True, True)
+    assert (paid, "was not made" in str(run.notices), "was not used" in str(run.notices)) == ([], True, True)
 
 
 async def test_a_call_that_cannot_be_understood_is_shown_and_never_acted_on(desk, paid):
@@ -205,7 +205,7 @@ async def test_a_call_that_cannot_be_understood_is_shown_and_never_acted_on(desk
 
 async def test_inbox_rows_and_exports_may_hold_more_than_is_known(desk, paid, write):
     run = await desk.run("Go", plan=plan(direct("p", "pay", amount=5)))
-    await desk._runner.respond(Response(run.pending[0].id, "approved"))
+    await desk._runner.respond(Response([run.pending[0].id], "approved"))
     with desk.records.store.database.writing() as connection:
         connection.exec_driver_sql("""UPDATE orchestrator_inbox SET body = '{"retired":1,' || substr(body, 2)""")
         connection.exec_driver_sql(f"INSERT INTO orchestrator_inbox VALUES ('{run.run_id}', 'n', 'nudge', '{{}}')")

@@ -19,18 +19,19 @@ def schema(goal: Schema) -> Schema:
     return schemas.closed(tasks=schemas.list_of({"anyOf": forms}, minItems=1, maxItems=MAX_TASKS))
 
 
-def in_full(reply: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+def in_full(reply: JsonObject, request: str) -> tuple[JsonObject, dict[str, str]]:
     """Its tasks in the form that every plan has, and the kinds of those that are yet to be assigned."""
     if not isinstance(entries := reply.get("tasks"), list):
         return reply, {}
-    writer = _Writer()
+    writer = _Writer(request)
     for entry in entries:
         writer.add(entry)
     return reply | {"tasks": writer.tasks}, writer.kinds
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, request: str) -> None:
+        self._asked = set(terms(request))
         self.tasks: list[Json] = []
         self.kinds: dict[str, str] = {}
         self._by_id: dict[str, JsonObject] = {}
@@ -69,13 +70,18 @@ class _Writer:
         # A task that only checks the condition becomes its test, unless it is another's test, or a list.
         earlier = (task for name, task in self._by_id.items() if self.kinds[name] == "data" and "when" not in task)
         free = (task for task in earlier if "output" not in task or task["goal"] == escaped(words))
-        test = next((task for task in free if set() < set(terms(words)) <= set(terms(str(task["goal"])))), None)
+        test = next((task for task in free if self._only_checks(str(task["goal"]), words)), None)
         test = test or self._task(f"{_name(entry.get('id'))}_if", words, "data")
         test.update(goal=escaped(words), output=schemas.BOOLEAN)
         when = f"${{{test['id']}}}"
         self._tested = [when] if self._after_else else list(dict.fromkeys([*self._tested, when]))
         self._after_else = False
         return when
+
+    def _only_checks(self, goal: str, condition: str) -> bool:
+        """If the rest of its words are the request's too, it is a question of the user's, and must be answered."""
+        rest = set(terms(goal)) - set(terms(condition))
+        return set() < set(terms(condition)) <= set(terms(goal)) and not (rest and rest <= self._asked)
 
 
 def _name(number: Json) -> Json:

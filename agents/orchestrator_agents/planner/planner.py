@@ -111,7 +111,7 @@ class Planner:
         if question := _question(reading.value):
             return Reading(Clarify(question=question), reading.repairs)
         catalogue = self._runtime.catalogue
-        reply, kinds = in_full(reading.value) if card.guided else (reading.value, {})
+        reply, kinds = in_full(reading.value, self._runtime.request.text) if card.guided else (reading.value, {})
         specialists = catalogue.specialists.keys() | catalogue.remembered
         capabilities = catalogue.capabilities.keys() | catalogue.remembered | selection.indirect.keys()
         finished = [result.id for result in self._results if result.is_settled or result.finished_items]

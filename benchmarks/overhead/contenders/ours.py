@@ -12,7 +12,9 @@ from orchestrator import Orchestrator, Specialist, capability
 @asynccontextmanager
 async def journaled(url: str, folder: Path) -> AsyncIterator[Perform]:
     os.environ.update(OPENAI_BASE_URL=url, ORCHESTRATOR_CACHE_DIR=str(folder / "cache"))
-    clerk = Specialist("clerk", description="Knows the stock.", instructions=CLERK, capabilities=[capability(stock)])
+    clerk = Specialist(
+        "clerk", description="Knows the stock.", instructions=CLERK, capabilities=[capability(effect="read")(stock)]
+    )
     async with Orchestrator(model=MODEL, specialists=[clerk], database_url=f"sqlite:///{folder}/journal.db") as ours:
 
         async def perform(request: str) -> list[str]:

@@ -34,8 +34,10 @@ class AdapterSettings(Contract):
                 Condition(rule)
             except BadCondition as error:
                 raise ValueError(str(error)) from None
-            if not set(referenced(rule)) <= {"params", "caller"}:
-                raise ValueError("a rule refers to ${params.NAME} or ${caller.NAME}")
+            if not set() < set(referenced(rule)) <= {"params", "caller"}:
+                raise ValueError(
+                    "give true or false with no quotes, or a rule that refers to ${params.NAME} or ${caller.NAME}"
+                )
         return value
 
 
