@@ -8,9 +8,9 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from datetime import datetime
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -18,16 +18,18 @@ import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from orchestrator.journal.chain import Tampered
+from orchestrator_capabilities.files.attachments import Attachments, read_attachments
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json, JsonObject, explain
-from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
+from orchestrator_contracts.calls import Outcome
+from orchestrator_contracts.errors import Conflict, Forbidden, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.results import ACTIVE, ENDED, Run, RunStatus
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 _POLL_SECONDS = 25.0
 _PAUSE_SECONDS = 0.5
-_ERRORS = {400: InputError, 404: NotFound, 409: Conflict, 413: InputError, 422: InputError}
+_ERRORS = {400: InputError, 403: Forbidden, 404: NotFound, 409: Conflict, 413: InputError, 422: InputError}
 
 
 class Client:
@@ -64,13 +66,13 @@ class Client:
         output: type[BaseModel] | Mapping[str, Any] | None = None,
         conversation: str | None = None,
         caller: Mapping[str, str] | None = None,
-        files: Sequence[StrPath] | Mapping[str, bytes] = (),
+        files: Attachments = (),
         key: str | None = None,
         wait: float = 0,
     ) -> Run:
         """Start a run, with `files` as uploads. A `key` that was used before gives that run, and starts none."""
         body = {"request": request, "plan": plan and dict(plan), "specialist": specialist, "conversation": conversation}
-        contents = {"caller": dict(caller or {}), "files": list(_uploads(files))}
+        contents = {"caller": dict(caller or {}), "files": _uploads(files)}
         schema = output.model_json_schema() if isinstance(output, type) else output
         typed = {} if schema is None else {"output": schema}  # an older server refuses the field
         return self._post("/v1/runs", body | contents | typed, wait, key or secrets.token_hex(16))
@@ -95,11 +97,21 @@ class Client:
         conversation: str | None = None,
         by: str | None = None,
         search: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        action: str | None = None,
+        params: Mapping[str, object] | None = None,
+        outcome: Outcome | None = None,
     ) -> Iterator[wire.RunSummary]:
         """Newest first. Pages are fetched as they are needed."""
 
         def every(cursor: str | None = "") -> Iterator[wire.RunSummary]:
-            filters = {"status": status, "conversation": conversation, "by": by, "search": search}
+            filters: dict[str, Any] = {"status": status, "conversation": conversation, "by": by, "search": search}
+            filters |= {
+                "since": since and since.astimezone().isoformat(),
+                "until": until and until.astimezone().isoformat(),
+            }
+            filters |= {"action": action, "outcome": outcome, "param": [f"{k}={v}" for k, v in (params or {}).items()]}
             while cursor is not None:
                 page = self._get(wire.RunPage, "/v1/runs", limit=min(limit or 200, 200), cursor=cursor, **filters)
                 yield from page.runs
@@ -137,20 +149,26 @@ class Client:
     def inbox(self) -> list[wire.InboxItem]:
         return self._get(list[wire.InboxItem], "/v1/inbox")
 
-    def approve(self, question_id: str, *, params: JsonObject | None = None, wait: float = math.inf) -> Run:
-        return self._post(f"/v1/inbox/{_quoted(question_id)}/approve", {"params": params}, wait)
+    def approve(
+        self, question_id: str, *, params: JsonObject | None = None, comment: str = "", wait: float = math.inf
+    ) -> Run:
+        return self._post(f"/v1/inbox/{_quoted(question_id)}/approve", {"params": params, "comment": comment}, wait)
 
-    def approve_all(self, question_ids: Sequence[str], *, wait: float = math.inf) -> list[Run]:
-        return self._settle({"questions": list(question_ids), "verdict": "approved"}, wait)
+    def approve_all(self, question_ids: Sequence[str], *, comment: str = "", wait: float = math.inf) -> list[Run]:
+        return self._settle({"questions": list(question_ids), "verdict": "approved", "comment": comment}, wait)
 
-    def deny_all(self, question_ids: Sequence[str], reason: str = "", *, wait: float = math.inf) -> list[Run]:
-        return self._settle({"questions": list(question_ids), "verdict": "denied", "reason": reason}, wait)
+    def deny_all(
+        self, question_ids: Sequence[str], reason: str = "", *, comment: str = "", wait: float = math.inf
+    ) -> list[Run]:
+        return self._settle(
+            {"questions": list(question_ids), "verdict": "denied", "reason": reason, "comment": comment}, wait
+        )
 
-    def deny(self, question_id: str, reason: str = "", *, wait: float = math.inf) -> Run:
-        return self._post(f"/v1/inbox/{_quoted(question_id)}/deny", {"reason": reason}, wait)
+    def deny(self, question_id: str, reason: str = "", *, comment: str = "", wait: float = math.inf) -> Run:
+        return self._post(f"/v1/inbox/{_quoted(question_id)}/deny", {"reason": reason, "comment": comment}, wait)
 
-    def answer(self, question_id: str, value: Json, *, wait: float = math.inf) -> Run:
-        return self._post(f"/v1/inbox/{_quoted(question_id)}/answer", {"value": value}, wait)
+    def answer(self, question_id: str, value: Json, *, comment: str = "", wait: float = math.inf) -> Run:
+        return self._post(f"/v1/inbox/{_quoted(question_id)}/answer", {"value": value, "comment": comment}, wait)
 
     def verify(self, run_id: str, *, head: str | None = None) -> str:
         """Return the chain's head, or raise Tampered. A `head` that you kept must be in the chain."""
@@ -236,13 +254,8 @@ def _quoted(name: str) -> str:
     return quote(name, safe="")
 
 
-def _uploads(files: Sequence[StrPath] | Mapping[str, bytes]) -> Iterator[dict[str, str]]:
-    paths = () if isinstance(files, Mapping) else map(Path, [files] if isinstance(files, str | Path) else files)
-    try:
-        named = files.items() if isinstance(files, Mapping) else [(path.name, path.read_bytes()) for path in paths]
-    except OSError as error:
-        raise InputError(f"{error.filename} can't be read: {error.strerror}. Name each file to upload.") from None
-    return ({"name": name, "base64": base64.b64encode(content).decode()} for name, content in named)
+def _uploads(files: Attachments) -> list[dict[str, str]]:
+    return [{"name": name, "base64": base64.b64encode(data).decode()} for name, data in read_attachments(files).items()]
 
 
 def _event_data(chunks: Iterable[bytes]) -> Iterator[bytes]:

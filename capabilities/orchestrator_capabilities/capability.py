@@ -30,6 +30,10 @@ class Context:
     """Who submitted the request."""
     caller: Mapping[str, str] = field(default_factory=dict)
     """Trusted data that came with the request."""
+    approver: str | None = None
+    """Who approved this call, if it needed that."""
+    deps: Any = field(default=None, repr=False)
+    """What the program's `deps` factory gave for this stretch of the run."""
     _model: Callable[[str, type[BaseModel] | None], Awaitable[Any]] | None = field(default=None, repr=False)
 
     @property
@@ -90,5 +94,6 @@ class Capability:
     """Whether a planner may call it with no specialist. Unset, the catalogue decides."""
     target: str = ""
     once: Sequence[str] = ()
+    second_person: bool = False
     undeclared: bool = False
-    """These three go into each `Call`."""
+    """These four go into each `Call`."""

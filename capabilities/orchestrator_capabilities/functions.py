@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     effect: Effect
     approval: bool | Rule
     once: str | Sequence[str]
+    second_person: bool
     direct: bool
     avoid: str
     example: JsonObject
@@ -55,6 +56,7 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     repeat under one idempotency key) or `write`. A write waits for a person's approval unless `approval=False`.
     With no `effect` it is called like a read, but is not repeated after a crash unless a person says so.
     `once` names the params that make a write the same one, in any run of the project.
+    With `second_person`, whoever submitted the run can't approve the call.
     `approval` may also be a rule, `rule(params, context)`, which returns true for the calls that must wait.
     `normalise` gives params a function, or "number" or "date", to run before validation.
     With `direct=False`, a planner reaches it only through a specialist.
@@ -86,6 +88,7 @@ def from_function(
     effect: Effect = "read",
     approval: bool | Rule | None = None,
     once: str | Sequence[str] = (),
+    second_person: bool = False,
     direct: bool | None = None,
     avoid: str = "",
     example: JsonObject | None = None,
@@ -98,6 +101,8 @@ def from_function(
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
     if not isinstance(timeout, int | float) or timeout <= 0:
         raise InputError(f"Capability '{name}': timeout is a number of seconds above 0.")
+    if second_person and approval is False:
+        raise InputError(f"Capability '{name}': a second person is for a call that needs approval. Drop one option.")
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     try:
         model, context_names = _params_model(function, {p.arg_name: p.description for p in doc.params})
@@ -111,7 +116,7 @@ def from_function(
             returns=_returns(function, doc),
             example=example,
             effect=effect,
-            approval=effect == "write" if approval is None else callable(approval) or approval,
+            approval=(effect == "write" or second_person) if approval is None else callable(approval) or approval,
             category=category or function.__module__.rpartition(".")[2],
         )
     except ValidationError as error:
@@ -145,7 +150,17 @@ def from_function(
         raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
     normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
     rule = partial(_apply_rule, approval, model) if callable(approval) else None
-    return Capability(manual, check, invoke, timeout, normalisers=normalisers, rule=rule, direct=direct, once=once)
+    return Capability(
+        manual,
+        check,
+        invoke,
+        timeout,
+        normalisers=normalisers,
+        rule=rule,
+        direct=direct,
+        once=once,
+        second_person=second_person,
+    )
 
 
 def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> str:

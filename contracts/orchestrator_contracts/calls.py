@@ -7,6 +7,7 @@ from orchestrator_contracts.cuts import Cut, StoredCut
 from orchestrator_contracts.rendering import Format
 
 Effect = Literal["read", "idempotent", "write"]
+Outcome = Literal["made", "refused", "denied", "unknown"]
 
 
 class Manual(Contract):
@@ -91,9 +92,10 @@ class Call(Payload):
     digest: str = ""
     """Of the action and params. An approval is bound to this, however digests are made later."""
     target: str = ""
-    """A digest of where an adapter sends it. If that has changed, the call is not made."""
+    """Where it goes, such as a digest of an adapter's address. If that has changed, the call is not made."""
     once: list[str] = []
     """The params that make it the same side effect as another, in any run of the project."""
+    second_person: bool = False
     undeclared: bool = False
     """Its function names no effect, so it may have one."""
     edited_by: str = ""
@@ -163,7 +165,7 @@ class SideEffect(Contract):
     task: str
     action: str
     params: JsonObject
-    outcome: Literal["made", "refused", "denied", "unknown"]
+    outcome: Outcome
     """`refused` is by the capability, and `denied` by a person. Neither took effect."""
     result: Json = None
     reason: str = ""

@@ -20,6 +20,10 @@ class NotFound(InputError):
         return cls(f"There is no run '{run_id[:100]}'. `orchestrator runs` lists them.")
 
 
+class Forbidden(InputError):
+    """Somebody else may do it."""
+
+
 class Conflict(InputError):
     """The run or question is not in a state that allows this."""
 
@@ -37,3 +41,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def first_leaf(error: BaseException) -> BaseException:
     """The error itself, out of the groups that task groups wrap it in."""
     return first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def pairs(given: list[str] | None, option: str) -> dict[str, str]:
+    if any("=" not in pair for pair in given or ()):
+        raise InputError(f"{option} takes NAME=VALUE, such as tenant=acme.")
+    return dict(pair.split("=", 1) for pair in given or ())

@@ -24,6 +24,8 @@ class Question(Payload):
     """By param."""
     repeats: list[str] = []
     """The calls that this one would repeat, each as its run and place."""
+    second_person: bool = False
+    """Whoever submitted the run can't approve it."""
     draft: Json = None
     """For a review: the result that failed validation."""
     result_schema: JsonObject | None = None
@@ -38,6 +40,8 @@ class Answer(Payload):
     value: Json = None
     """The text or result that was supplied."""
     reason: str = ""
+    comment: str = ""
+    """For the record. No model is shown it."""
     params: JsonObject | None = None
     """Of an approval: checked params, in place of those that were proposed."""
     digest: str | None = None

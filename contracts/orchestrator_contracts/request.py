@@ -93,6 +93,8 @@ class Request(Payload):
     config: str | None = None
     given: list[str] = []
     """The capabilities and specialists that a program passed in."""
+    has_deps: bool = False
+    """Its functions are given objects of the program's, so only such a program can go on with it."""
     listed: list[str] | None = None
     """The names and globs that specialists listed when it began. Its `assistant` has the other capabilities."""
     output: str | None = None
@@ -111,6 +113,10 @@ class Request(Payload):
     @property
     def has_enclosures(self) -> bool:
         return bool(self.uploads or self.private_caller)
+
+    def is_from(self, user: str) -> bool:
+        """Whether this is its submitter, or the person whom that acts for."""
+        return user.strip().casefold() in (self.by.strip().casefold(), self.caller.get("user", "").strip().casefold())
 
     @property
     def shown_caller(self) -> dict[str, str]:

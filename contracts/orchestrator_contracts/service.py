@@ -81,12 +81,17 @@ class ForkOrder(Body):
     """Keep what doesn't depend on this task. Unset, nothing is kept."""
 
 
-class Approval(Body):
+class Decision(Body):
+    comment: str = ""
+    """For the record. No model is shown it."""
+
+
+class Approval(Decision):
     params: JsonObject | None = None
     """All of the call's params, in place of those that were proposed."""
 
 
-class Denial(Body):
+class Denial(Decision):
     reason: str = ""
 
 
@@ -95,7 +100,7 @@ class Verdicts(Denial):
     verdict: Literal["approved", "denied"]
 
 
-class Supplied(Body):
+class Supplied(Decision):
     value: Json
     """Text for a clarification; the result for a review or an unknown outcome."""
 

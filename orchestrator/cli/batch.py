@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from typer import Exit
 
 from orchestrator.display.terminal import say_json, stdout_kept_clean, warn
-from orchestrator.evaluation.batch import Item, first_lost, lost_to_an_outage, read_items
-from orchestrator.evaluation.reruns import up_to_date
+from orchestrator.evaluation.batch import Item, read_items
+from orchestrator.evaluation.reruns import past_outages, up_to_date
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_caller, checked_plan
 from orchestrator.telemetry.tracing import export_spans
@@ -117,13 +117,9 @@ class Batch:
                 run_id = await up_to_date(runner, submission, self.own_inputs)
                 submission = replace(submission, key=item.lasting_key(identity))
                 run_id = run_id or await up_to_date(runner, submission, self.own_inputs)
-            run = await runner.drive(run_id or await runner.submit(submission))
-            # A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked.
-            while run.run_id not in self.worked_on and lost_to_an_outage(run, runner.records):
-                run = await runner.drive(await runner.fork(run.run_id, first_lost(run), key=f"retry of {run.run_id}"))
+            return await runner.drive(await past_outages(runner, run_id or await runner.submit(submission)))
         except InputError as error:
             return error
-        return run
 
     def _watch(self, message: Message) -> None:
         if not isinstance(message.payload, Notice | Pause):

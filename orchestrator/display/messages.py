@@ -66,6 +66,7 @@ def _calling(message: Message) -> str | None:
         case people.Answer() as answer:
             said = answer.reason if answer.value is None else render(answer.value)
             said = said if answer.params is None else f"with the params {to_text(answer.params)}"
+            said = " – ".join(filter(None, [said, answer.comment]))
             return f"{answer.verdict} by {answer.by}{': ' if said else ''}{said}"
     return None
 

@@ -71,6 +71,7 @@ def question_text(question: people.Question) -> str:
     if question.action:
         lines.append(f"{question.action} {json.dumps(question.params, indent=2, ensure_ascii=False)}")
     lines += [origin_text(name, origin) for name, origin in question.origins.items()]
+    lines += ["Its submitter can't approve it."] if question.second_person else []
     if question.kind == "review":
         lines += [f"Last result: {to_text(question.draft)}", f"Schema: {to_text(question.result_schema)}"]
     if question.expires:

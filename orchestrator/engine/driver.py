@@ -1,9 +1,9 @@
 """Owns a run while it can make progress. A new run, a resumed one and an answered one are all driven by this."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 import anyio
@@ -11,7 +11,7 @@ import anyio
 from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
 from orchestrator.engine.questions import CANCEL
-from orchestrator.engine.session import Kin, Session
+from orchestrator.engine.session import Equipment, Kin, Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
 from orchestrator.journal.claims import Claims
@@ -22,34 +22,19 @@ from orchestrator.journal.ownership import Ownership
 from orchestrator.journal.polling import POLL_SECONDS
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Alongside, Watcher, Writer
-from orchestrator_agents.models.model import Model
-from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
 from orchestrator_contracts.messages import Address, unanswered
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Notice, Pause, Run
 
 
 @dataclass(frozen=True)
-class Equipment:
-    """What a run works with today."""
-
-    catalogue: Catalogue
-    models: Mapping[str, Sequence[Model]]
-    secrets: Secrets
-    notices: Sequence[str]
-    private_caller: Mapping[str, str]
-    project_tags: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Driver:
     store: Store
-    equip: Callable[[Request, Enclosures], AbstractAsyncContextManager[Equipment]]
+    equip: Callable[[str, Request, Enclosures], AbstractAsyncContextManager[Equipment]]
     alongside: Callable[[Request], Alongside | None]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
@@ -83,7 +68,7 @@ class Driver:
             await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
             return
         writer = Writer(self.store, owner, journal, watchers, alongside)
-        async with AsyncExitStack() as stack, writer.running():
+        async with writer.running(), AsyncExitStack() as stack:
             equipment = await self._equipment(stack, journal.run_id, request)
             journal.clean_with(equipment.secrets.clean)
             take_up(journal)
@@ -92,9 +77,7 @@ class Driver:
             kin = Kin(claims=Claims(self.store, equipment.project_tags, request.caller.get("tenant", "")))
             if request.fork or request.conversation:
                 kin = await self.store.in_thread(self._with_relatives, kin, journal.run_id)
-            session = Session(
-                request, journal, equipment.catalogue, equipment.models, writer.commit, kin, equipment.private_caller
-            )
+            session = Session(request, journal, equipment, writer.commit, kin)
             while True:
                 await self._advance(session)
                 run = self._conclude(journal)
@@ -107,13 +90,13 @@ class Driver:
         if request.has_enclosures:
             enclosures = await self.store.in_thread(self.store.enclosures, run_id, request)
         try:
-            return await stack.enter_async_context(self.equip(request, enclosures))
+            return await stack.enter_async_context(self.equip(run_id, request, enclosures))
         except InputError as error:
             if CANCEL not in await self.store.in_thread(self.store.posted, run_id):
                 raise InputError(f"{error} Run {run_id} can then be resumed.") from None
         # A run can be cancelled although its files or configuration are gone.
-        bare: dict[str, object] = {"config": None, "folder": None, "files": {}, "given": []}
-        return await stack.enter_async_context(self.equip(request.model_copy(update=bare), Enclosures()))
+        bare: dict[str, object] = {"config": None, "folder": None, "files": {}, "given": [], "has_deps": False}
+        return await stack.enter_async_context(self.equip(run_id, request.model_copy(update=bare), Enclosures()))
 
     async def _advance(self, session: Session) -> None:
         async def watch_inbox() -> None:
@@ -121,7 +104,7 @@ class Driver:
                 await self.store.inboxes.wait(session.journal.run_id, session.questions.received)
                 await self._receive(session)
 
-        await self._expire(session.journal)
+        await self._expire(session.journal, session.questions.now())
         await self._receive(session)
         async with anyio.create_task_group() as group:
             group.start_soon(watch_inbox)
@@ -136,9 +119,8 @@ class Driver:
         await anyio.lowlevel.checkpoint_if_cancelled()
         session.questions.receive(inbox)
 
-    async def _expire(self, journal: Journal) -> None:
+    async def _expire(self, journal: Journal, now: datetime) -> None:
         """Expiry is an answer like any other, so it can't race with a person's."""
-        now = datetime.now(UTC)
         for question in (message.payload for message in unanswered(journal.messages)):
             if isinstance(question, Question) and question.expires and question.expires <= now:
                 answer = Answer(question=question.id, verdict="expired", by="clock", at=now)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -147,7 +147,7 @@ class Gate:
         async def read() -> Observation | Failure:
             await self.before_read()
             with self.budget.interruptible():
-                return await invocation.invoke(self.registry, call, self.context(place))
+                return await invocation.invoke(self.registry, call, self._context_for(place, call))
             return self.budget.interrupted()
 
         address = place.gets("result", call.action)
@@ -161,7 +161,7 @@ class Gate:
             here = place.child(f"try{attempt}")
             if stop := self.budget.verdict(here, "intent", self.budget.overdue()):
                 return stop
-            observation = await self._try_write(here, call, self.context(place))
+            observation = await self._try_write(here, call, self._context_for(place, call))
             if isinstance(observation, Failure):
                 return observation
             # An automatic retry that is refused says nothing of the try before it.
@@ -217,6 +217,10 @@ class Gate:
         address = place.gets("result", "engine")
         return Called(call, await self.journal.once(address, reuse), address.key)
 
+    def _context_for(self, place: Place, call: Call) -> Context:
+        approver = self.ledger.approver(place) if call.guarded else ""
+        return replace(self.context(place), approver=approver) if approver else self.context(place)
+
     def _denied(self, place: Place, call: Call, reason: str) -> Called:
         return self._said(place, call, "engine", Observation(status="denied", error=reason, digest=call.digest))
 
@@ -225,5 +229,6 @@ class Gate:
         return Called(call, self.journal.say(address, observation), address.key)
 
     def _consult(self, place: Place, call: Call, kind: QuestionKind, text: str, more: dict[str, Any]) -> Answer | Halt:
-        question = Question(kind=kind, text=text, action=call.action, params=call.params, digest=call.digest, **more)
+        about = call.model_dump(include={"action", "params", "digest", "second_person"})
+        question = Question(kind=kind, text=text, **about, **more)
         return self.questions.consult(place, question)

@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 
-from orchestrator_capabilities.capability import Context, Output
+from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.credentials import describe
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_capabilities.params.normalisers import normalised
@@ -47,19 +47,14 @@ def check(registry: Registry, proposed: ProposedCall, allowed: Collection[str], 
         approval=manual.approval,
         target=registry[action].target,
         once=list(registry[action].once),
+        second_person=registry[action].second_person,
         undeclared=registry[action].undeclared,
     )
 
 
 async def invoke(registry: Registry, call: Call, context: Context) -> Observation:
     capability = registry.get(call.action)
-    unapproved = capability and capability.manual.approval and not (capability.rule or call.approval)
-    if (
-        not capability
-        or capability.manual.effect != call.effect
-        or unapproved
-        or call.target not in ("", capability.target)
-    ):
+    if not capability or _has_changed(capability, call):
         return Observation(status="error", error=f"{call.action} was removed or changed since this call was decided.")
     start = time.perf_counter()
     # Only a CapabilityError says that a side effect did not happen.
@@ -78,6 +73,12 @@ async def invoke(registry: Registry, call: Call, context: Context) -> Observatio
                 status=unsure, error=f"{call.action} failed: {describe(error, _ERROR_CHARS, context.caller)}"
             )
     return observation.model_copy(update={"latency_ms": round((time.perf_counter() - start) * 1000, 1)})
+
+
+def _has_changed(capability: Capability, call: Call) -> bool:
+    unapproved = capability.manual.approval and not (capability.rule or call.approval)
+    stricter = unapproved or (capability.second_person and call.approval and not call.second_person)
+    return bool(stricter) or capability.manual.effect != call.effect or call.target not in ("", capability.target)
 
 
 def _observed(result: object, call: Call, manual: Manual) -> Observation:

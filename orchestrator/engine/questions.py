@@ -1,7 +1,7 @@
 """Questions to a person. A pause is a question with no answer yet: no process waits for it."""
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from orchestrator.engine.budget import Budget
 from orchestrator.journal.chain import Tampered
@@ -16,7 +16,8 @@ CANCEL = Cancel.KIND
 
 
 class Questions:
-    def __init__(self, journal: Journal, budget: Budget, seconds: float | None) -> None:
+    def __init__(self, journal: Journal, budget: Budget, seconds: float | None, now: Callable[[], datetime]) -> None:
+        self.now = now
         self._journal = journal
         self._budget = budget
         self._seconds = seconds
@@ -41,7 +42,7 @@ class Questions:
             return stop
         address = place.sends("question", "person")
         asked = self._journal.find(address.key)
-        fresh = datetime.now(UTC) + timedelta(seconds=self._seconds) if self._seconds else None
+        fresh = self.now() + timedelta(seconds=self._seconds) if self._seconds else None
         stamp = {
             "id": f"{self._journal.run_id}-{digest(address.key)[:8]}",
             "task": place.task,

@@ -7,7 +7,7 @@ from typing import cast
 
 from orchestrator.engine.aggregator import aggregate, result_of
 from orchestrator.engine.conductor import conduct
-from orchestrator.engine.session import Kin, Session
+from orchestrator.engine.session import Equipment, Kin, Session
 from orchestrator.engine.upgrades import Past, check_readable, versions
 from orchestrator.engine.version import VERSION
 from orchestrator.journal.chain import Entry
@@ -100,7 +100,7 @@ async def replay(run_id: str, entries: list[Entry], catalogue: Catalogue, clean:
         names |= {specialist.name for specialist in shown.specialists} | {manual.name for manual in shown.manuals}
     writers = versions(journal.messages)
     try:
-        await conduct(Session(request, journal, replace(catalogue, remembered=names), {}, _no_commit, Kin()))
+        await conduct(Session(request, journal, Equipment(replace(catalogue, remembered=names)), _no_commit, Kin()))
     except* _NotRecorded as group:
         detail = "Today's code asks for a message that the record does not hold."
         journal.divergences.append(Divergence(seq=last.seq, key=str(first_leaf(group)), detail=detail))

@@ -1,7 +1,8 @@
 """One run's surroundings while it is driven: the runtime that agents see."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from types import MappingProxyType
 
 from orchestrator.engine.approvals import Approvals
@@ -19,6 +20,7 @@ from orchestrator_capabilities.capability import Context
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.messages import Message, Place
 from orchestrator_contracts.model import ModelCard, Prompt, Reply
+from orchestrator_contracts.redaction import Secrets
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import Failure
 
@@ -34,23 +36,40 @@ class Kin:
     """Of each of those runs, and of each turn of its conversation that acted."""
 
 
+@dataclass(frozen=True)
+class Equipment:
+    """What a run works with today. A replay needs only the catalogue."""
+
+    catalogue: Catalogue
+    models: Mapping[str, Sequence[Model]] = field(default_factory=dict)
+    secrets: Secrets = field(default_factory=Secrets)
+    notices: Sequence[str] = ()
+    private_caller: Mapping[str, str] = field(default_factory=dict)
+    project_tags: Sequence[str] = ()
+    now: Callable[[], datetime] = datetime.now
+    deps: object = None
+
+
+def run_context(run_id: str, request: Request, private_caller: Mapping[str, str]) -> Context:
+    """What is the same for all of a run's calls."""
+    return Context(run_id, "", "", request.now, request.by, MappingProxyType({**request.caller, **private_caller}))
+
+
 class Session:
     def __init__(
         self,
         request: Request,
         journal: Journal,
-        catalogue: Catalogue,
-        models: Mapping[str, Sequence[Model]],
+        equipment: Equipment,
         commit: Callable[[bool], Awaitable[None]],
         kin: Kin,
-        private_caller: Mapping[str, str] | None = None,
     ) -> None:
         self.request = request
         self.journal = journal
-        self.catalogue = catalogue
+        self.catalogue = catalogue = equipment.catalogue
         self.past = Past(journal.messages)
         self.budget = Budget(request.limits, journal)
-        self.questions = Questions(journal, self.budget, request.limits.question_seconds)
+        self.questions = Questions(journal, self.budget, request.limits.question_seconds, equipment.now)
         self.running: set[str] = set()
         """The ids of the tasks that are under way."""
         ledger = Ledger(journal, kin.relatives, kin.claims, plan_is_given=bool(request.plan))
@@ -68,8 +87,8 @@ class Session:
         )
         self.call = self.gate.call
         self.consult = self.questions.consult
-        self._models = models
-        self._caller = MappingProxyType({**request.caller, **(private_caller or {})})
+        self._equipment = equipment
+        self._models = equipment.models
         self.commit = commit
 
     def cards(self, role: str) -> list[ModelCard]:
@@ -102,10 +121,9 @@ class Session:
             await self.commit(False)
 
     def _context(self, place: Place) -> Context:
-        run_id, request = self.journal.run_id, self.request
-        key = digest([run_id, place.path])[:32]
-        model = ModelForCapability(self, place)
-        return Context(run_id, place.task or "", key, request.now, request.by, self._caller, model)
+        run = run_context(self.journal.run_id, self.request, self._equipment.private_caller)
+        key, model = digest([run.run_id, place.path])[:32], ModelForCapability(self, place)
+        return replace(run, task=place.task or "", idempotency_key=key, deps=self._equipment.deps, _model=model)
 
     def _chain(self, role: str) -> Sequence[Model]:
         return self._models.get(role) or self._models["default"]

@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.project.workspace import own_notice
-from orchestrator.runs.records import Records
 from orchestrator_capabilities.documents.formats import READERS, read_passages
 from orchestrator_capabilities.files.decoding import UnreadableError, open_text
 from orchestrator_capabilities.files.folder import File, read_folder
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError
-from orchestrator_contracts.results import Failure, Run
 
 
 @dataclass(frozen=True)
@@ -55,16 +53,6 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"'{path}' can't be read: {error.strerror}.") from None
     except UnreadableError as error:
         raise InputError(f"'{path}' can't be read: {error}") from None
-
-
-def first_lost(run: Run) -> str | None:
-    return next((task.id for task in run.tasks if task.cause == "model" and not task.superseded), None)
-
-
-def lost_to_an_outage(run: Run, records: Records) -> bool:
-    if run.status == "failed" and not run.tasks:
-        return any(isinstance(m.payload, Failure) and m.payload.cause == "model" for m in records.messages(run.run_id))
-    return run.status in ("failed", "partial") and bool(first_lost(run))
 
 
 def _documents(folder: Path, warn: Callable[[str], None]) -> Iterator[Item]:

@@ -1,4 +1,4 @@
-"""Keeps a batch's item up to date with its inputs. It runs again as a fork, which knows its side effects."""
+"""Runs a keyed request again if its inputs changed or its model was down: as a fork, which knows its side effects."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -7,11 +7,12 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from orchestrator.journal.listing import RunFilter
+from orchestrator.runs.records import Records
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_text
 from orchestrator_contracts.errors import Conflict
 from orchestrator_contracts.people import Cancel
-from orchestrator_contracts.results import ENDED, Run
+from orchestrator_contracts.results import ENDED, Failure, Run
 
 _BATCH = "batch (its inputs changed)"
 
@@ -29,6 +30,23 @@ async def up_to_date(runner: Runner, submission: Submission, own_inputs: Collect
         with suppress(Conflict):  # it has ended meanwhile
             await runner.drive(await runner.cancel(run.run_id, _BATCH))
     return await runner.fork(run.run_id, None, key=f"rerun of {run.run_id}", text=edited)
+
+
+async def past_outages(runner: Runner, run_id: str) -> str:
+    """A run that an earlier attempt lost to a model's outage is forked, which repeats no side effect unasked."""
+    while await run_sync(lost_to_an_outage, run := await run_sync(runner.records.get, run_id), runner.records):
+        run_id = await runner.fork(run_id, _first_lost(run), key=f"retry of {run_id}")
+    return run_id
+
+
+def _first_lost(run: Run) -> str | None:
+    return next((task.id for task in run.tasks if task.cause == "model" and not task.superseded), None)
+
+
+def lost_to_an_outage(run: Run, records: Records) -> bool:
+    if run.status == "failed" and not run.tasks:
+        return any(isinstance(m.payload, Failure) and m.payload.cause == "model" for m in records.messages(run.run_id))
+    return run.status in ("failed", "partial") and bool(_first_lost(run))
 
 
 def _latest(runner: Runner, submission: Submission) -> Run | None:

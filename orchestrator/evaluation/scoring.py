@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
-from orchestrator.evaluation.batch import lost_to_an_outage
 from orchestrator.evaluation.cases import Case, Expected, Gold
+from orchestrator.evaluation.reruns import lost_to_an_outage
 from orchestrator.runs.records import Records
 from orchestrator_contracts.base import Contract, Json, JsonObject
 from orchestrator_contracts.calls import Call

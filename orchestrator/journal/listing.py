@@ -3,15 +3,18 @@
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, func, select, tuple_
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
+from orchestrator.journal.filters import EffectFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
-from orchestrator_contracts.calls import Intent
+from orchestrator_contracts.calls import Call, Intent
+from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.owner import Owner, tag
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.results import ACTIVE
@@ -53,9 +56,25 @@ class RunFilter:
     """A time, and an id to break ties."""
     scope: Scope = EVERYONE
     forked_from: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    effect: EffectFilter = field(default_factory=EffectFilter)
+    """The conditions only narrow the runs down to those that may have it."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = self.scope.conditions()
+        if self.since:
+            conditions.append(RUNS.c.created >= _stored(self.since))
+        if self.until:
+            conditions.append(RUNS.c.created < _stored(self.until))
+        if self.effect:
+            words = [*self.effect.words(), *([f'"action":"{self.effect.action}"'] if self.effect.action else [])]
+            holding = (PAYLOADS.c.body.icontains(word, autoescape=True) for word in words if word.isascii())
+            calls = MESSAGES.join(
+                PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
+            )
+            own = select(calls).where(MESSAGES.c.run_id == RUNS.c.id, MESSAGES.c.kind == Call.KIND, *holding)
+            conditions.append(own.correlate(RUNS).exists())
         if self.statuses:
             conditions.append(RUNS.c.status.in_(self.statuses))
         if self.conversation is not None:
@@ -71,6 +90,14 @@ class RunFilter:
             RUNS.c.title.contains(word, autoescape=True) | RUNS.c.id.startswith(word, autoescape=True)
             for word in self.words.casefold().split()
         ]
+
+
+def _stored(time: datetime) -> str:
+    """With no zone, it is this machine's time."""
+    try:
+        return time.astimezone(UTC).isoformat()
+    except (OverflowError, ValueError, OSError):
+        raise InputError(f"The time {time} is out of range.") from None
 
 
 def latest(database: Database, matching: RunFilter, limit: int | None = None) -> list[tuple[ListedRun, Entry]]:

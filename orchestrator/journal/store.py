@@ -125,6 +125,11 @@ class Store:
         private = self.enclosures(run_id, request).caller if request.private_caller else {}
         return {**request.caller, **private}
 
+    async def until_stopped(self, run_id: str) -> None:
+        """Until the run has ended or waits for a person."""
+        while (await self.in_thread(self.listed, run_id)).status in ACTIVE:
+            await self.stops.wait(run_id, 0)
+
     def is_driven(self, run_id: str) -> bool:
         with self.database.reading() as connection:
             return is_owned(self.database, connection, find_run(connection, run_id))

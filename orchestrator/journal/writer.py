@@ -12,7 +12,7 @@ from orchestrator.journal.ownership import LEASE_SECONDS, Ownership
 from orchestrator.journal.store import Store
 from orchestrator_contracts.messages import Message
 
-Watcher = Callable[[Message], None]
+Watcher = Callable[[Message], object]
 Alongside = Callable[[Sequence[Message], Connection], None]
 """Writes what must be stored with these messages, or not at all."""
 _RENEW_SECONDS = LEASE_SECONDS / 3

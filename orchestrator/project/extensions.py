@@ -33,7 +33,7 @@ class Extensions:
 
     def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str], offline: bool = False) -> Catalogue:
         """Blocking. `offline`, it reaches no adapter's server, and so can't check the names that specialists use."""
-        registry = Registry([*built_in, *self._functions, *(() if offline else self.adapters.capabilities())])
+        registry = Registry([*built_in, *self._with_stand_ins(() if offline else self.adapters.capabilities())])
         models = [*self._config.models, "embedded"]
         cards = {
             name: each.typed() if offline else each.card(registry, models) for name, each in self._definitions.items()
@@ -52,6 +52,15 @@ class Extensions:
             raise InputError(f"roles.{role} names no specialist or role.{suggest(role, roles)}")
         return catalogue
 
+    def _with_stand_ins(self, adapted: Sequence[Capability]) -> list[Capability]:
+        """A program's function replaces the configuration's of that name, which its approvals don't cover."""
+        given = set(map(id, self._given))
+        passed = [each for key, each in self._functions.items() if key in given]
+        others = [*(each for key, each in self._functions.items() if key not in given), *adapted]
+        replaced = {each.manual.name for each in others} & {each.manual.name for each in passed}
+        stand_ins = (replace(each, target="stand-in") if each.manual.name in replaced else each for each in passed)
+        return [*(each for each in others if each.manual.name not in replaced), *stand_ins]
+
     def _mark_unattended(self, registry: Registry) -> None:
         for pattern in self._config.unattended:
             if not (names := registry.allowance([pattern])):
@@ -67,9 +76,9 @@ class Extensions:
         return [*plugins.installed_values(), *(v for v in in_modules if not isinstance(v, Path)), *self._given]
 
     @cached_property
-    def _functions(self) -> list[Capability]:
+    def _functions(self) -> dict[int, Capability]:
         held = (each for value in self._values if isinstance(value, Specialist) for each in value.capabilities)
-        return list({id(found): found for value in (*self._values, *held) if (found := marked(value))}.values())
+        return {id(value): found for value in (*self._values, *held) if (found := marked(value))}
 
     @cached_property
     def _definitions(self) -> dict[str, Definition]:

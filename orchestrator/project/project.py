@@ -1,23 +1,23 @@
 """One configuration, with all that its runs share: models, secrets, users' extensions and the files that were read."""
 
 import threading
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 import anyio.to_thread
 
-from orchestrator.engine.driver import Equipment
+from orchestrator.engine.session import Equipment
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import read_config
 from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.extensions import Extensions
 from orchestrator.project.model_roles import Models
+from orchestrator.project.program import Program
 from orchestrator.project.uploads import laid_out
 from orchestrator.project.workspace import Workspace
 from orchestrator_agents.models.model import Model
-from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_capabilities.credentials import add_environment, add_variable
 from orchestrator_capabilities.files.folder import Listing, read_folder
@@ -28,11 +28,10 @@ from orchestrator_contracts.request import Request
 
 
 class Project:
-    """`given` holds the functions and specialists that a program passed in. What is not async blocks."""
+    """What is not async blocks."""
 
-    def __init__(
-        self, path: str | None, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports
-    ) -> None:
+    def __init__(self, path: str | None, program: Program, reports: EarlierReports) -> None:
+        self.program = program
         self._earlier_reports = reports
         self.path = path
         """Of its configuration file."""
@@ -40,8 +39,8 @@ class Project:
         self.root = Path(path).parent if path else Path.cwd()
         self.output = str((self.root / self.config.output).resolve())
         self.secrets = Secrets()
-        self.models = Models(self.config, self.secrets, model)
-        self.extensions = Extensions(self.config, self.root, given)
+        self.models = Models(self.config, self.secrets, program.model)
+        self.extensions = Extensions(self.config, self.root, program.given)
         self._workspaces: dict[tuple[str | None, str | None], Workspace] = {}
         self._lock = threading.Lock()
         self._learn_secrets()
@@ -81,7 +80,8 @@ class Project:
         workspace = self.workspace(request.folder, request.output)
         catalogue = workspace.catalogue
         known = (catalogue.capabilities, catalogue.specialists)
-        if missing := [name for name in request.given if not any(name in names for names in known)]:
+        missing = [name for name in request.given if not any(name in names for names in known)]
+        if missing := missing + (["`deps`"] if request.has_deps and not self.program.deps else []):
             raise InputError(f"The program that began this run passed in {', '.join(missing)}. Pass them again.")
         return workspace, self.models.connect(self.models.for_stored_run(request.models, catalogue, may_change_models))
 
@@ -98,7 +98,7 @@ class Project:
             catalogue = with_assistant(workspace.catalogue, request.listed)
             # With no folder, since the same invoice may turn up in another.
             tags = [self.tag(None, journal_is_shared), self.unnamed_tag(None, journal_is_shared)]
-            return Equipment(catalogue, models, self.secrets, notices, enclosures.caller, tags)
+            return Equipment(catalogue, models, self.secrets, notices, enclosures.caller, tags, self.program.now)
 
         with ExitStack() as stack:
             yield await anyio.to_thread.run_sync(gather, abandon_on_cancel=not enclosures.uploads)
@@ -129,17 +129,16 @@ class Project:
 class Projects:
     """Each is loaded once. A stored run names its own, which may not be that of the process that continues it."""
 
-    def __init__(self, given: Sequence[object], model: str | ScriptedModel | None, reports: EarlierReports) -> None:
+    def __init__(self, program: Program, reports: EarlierReports) -> None:
         self._earlier_reports = reports
-        self._given = given
-        self._model = model
+        self._program = program
         self._loaded: dict[str | None, Project] = {}
         self._lock = threading.Lock()
 
     def at(self, path: str | None) -> Project:
         with self._lock:
             if path not in self._loaded:
-                self._loaded[path] = Project(path, self._given, self._model, self._earlier_reports)
+                self._loaded[path] = Project(path, self._program, self._earlier_reports)
             return self._loaded[path]
 
     async def aclose(self) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from orchestrator.engine import invocation
@@ -15,10 +15,10 @@ from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import plain, to_text
 from orchestrator_contracts.decision import ProposedCall
-from orchestrator_contracts.errors import Conflict, InputError, NotFound
+from orchestrator_contracts.errors import Conflict, Forbidden, InputError, NotFound
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Answer, Cancel, Question
-from orchestrator_contracts.request import MAX_TEXT
+from orchestrator_contracts.request import MAX_TEXT, Request
 from orchestrator_contracts.service import MAX_AT_ONCE
 
 Choice = Literal["approved", "denied", "answered"]
@@ -38,6 +38,7 @@ class Response:
     given: Json = None
     """The text or result; a denial's reason; or an approval's params, in place of those that were proposed."""
     user: str = field(default_factory=current_user)
+    comment: str = ""
 
     def by_run(self) -> dict[str, list[str]]:
         if not 0 < len(self.questions) <= MAX_AT_ONCE:
@@ -61,25 +62,28 @@ def run_of(question_id: str) -> str:
     return run_id
 
 
-def make_answer(question: Question, response: Response) -> Answer:
+def make_answer(question: Question, response: Response, request: Request, now: datetime) -> Answer:
     question_id, verdict, given = question.id, response.verdict, plain(response.given)
     accepted, how = _HOW[question.kind]
     if verdict not in accepted:
         raise InputError(f"{question_id} asks for {question.kind}: {how}.")
-    if len(to_text(given)) > MAX_TEXT:
+    if question.second_person and verdict == "approved" and request.is_from(response.user):
+        raise Forbidden(f"{question_id} needs a second person: {response.user} submitted its run. Nothing was stored.")
+    if len(to_text(given)) + len(response.comment) > MAX_TEXT:
         raise InputError(f"That is too long: the limit is {MAX_TEXT:,} characters.")
     return Answer(
         question=question_id,
         verdict=verdict,
         value=_value(question, given) if verdict == "answered" else None,
         reason=str(given or "") if verdict == "denied" else "",
+        comment=response.comment,
         digest=question.digest,
         by=response.user,
-        at=datetime.now(UTC),
+        at=now,
     )
 
 
-def open_questions(messages: list[Message], ids: Sequence[str]) -> Iterator[Question]:
+def open_questions(messages: list[Message], ids: Sequence[str], now: datetime) -> Iterator[Question]:
     asked = {m.payload.id: m.payload for m in messages if isinstance(m.payload, Question)}
     answered = {m.payload.question: m.payload for m in messages if isinstance(m.payload, Answer)}
     is_cancelled = any(message.kind == Cancel.KIND for message in messages)
@@ -90,7 +94,7 @@ def open_questions(messages: list[Message], ids: Sequence[str]) -> Iterator[Ques
             raise Conflict(f"{name} is closed: {answer.verdict} by {answer.by} at {answer.at:%Y-%m-%d %H:%M} UTC.")
         if is_cancelled:
             raise Conflict(f"{name} is closed: its run was cancelled.")
-        if question.expires and question.expires <= datetime.now(UTC):
+        if question.expires and question.expires <= now:
             raise Conflict(f"{name} has expired. `orchestrator resume {run_of(name)}` goes on without it.")
         yield question
 

@@ -1,7 +1,5 @@
 """What a fork takes from its parent."""
 
-from datetime import datetime
-
 from orchestrator.engine.aggregator import result_of
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.store import Store
@@ -26,7 +24,7 @@ def forked_request(
     changed = text is not None or bool(workspace.changes(request))
     changes = {
         "text": request.text if text is None else checked_text(text),
-        "now": datetime.now().astimezone(project.config.timezone) if changed and not task else request.now,
+        "now": project.program.now(project.config.timezone) if changed and not task else request.now,
         "fork": fork,
         "by": user,
         "project": store.listed(run_id).project,

@@ -2,15 +2,19 @@
 
 import getpass
 import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 from orchestrator.engine.aggregator import result_of
 from orchestrator.journal import listing
 from orchestrator.journal.chain import Entry, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.exports import read_export, write_export
-from orchestrator.journal.filters import MessageFilter
+from orchestrator.journal.filters import EffectFilter, MessageFilter
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun
@@ -18,13 +22,16 @@ from orchestrator.journal.store import Store
 from orchestrator.project import config
 from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.runs import erasure
+from orchestrator_contracts.calls import Outcome
+from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import ENDED, Run
+from orchestrator_contracts.results import ENDED, Run, RunStatus
 
 StrPath = str | os.PathLike[str]
 HELD_UP = "Held up: "
+_PAGE = 500
 
 
 def current_user() -> str:
@@ -49,9 +56,26 @@ class Records:
         needed = entries[-1:] if _holds_result(entries[-1]) else entries
         return self._as_it_stands(result_of(read_messages(needed)), record.listed)
 
-    def runs(self, limit: int | None = 20, *, conversation: str | None = None) -> list[Run]:
-        """Newest first."""
-        return self.matching(RunFilter(conversation=conversation), limit)
+    def runs(
+        self,
+        limit: int | None = 20,
+        *,
+        status: RunStatus | Sequence[RunStatus] = (),
+        user: str | None = None,
+        conversation: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        action: str | None = None,
+        params: Mapping[str, object] | None = None,
+        outcome: Outcome | None = None,
+    ) -> list[Run]:
+        """Newest first. `action`, `params` and `outcome` must all fit one of a run's side effects."""
+        statuses = [status] if isinstance(status, str) else status
+        for given, known in ((statuses, get_args(RunStatus)), (filter(None, [outcome]), get_args(Outcome))):
+            if unknown := set(given).difference(known):
+                raise InputError(f"'{unknown.pop()}' is none of: {', '.join(known)}.")
+        effect = EffectFilter(action, params or {}, outcome)
+        return self.matching(RunFilter(statuses, conversation, user, since=since, until=until, effect=effect), limit)
 
     def inbox(self) -> list[Question]:
         """All that waits for a person, oldest run first."""
@@ -105,9 +129,18 @@ class Records:
         return read_export(Path(run)) if is_export(run) else self.store.read(str(run))
 
     def matching(self, wanted: RunFilter, limit: int | None) -> list[Run]:
-        return [self.run_ending_in(last) for _, last in listing.latest(self.store.database, wanted, limit)]
+        return [run for _, run in self.search(wanted, limit)]
 
-    def run_ending_in(self, last: Entry) -> Run:
+    def search(self, wanted: RunFilter, limit: int | None) -> Iterator[tuple[ListedRun, Run]]:
+        def every(wanted: RunFilter, page: int) -> Iterator[tuple[ListedRun, Run]]:
+            while found := listing.latest(self.store.database, wanted, page):
+                yield from ((row, self._run_ending_in(last)) for row, last in found)
+                wanted = replace(wanted, before=(found[-1][0].created, found[-1][0].id))
+
+        runs = every(wanted, _PAGE if wanted.effect else min(limit or _PAGE, _PAGE))
+        return islice((each for each in runs if not wanted.effect or any(map(wanted.effect, each[1].effects))), limit)
+
+    def _run_ending_in(self, last: Entry) -> Run:
         """One damaged run must not hide the others."""
         try:
             return result_of(read_messages([last])) if _holds_result(last) else self.get(last.run_id)

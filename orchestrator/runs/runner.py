@@ -3,31 +3,34 @@
 Storing and driving are separate steps, which is what makes a resumed run the same code, on any worker.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
+from dataclasses import replace
 from functools import partial
+from inspect import isawaitable
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import anyio
 from anyio.to_thread import run_sync
 
 from orchestrator.engine.aggregator import result_of
-from orchestrator.engine.driver import Driver, Equipment
+from orchestrator.engine.driver import Driver
 from orchestrator.engine.questions import CANCEL
 from orchestrator.engine.replay import replay
+from orchestrator.engine.session import Equipment, run_context
 from orchestrator.engine.upgrades import check_readable
 from orchestrator.engine.version import VERSION
 from orchestrator.journal import deliveries
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
-from orchestrator.journal.listing import EVERYONE, Scope
+from orchestrator.journal.listing import EVERYONE, RunFilter, Scope, latest
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Alongside, Watcher
 from orchestrator.project.config import find_config
 from orchestrator.project.earlier_reports import EarlierReports
+from orchestrator.project.program import Program, live_objects
 from orchestrator.project.project import Project, Projects
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers, keys
@@ -35,17 +38,16 @@ from orchestrator.runs.answers import Response
 from orchestrator.runs.forks import forked_request
 from orchestrator.runs.records import Records, StrPath, current_user, is_export
 from orchestrator.runs.submission import Submission, new_request
+from orchestrator.runs.watchers import in_turn
 from orchestrator.telemetry.log import log
 from orchestrator.telemetry.tracing import traced
-from orchestrator_agents.models.scripted import ScriptedModel
-from orchestrator_capabilities.capability import Context
 from orchestrator_contracts.canonical import plain
 from orchestrator_contracts.errors import Conflict, InputError
 from orchestrator_contracts.messages import Address, Message
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Answer, Cancel, Question
 from orchestrator_contracts.request import Request
-from orchestrator_contracts.results import ENDED, Replay, Run
+from orchestrator_contracts.results import ACTIVE, ENDED, Replay, Run
 
 _Prepared = tuple[Project, Request, Enclosures]
 
@@ -53,17 +55,16 @@ _Prepared = tuple[Project, Request, Enclosures]
 class Runner:
     """`submit`, `fork`, `respond` and `cancel` store what a person asked for, and say which runs to `drive`.
 
-    `given` holds the functions and specialists that a program passed in. `hosted` is for a server or a worker: a
-    dispatcher sees to its runs, and it drives other processes' runs too.
+    `hosted` is for a server or a worker: a dispatcher sees to its runs, and it drives other processes' runs too.
     """
 
     def __init__(
         self,
         files: StrPath | None = None,
         config: StrPath | None = None,
-        model: str | ScriptedModel | None = None,
+        model: str | None = None,
         *,
-        given: Sequence[object] = (),
+        program: Program | None = None,
         database_url: str | None = None,
         watch: Watcher | None = None,
         hosted: bool = False,
@@ -73,7 +74,8 @@ class Runner:
         self.watchers: list[Watcher] = [log, watch] if watch else [log]
         self._config = find_config(config)
         self._config_was_given = config is not None
-        self._projects = Projects(given, model, EarlierReports(lambda: self.store))
+        self._program = program or Program(model)
+        self._projects = Projects(self._program, EarlierReports(lambda: self.store))
         self._hosted = hosted
 
     async def __aenter__(self) -> Self:
@@ -108,6 +110,13 @@ class Runner:
         """Blocking."""
         unnamed = self.project.unnamed_tag(self.folder, self.records.is_shared)
         return keys.run_with_key(self.store, self.owner(submission.user, submission.caller), submission.key, unnamed)
+
+    def abandoned(self) -> list[str]:
+        """The unfinished runs of this project that no process drives and no server will, oldest first. Blocking."""
+        shared = self.records.is_shared
+        own = Scope({self.project.tag(self.folder, shared), self.project.unnamed_tag(self.folder, shared)})
+        rows = (row for row, _ in reversed(latest(self.store.database, RunFilter(ACTIVE, scope=own))))
+        return [row.id for row in rows if row.due is None and not self.store.is_driven(row.id)]
 
     def ready_workspace(self) -> Workspace:
         """Refuses a bad folder, project or model now, and not in each run. Blocking."""
@@ -159,7 +168,7 @@ class Runner:
         def post() -> None:
             if (status := result_of(self.store.messages(run_id)).status) in ENDED and status != "cancelled":
                 raise Conflict(f"Run {run_id} has already ended ({status}).")
-            self.store.post(run_id, CANCEL, Cancel(by=user or current_user(), at=datetime.now(UTC)), self._hosted)
+            self.store.post(run_id, CANCEL, Cancel(by=user or current_user(), at=self._program.now()), self._hosted)
 
         await run_sync(post)
         self.store.inboxes.tell(run_id)
@@ -177,8 +186,8 @@ class Runner:
                     return partial(deliveries.queue, hooks)
             return None
 
-        async with traced(self.store, run_id) as tracers:
-            run = await Driver(self.store, self._equip, queue_webhooks).drive(run_id, [*tracers, *self.watchers])
+        async with traced(self.store, run_id) as tracers, in_turn(self.watchers) as watchers:
+            run = await Driver(self.store, self._equip, queue_webhooks).drive(run_id, [*tracers, *watchers])
         if project and project.config.webhooks and not self._hosted:
             from orchestrator.runs.webhooks import deliver_due  # httpx is slow to load
 
@@ -224,7 +233,8 @@ class Runner:
         store, journal, request, enclosures, earlier = await run_sync(record)
         if not earlier and await store.create(journal.unsaved[0], request, enclosures, self._hosted):
             for watcher in self.watchers:
-                watcher(journal.messages[0])
+                if isawaitable(told := watcher(journal.messages[0])):
+                    await told
         else:
             await run_sync(keys.check_same, store, earlier or journal.run_id, request, enclosures, inherits_files)
         return earlier or journal.run_id
@@ -233,16 +243,14 @@ class Runner:
         self, run_id: str, ids: list[str], response: Response, check: Callable[[Question], None]
     ) -> Iterator[Answer]:
         messages = self.store.messages(run_id)
-        questions = list(answers.open_questions(messages, ids))
+        questions = list(answers.open_questions(messages, ids, now := self._program.now()))
         for question in questions:
             check(question)
-        made = [answers.make_answer(question, response) for question in questions]
-        project, request = self._project_to_answer(messages), messages[0].payload
-        if response.is_an_edit and isinstance(request, Request):
+        project, request = self._project_to_answer(messages), cast(Request, messages[0].payload)
+        made = [answers.make_answer(question, response, request, now) for question in questions]
+        if response.is_an_edit:
             registry = project.workspace(request.folder, request.output).catalogue.capabilities
-            context = Context(
-                run_id, questions[0].task or "", "", request.now, request.by, self.store.caller(run_id, request)
-            )
+            context = run_context(run_id, request, self.store.caller(run_id, request))
             params = answers.checked_edit(questions[0], plain(response.given), registry, context)
             made = [made[0].model_copy(update={"params": params})]
         return (Answer.model_validate(plain(answer.model_dump(), project.secrets.clean)) for answer in made)
@@ -265,8 +273,12 @@ class Runner:
         return project
 
     @asynccontextmanager
-    async def _equip(self, request: Request, enclosures: Enclosures) -> AsyncIterator[Equipment]:
+    async def _equip(self, run_id: str, request: Request, enclosures: Enclosures) -> AsyncIterator[Equipment]:
         # A host drives others' runs too, whose data must not go to the model that it was started with.
         project = self._projects.at(request.config)
         async with project.equip(request, enclosures, not self._hosted, self.records.is_shared) as equipment:
-            yield equipment
+            if not self._program.deps or CANCEL in await self.store.in_thread(self.store.posted, run_id):
+                yield equipment  # a cancelled run calls nothing
+                return
+            async with live_objects(self._program.deps, run_context(run_id, request, enclosures.caller)) as deps:
+                yield replace(equipment, deps=deps)

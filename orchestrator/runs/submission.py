@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +55,8 @@ def new_request(
     submission: Submission, project: Project, folder: str | None, records: Records
 ) -> tuple[Request, Enclosures]:
     text, caller = checked_text(submission.text), checked_caller(submission.caller)
+    if submission.key is not None and not submission.key.strip():
+        raise InputError("The key is empty, as when a variable is not set. Give some text, or none at all.")
     workspace = project.workspace(folder)
     for name in submission.uploads:
         if project.secrets.clean(check_name(name)) != name:
@@ -69,7 +70,7 @@ def new_request(
         document=submission.document,
         by=submission.user,
         project=owner.project,
-        now=datetime.now().astimezone(project.config.timezone),
+        now=project.program.now(project.config.timezone),
         plan=None if plan is None else checked_plan(plan, workspace.catalogue),
         output_schema=schema,
         plan_only=submission.plan_only,
@@ -77,6 +78,7 @@ def new_request(
         files=workspace.versions,
         config=project.path,
         given=project.extensions.given_names(),
+        has_deps=bool(project.program.deps),
         listed=workspace.catalogue.listed,
         output=project.output,
         models=project.models.for_new_run(workspace.catalogue),

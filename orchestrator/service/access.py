@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator.journal.listing import Scope
 from orchestrator.journal.rows import ListedRun
-from orchestrator_contracts.errors import InputError, OrchestratorError
+from orchestrator_contracts.errors import Forbidden, InputError
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.service import ROLES, KeySettings, Role
@@ -26,10 +26,6 @@ _PROGRESS = {
     "result",
     "erasure",
 }
-
-
-class Forbidden(OrchestratorError):
-    pass
 
 
 @dataclass(frozen=True)

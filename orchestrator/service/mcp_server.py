@@ -18,12 +18,12 @@ from orchestrator.dispatch.process import get_ready, stop_signal
 from orchestrator.display.terminal import stdout_kept_clean
 from orchestrator.runs.records import current_user
 from orchestrator.runs.runner import Runner
-from orchestrator.service.access import Forbidden, Principal
+from orchestrator.service.access import Principal
 from orchestrator.service.operations import Service
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.calls import SideEffect, Source
-from orchestrator_contracts.errors import OrchestratorError
+from orchestrator_contracts.errors import Forbidden, OrchestratorError
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.request import MAX_TEXT
 from orchestrator_contracts.results import ACTIVE, Run, RunStatus

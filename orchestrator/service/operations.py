@@ -15,16 +15,18 @@ from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers
+from orchestrator.runs.events import Events
 from orchestrator.runs.keys import run_with_key
 from orchestrator.runs.records import HELD_UP
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission
 from orchestrator.runs.webhooks import keep_delivering
-from orchestrator.service.access import Forbidden, Principal
+from orchestrator.service.access import Principal
+from orchestrator_capabilities.files.attachments import by_name
 from orchestrator_contracts import service as wire
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import clean_text, one_line
-from orchestrator_contracts.errors import InputError, NotFound, OrchestratorError
+from orchestrator_contracts.errors import Forbidden, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import ACTIVE, Run
@@ -70,14 +72,14 @@ class Service:
             scope.cancel()
 
     @contextmanager
-    def waiting(self) -> Iterator[None]:
+    def waiting(self) -> Iterator[anyio.CancelScope]:
         """A block that `stop_waiting` cuts short."""
         with anyio.CancelScope() as scope:
             if self.closing:
                 scope.cancel()
             self._waits.add(scope)
             try:
-                yield
+                yield scope
             finally:
                 self._waits.discard(scope)
 
@@ -87,9 +89,7 @@ class Service:
     async def submit(self, who: Principal, sent: wire.Submission, key: str | None = None) -> str:
         who.require("submit", "submit a request")
         plan = sent.plan.model_dump() if sent.plan else None
-        uploads = {upload.name: _content(upload) for upload in sent.files}
-        if len({name.casefold() for name in uploads}) < len(sent.files):
-            raise InputError("Two files have the same name. Rename one.")
+        uploads = by_name([(upload.name, _content(upload)) for upload in sent.files])
         caller = who.caller_for(sent.caller)
         submission = Submission(
             sent.request, who.name, plan, sent.conversation, caller, sent.specialist, sent.output, uploads, key
@@ -119,14 +119,20 @@ class Service:
             who.require("approve", "cancel another key's run")
         return self._dispatched(await self._runner.cancel(run_id, who.name))
 
-    async def respond(self, who: Principal, questions: list[str], verdict: answers.Choice, given: Json) -> list[str]:
+    async def respond(
+        self, who: Principal, questions: list[str], verdict: answers.Choice, given: Json, comment: str = ""
+    ) -> list[str]:
         def check(question: Question) -> None:
             if not who.may_answer(question, runs[answers.run_of(question.id)]):
                 who.require("approve", f"settle this {question.kind.replace('_', ' ')}")
 
-        response = answers.Response(questions, verdict, given, who.name)
+        response = answers.Response(questions, verdict, given, who.name, comment)
         runs = {run_id: await self.find(who, run_id) for run_id in response.by_run()}
         return [self._dispatched(run_id) for run_id in await self._runner.respond(response, check)]
+
+    def events(self, who: Principal, run_id: str, after: int, payloads: bool = True) -> Events:
+        """Of a run that `find` has let this key see."""
+        return Events(self.store, run_id, after, payloads, who.sees, self._threads)
 
     def acting_for(self, who: Principal, caller: Mapping[str, str]) -> Principal:
         """The same key, seeing only the runs that it has submitted with such caller data."""
@@ -141,11 +147,9 @@ class Service:
 
     async def get(self, who: Principal, run_id: str, wait: float = 0) -> Run:
         """As it stands, once it has ended or waits for a person, or after `wait` seconds."""
-        run = await self.find(who, run_id)
-        with self.waiting(), anyio.move_on_after(wait):
-            while wait and run.status in ACTIVE:
-                await self.store.stops.wait(run_id, 0)
-                run = await self.find(who, run_id)
+        if (await self.find(who, run_id)).status in ACTIVE and wait:
+            with self.waiting(), anyio.move_on_after(wait):
+                await self.store.until_stopped(run_id)
         result = await self.in_thread(self.records.get, run_id)
         if "audit" in who.roles:
             return result
@@ -159,8 +163,8 @@ class Service:
         matching = replace(matching, scope=who.within(self._served), before=before)
 
         def read() -> RunPage:
-            found = listing.latest(self.store.database, matching, limit + 1)
-            runs = [_summary(self.records.run_ending_in(entry), row) for row, entry in found[:limit]]
+            found = list(self.records.search(matching, limit + 1))
+            runs = [_summary(run, row) for row, run in found[:limit]]
             last = found[limit - 1][0] if len(found) > limit else None
             return RunPage(runs=runs, next=f"{last.created}~{last.id}".replace("+", "_") if last else None)
 

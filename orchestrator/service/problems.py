@@ -9,17 +9,16 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from orchestrator.journal.chain import Tampered
-from orchestrator.service.access import Forbidden
 from orchestrator.service.operations import Overloaded
 from orchestrator.telemetry.log import trouble
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import clean_text, one_line
-from orchestrator_contracts.errors import Conflict, InputError, NotFound, OrchestratorError
+from orchestrator_contracts.errors import Conflict, Forbidden, InputError, NotFound, OrchestratorError
 from orchestrator_contracts.service import Problem
 
 HANDLED = (OrchestratorError, RequestValidationError, HTTPException)
 _OPENAI_PATHS = ("/v1/chat/", "/v1/models")
-_STATUSES = {NotFound: 404, Conflict: 409, Tampered: 409, InputError: 422, Forbidden: 403, Overloaded: 429}
+_STATUSES = {NotFound: 404, Conflict: 409, Tampered: 409, Forbidden: 403, InputError: 422, Overloaded: 429}
 _MEANINGS = {
     400: "The body can't be read",
     401: "No valid key",

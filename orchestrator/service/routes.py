@@ -1,6 +1,8 @@
 """The HTTP API. A route's docstring is its description in the OpenAPI document."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response, Security
@@ -10,15 +12,15 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from orchestrator.journal.chain import Tampered
 from orchestrator.journal.exports import export_lines
-from orchestrator.journal.filters import MessageFilter
+from orchestrator.journal.filters import EffectFilter, MessageFilter
 from orchestrator.journal.listing import RunFilter
 from orchestrator.service.access import Principal
-from orchestrator.service.events import Events
 from orchestrator.service.operations import Service
 from orchestrator.service.problems import documented
 from orchestrator_contracts import service as wire
+from orchestrator_contracts.calls import Outcome
 from orchestrator_contracts.canonical import clean_text
-from orchestrator_contracts.errors import NotFound, OrchestratorError
+from orchestrator_contracts.errors import NotFound, OrchestratorError, pairs
 from orchestrator_contracts.results import ACTIVE, Run, RunStatus
 
 MAX_WAIT = 3_600
@@ -91,6 +93,13 @@ async def list_runs(
     service: Serving,
     who: Who,
     status: Annotated[list[RunStatus], Query(default_factory=list)],
+    param: Annotated[
+        list[Text], Query(default_factory=list, max_length=20, description="NAME=VALUE, of a side effect.")
+    ],
+    action: Text = "",
+    outcome: Outcome | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     conversation: Text = "",
     by: Text = "",
     search: Annotated[str, Query(max_length=200, description="Words in the start of the request, or of an id.")] = "",
@@ -99,6 +108,8 @@ async def list_runs(
 ) -> wire.RunPage:
     """The runs that this key can see, newest first."""
     matching = RunFilter(set(status), clean_text(conversation) or None, clean_text(by) or None, clean_text(search))
+    effect = EffectFilter(clean_text(action), pairs(list(map(clean_text, param)), "param"), outcome)
+    matching = replace(matching, since=since, until=until, effect=effect)
     return await service.runs(who, matching, limit, cursor)
 
 
@@ -142,12 +153,12 @@ async def list_messages(
 ) -> wire.EventPage:
     """Who told whom what. Without the role `audit`, only plans, results, questions and answers."""
     wanted = MessageFilter(task or None, agent or None, kind or None)
-    return await Events(service, who, run_id, after, payloads).page(limit, wanted)
+    return await service.events(who, run_id, after, payloads).page(limit, wanted)
 
 
 @router.get("/runs/{run_id}/messages/{seq}", responses=_OF_A_RUN)
 async def get_message(run_id: VisibleRun, seq: Annotated[int, Path(ge=1)], service: Serving, who: Who) -> wire.Event:
-    page = await Events(service, who, run_id, 0).page(1, lambda entry: entry.seq == seq)
+    page = await service.events(who, run_id, 0).page(1, lambda entry: entry.seq == seq)
     if not page.messages:
         raise NotFound(f"Run {run_id} has no message {seq} that this key can see.")
     return page.messages[0]
@@ -164,7 +175,7 @@ async def stream_events(
 ) -> AsyncIterator[ServerSentEvent]:
     """The same messages as they are stored, each with its `seq` as the event's id. It closes when the run ends."""
     try:
-        async for event in Events(service, who, run_id, max(after, last_event_id), payloads).follow():
+        async for event in service.events(who, run_id, max(after, last_event_id), payloads).follow(service.waiting):
             yield ServerSentEvent(raw_data=event.model_dump_json(), id=str(event.seq))
     except OrchestratorError:
         return  # the client reconnects, and is then told why
@@ -206,7 +217,7 @@ async def inbox(service: Serving, who: Who) -> list[wire.InboxItem]:
 async def settle(verdicts: wire.Verdicts, service: Serving, who: Who) -> list[Run]:
     """Approve or deny several questions in one step, all or none. Gives each of their runs."""
     reason = verdicts.reason if verdicts.verdict == "denied" else None
-    run_ids = await service.respond(who, verdicts.questions, verdicts.verdict, reason)
+    run_ids = await service.respond(who, verdicts.questions, verdicts.verdict, reason, verdicts.comment)
     return [await service.get(who, run_id) for run_id in run_ids]
 
 
@@ -220,7 +231,8 @@ async def approve(
     wait: Wait = 0,
 ) -> Run:
     """Allow a call, or repeat one whose outcome is unknown. Needs the role `approve`."""
-    (run_id,) = await service.respond(who, [question_id], "approved", approval.params if approval else None)
+    approval = approval or wire.Approval()
+    (run_id,) = await service.respond(who, [question_id], "approved", approval.params, approval.comment)
     return await _accepted(service, who, run_id, wait, response)
 
 
@@ -229,7 +241,8 @@ async def deny(
     question_id: str, service: Serving, who: Who, response: Response, denial: wire.Denial | None = None, wait: Wait = 0
 ) -> Run:
     """Refuse a call, a question or a result. The executor sees the reason."""
-    (run_id,) = await service.respond(who, [question_id], "denied", denial.reason if denial else "")
+    denial = denial or wire.Denial()
+    (run_id,) = await service.respond(who, [question_id], "denied", denial.reason, denial.comment)
     return await _accepted(service, who, run_id, wait, response)
 
 
@@ -238,7 +251,7 @@ async def answer(
     question_id: str, supplied: wire.Supplied, service: Serving, who: Who, response: Response, wait: Wait = 0
 ) -> Run:
     """Answer a clarification in a run of your own; or, with the role `approve`, any question that takes a value."""
-    (run_id,) = await service.respond(who, [question_id], "answered", supplied.value)
+    (run_id,) = await service.respond(who, [question_id], "answered", supplied.value, supplied.comment)
     return await _accepted(service, who, run_id, wait, response)
 
 

@@ -64,7 +64,7 @@ def test_a_killed_batch_resumes_where_it_stopped(cli, write, tmp_path):
     tools = """
         import pathlib, time, orchestrator
 
-        @orchestrator.capability
+        @orchestrator.capability(effect="read")
         def work(n: int):
             while n > 3 and not pathlib.Path("release").exists():
                 time.sleep(0.01)

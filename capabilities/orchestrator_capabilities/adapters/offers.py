@@ -77,7 +77,15 @@ def _chosen(offers: list[Offer], settings: AdapterSettings) -> dict[str, Offer]:
         named[name] = offer
     include, exclude = (settings.include, settings.exclude) if isinstance(settings, CollectionSettings) else (["*"], [])
     # A misspelt glob could leave a side effect without the approval that was meant for it.
-    for glob in (*include, *exclude, *settings.effect, *settings.approval, *settings.once, *settings.direct):
+    for glob in (
+        *include,
+        *exclude,
+        *settings.effect,
+        *settings.approval,
+        *settings.once,
+        *settings.second_person,
+        *settings.direct,
+    ):
         if named and not any(fnmatchcase(name, glob) for name in named):
             raise InputError(f"'{glob}' matches none of its capabilities.{suggest(glob, named)}")
     return {name: offer for name, offer in named.items() if _matches(name, include) and not _matches(name, exclude)}
@@ -99,7 +107,8 @@ def _capability(
     remote = offer.build()
     presumed: Effect = "read" if offer.reads else "write"
     effect = _setting(name, settings.effect, presumed)
-    approval: bool | str = _setting(name, settings.approval, effect == "write")
+    second_person = _setting(name, settings.second_person, False)
+    approval: bool | str = _setting(name, settings.approval, effect == "write" or second_person)
     named: str | list[str] = _setting(name, settings.once, [])
     once = [named] if isinstance(named, str) else named
     manual = Manual(
@@ -139,4 +148,5 @@ def _capability(
         direct=_setting(name, settings.direct, None),
         target=digest([settings.model_dump(include=_DESTINATION), remote.address])[:16],
         once=once,
+        second_person=second_person,
     )

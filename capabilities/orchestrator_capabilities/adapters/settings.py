@@ -19,9 +19,10 @@ class AdapterSettings(Contract):
     approval: dict[str, bool | str] = {}
     """Text is a condition on `${params.NAME}` and `${caller.NAME}`, which picks the calls that must wait."""
     once: dict[str, str | list[str]] = {}
+    second_person: dict[str, bool] = {}
     direct: dict[str, bool] = {}
 
-    @field_validator("effect", "approval", "once", "direct", mode="before")
+    @field_validator("effect", "approval", "once", "second_person", "direct", mode="before")
     @classmethod
     def _bare_is_for_all(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"*": value}

@@ -14,6 +14,7 @@ RunId = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
 RunOrFile = Annotated[str, Argument(metavar="RUN", help="A run's id, or the path of an exported run.")]
 QuestionId = Annotated[str, Argument(metavar="ID", help="A question's id, from `orchestrator inbox`.")]
 QuestionIds = Annotated[list[str], Argument(metavar="ID...", help="Questions' ids. All are settled, or none.")]
+Comment = Annotated[str, Option("--comment", metavar="TEXT", help="For the record. No model sees it.")]
 Files = Annotated[Path | None, Option("--files", metavar="DIR", help="The folder of tables and documents.")]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Instead of ./orchestrator.toml.")]
 ModelName = Annotated[
@@ -37,9 +38,3 @@ def json_object(params: str) -> dict[str, Any]:
         if isinstance(given := json.loads(params), dict):
             return given
     raise orchestrator.InputError("""The params must be a JSON object, such as '{"amount": 40}'. Nothing was stored.""")
-
-
-def pairs(caller: list[str] | None) -> dict[str, str]:
-    if any("=" not in pair for pair in caller or ()):
-        raise orchestrator.InputError("--caller takes NAME=VALUE, such as tenant=acme.")
-    return dict(pair.split("=", 1) for pair in caller or ())

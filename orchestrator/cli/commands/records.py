@@ -1,27 +1,41 @@
 """Commands that read the journal."""
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import orchestrator
 from orchestrator.cli.commands.options import AsJson, RunOrFile
 from orchestrator.display.terminal import say, say_json, say_table
+from orchestrator_contracts.errors import pairs
 
 commands = Typer()
+Time = Annotated[
+    datetime | None, Option(parser=datetime.fromisoformat, metavar="TIME", help="Such as 2026-03-01T09:30.")
+]
 Limit = Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="How many of the latest runs.")]
 
 
 @commands.command()
 def runs(
     limit: Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Unset: 50, or with --json all.")] = None,
+    status: Annotated[list[str] | None, Option(metavar="NAME", help="Such as waiting. May be repeated.")] = None,
+    user: Annotated[str | None, Option(metavar="NAME", help="Who submitted it.")] = None,
     conversation: Annotated[str | None, Option(metavar="NAME")] = None,
+    since: Time = None,
+    until: Time = None,
+    action: Annotated[str | None, Option(metavar="NAME", help="Of one of its side effects.")] = None,
+    param: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Of that side effect.")] = None,
+    outcome: Annotated[str | None, Option(metavar="NAME", help="Of that side effect, such as made.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     from orchestrator_contracts.canonical import one_line
 
-    found = orchestrator.Records().runs(limit or (None if as_json else 50), conversation=conversation)
+    filters: dict[str, Any] = {"status": status or (), "user": user, "conversation": conversation, "outcome": outcome}
+    filters |= {"since": since, "until": until, "action": action, "params": pairs(param, "--param")}
+    found = orchestrator.Records().runs(limit or (None if as_json else 50), **filters)
     if as_json:
         say_json([run.model_dump(mode="json") for run in found])
     elif found:
@@ -29,6 +43,8 @@ def runs(
             [r.run_id, f"{r.created.astimezone():%Y-%m-%d %H:%M}", r.status, one_line(r.request, 70)] for r in found
         ]
         say_table(["RUN", "STARTED", "STATUS", "REQUEST"], rows)
+    elif any(filters.values()):
+        say("No run matches.")
     else:
         say("No runs yet. `orchestrator run REQUEST --files DIR` starts one.")
 

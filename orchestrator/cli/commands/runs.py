@@ -9,6 +9,7 @@ from orchestrator.cli.commands.options import (
     AsJson,
     BatchName,
     Caller,
+    Comment,
     Concurrency,
     ConfigFile,
     Files,
@@ -20,12 +21,13 @@ from orchestrator.cli.commands.options import (
     RequestText,
     RunId,
     json_object,
-    pairs,
 )
+from orchestrator_contracts.errors import pairs
 
 if TYPE_CHECKING:
     from orchestrator.cli.foreground import Action
     from orchestrator.runs.answers import Choice
+    from orchestrator.runs.runner import Runner
 
 commands = Typer()
 
@@ -39,18 +41,30 @@ def run(
     specialist: Annotated[str | None, Option(metavar="NAME", help="Give it the request, and skip the planner.")] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Answer in the form of this JSON Schema.")] = None,
     conversation: Annotated[str | None, Option(metavar="NAME", help="Follow up on runs with this name.")] = None,
+    key: Annotated[str | None, Option(metavar="TEXT", help="Given again, it continues the same run.")] = None,
     caller: Caller = None,
     model: ModelName = None,
     as_json: AsJson = False,
     log: LogFile = None,
 ) -> None:
     """Answer a request."""
+    from orchestrator.evaluation.reruns import past_outages
     from orchestrator.runs.submission import Submission
 
     submission = Submission(
-        request, plan=plan, specialist=specialist, output=output, conversation=conversation, caller=pairs(caller)
+        request,
+        plan=plan,
+        specialist=specialist,
+        output=output,
+        conversation=conversation,
+        caller=pairs(caller, "--caller"),
+        key=key,
     )
-    _drive(lambda runner: runner.submit(submission), as_json, log, files=files, config=config, model=model)
+
+    async def submit(runner: "Runner") -> str:
+        return await past_outages(runner, await runner.submit(submission))
+
+    _drive(submit, as_json, log, files=files, config=config, model=model)
 
 
 @commands.command()
@@ -78,30 +92,36 @@ def resume(run_id: RunId, model: ModelName = None, as_json: AsJson = False, log:
 def approve(
     questions: QuestionIds,
     params: Annotated[str | None, Option(metavar="JSON", help="All of the call's params, in place of its own.")] = None,
+    comment: Comment = "",
     as_json: AsJson = False,
     log: LogFile = None,
 ) -> None:
     """Allow calls, and continue their runs."""
-    _respond(questions, "approved", None if params is None else json_object(params), as_json, log)
+    _respond(questions, "approved", None if params is None else json_object(params), comment, as_json, log)
 
 
 @commands.command()
 def deny(
     questions: QuestionIds,
     reason: Annotated[str, Option(metavar="TEXT", help="The executor sees it.")] = "",
+    comment: Comment = "",
     as_json: AsJson = False,
     log: LogFile = None,
 ) -> None:
     """Refuse calls, questions or results, and continue their runs."""
-    _respond(questions, "denied", reason, as_json, log)
+    _respond(questions, "denied", reason, comment, as_json, log)
 
 
 @commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer may be -5
 def answer(
-    question: QuestionId, text: Annotated[str, Argument()], as_json: AsJson = False, log: LogFile = None
+    question: QuestionId,
+    text: Annotated[str, Argument()],
+    comment: Comment = "",
+    as_json: AsJson = False,
+    log: LogFile = None,
 ) -> None:
     """Answer a question or supply a result, and continue its run."""
-    _respond([question], "answered", text, as_json, log)
+    _respond([question], "answered", text, comment, as_json, log)
 
 
 @commands.command()
@@ -138,7 +158,7 @@ def batch(
     """Run many requests or documents, with one JSON line for each. Run it again to resume."""
     from orchestrator.cli.batch import run_batch
 
-    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller, "--caller"), "model": model}
     run_batch(source, name, concurrency=concurrency, **setup)
 
 
@@ -174,7 +194,7 @@ def evaluate(
 
     every = read_cases(source, tolerance=tolerance, max_chars=max_chars)
     cases = select(every, only or (), sample)[:limit]
-    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller), "model": model}
+    setup = {"files": files, "config": config, "plan": plan, "caller": pairs(caller, "--caller"), "model": model}
     run_eval(source, cases, len(cases) < len(every), out, baseline, as_json, name, concurrency=concurrency, **setup)
 
 
@@ -190,10 +210,10 @@ def compare(
     run_compare(before, after, as_json)
 
 
-def _respond(questions: list[str], verdict: "Choice", given: Any, as_json: bool, log: str | None) -> None:
+def _respond(questions: list[str], verdict: "Choice", given: Any, comment: str, as_json: bool, log: str | None) -> None:
     from orchestrator.runs.answers import Response
 
-    _drive(Response(questions, verdict, given), as_json, log)
+    _drive(Response(questions, verdict, given, comment=comment), as_json, log)
 
 
 def _drive(action: "Action", as_json: bool, log: str | None, **options: Any) -> None:

@@ -98,7 +98,7 @@ function originList(origins) {
     h("code", visible(name)), ` ${ORIGINS[origin.kind]}`, origin.detail && [" (", visible(origin.detail), ")"])));
 }
 
-function particulars({ text, action, params, origins, draft, result_schema: schema, expires, kind }) {
+function particulars({ text, action, params, origins, second_person: secondPerson, draft, result_schema: schema, expires, kind }) {
   return [
     h("p.asked", visible(text)),
     action && h("div.call", h("code", visible(action)), jsonBlock(params)),
@@ -106,6 +106,7 @@ function particulars({ text, action, params, origins, draft, result_schema: sche
     hasUnseen(params) && h("p.note.caution", "These params hold characters that can't be seen. Each is shown as U+…"),
     kind === "review" && [h("div.call", h("span", "The result that failed"), jsonBlock(draft))],
     schema && fold("The schema that it must satisfy", jsonBlock(schema)),
+    secondPerson && h("p.muted", "It needs a second person: its submitter can't approve it."),
     expires && h("p.muted", `Expires ${moment(expires)}, and then counts as denied.`),
   ];
 }
@@ -121,7 +122,7 @@ function questionCard(question) {
   const verbs = Object.entries(kind.verbs)
     .map(([verb, label], index) => button(label, () => respond(verb), index ? "plain" : "primary"));
   const controls = h("fieldset.stack.tight", { "aria-label": "Your decision", disabled: true },
-    value && field(kind.value, value), edit && fold("Edit the params", field("Params, as JSON", edit)), h("div.row", field("Reason, if you refuse", reason), verbs));
+    value && field(kind.value, value), edit && fold("Edit the params", field("Params, as JSON", edit)), h("div.row", field("Comment, or your reason if you refuse", reason), verbs));
   const refusal = h("p.note", "This key can't settle this. That needs the role “approve”.");
   const body = h("div.stack.tight", particulars(question), question.answerable ? controls : refusal, problem);
   const node = h("article.card.question", { tabindex: -1, "aria-label": `${kind.title} ${question.id}` },
@@ -133,7 +134,8 @@ function questionCard(question) {
 
   function respond(verb) {
     if (!card.open) return;
-    const given = { approve: {}, deny: { reason: reason.value }, answer: { value: value?.value } }[verb];
+    const comment = reason.value;
+    const given = { approve: { comment }, deny: { reason: comment }, answer: { value: value?.value, comment } }[verb];
     attempt(controls, problem, async () => {
       if (verb === "approve" && isEdited()) given.params = editedParams(edit.value);
       await post(`/inbox/${encodeURIComponent(question.id)}/${verb}`, given);
