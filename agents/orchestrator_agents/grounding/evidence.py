@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 
 from orchestrator_agents.grounding.facts import MAX_CLAIMS, Fact, leaves, quoted_sentences
-from orchestrator_agents.grounding.origins import origins
+from orchestrator_agents.grounding.origins import ADDRESS, origins
 from orchestrator_agents.runtime import Called, Origins
 from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.text.terms import terms
@@ -101,6 +101,9 @@ class Evidence:
         verbatim = [fact for fact in facts if said and fact.observed and said in fact.text.casefold()][:1]
         if not any(fact.observed for fact in cited):
             cited += verbatim or self._closest(facts, text, bool(cited))
+        # So that a later task's approval shows when an address is from a document.
+        addresses = set(ADDRESS.findall(text[:50_000]))
+        cited += [fact for fact in facts if fact.quoted and addresses.intersection(ADDRESS.findall(fact.text))]
         claims = [
             Claim(text=figure.text, evidence=fact.key, source=next(iter(fact.sources), None))
             if fact

@@ -39,6 +39,14 @@ class Fact:
         return "\n".join(leaves(self.value))
 
     @cached_property
+    def folded(self) -> str:
+        return self.text.casefold()
+
+    @cached_property
+    def lines(self) -> set[str]:
+        return set(self.folded.splitlines())
+
+    @cached_property
     def words(self) -> set[str]:
         return {term for term in terms(self.text[:5_000]) if not term.isdigit()}
 
