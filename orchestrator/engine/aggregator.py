@@ -143,9 +143,9 @@ def _tasks(messages: Sequence[Message], plans: list[Plan], pending: list[Questio
 
 def _readers(messages: Sequence[Message]) -> set[str | None]:
     """The tasks that looked something up."""
-    return {
-        m.task for m in messages if isinstance(m.payload, Call) and m.payload.effect == "read" and not m.payload.invalid
-    }
+    ok = {place_of_call(m) for m in messages if isinstance(m.payload, Observation) and m.payload.status == "ok"}
+    reads = (m for m in messages if isinstance(m.payload, Call) and m.payload.effect == "read")
+    return {m.task for m in reads if m.place.path in ok}
 
 
 def _status(tasks: list[TaskResult], unplanned: Failure | None, request: Request, gaps: list[str]) -> RunStatus:

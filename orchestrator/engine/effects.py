@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator_contracts.base import Json
 from orchestrator_contracts.calls import Call, Intent, Observation, SideEffect, Source
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Answer, Cancel, Question
@@ -26,6 +27,8 @@ class Story:
     tries: dict[str, Observation] = field(default_factory=dict)
     """By place. A result that a person supplied stands in for the try that it is about."""
     denial: str = ""
+    reused: Json = None
+    """The earlier call's result, if it was denied as a repeat."""
     approved_by: str = ""
     is_open: bool = False
     """It was put to a person, and may yet be made."""
@@ -44,7 +47,7 @@ class Story:
         if self.call.effect == "idempotent":
             tries = sorted(tries, key=lambda each: ["ok", "unknown", "error"].index(each.status))[:1]
         if self.denial and not tries:
-            tries = [Observation(status="denied", error=self.denial)]
+            tries = [Observation(status="denied", value=self.reused, error=self.denial)]
         for seen in tries:
             # A function that names no effect is reported only where a crash leaves that in question.
             if self.call.effect != "read" or (seen.status == "unknown" and seen is not _UNDER_WAY):
@@ -110,3 +113,5 @@ def _go_on(story: Story, message: Message, event: Question | Answer | Intent | O
         story.tries[here] = event
     elif isinstance(event, Observation) and event.status == "denied":
         story.denial = story.denial or event.error or ""
+    elif isinstance(event, Observation):
+        story.reused = event.value

@@ -27,13 +27,14 @@ def as_reported(
         if result.items:
             return result.model_copy(update={"items": list(map(reported, result.items))})
         own = by_task.get(result.id, [])
-        returned = [effect.result for effect in own if effect.outcome == "made"]
-        may_stand = result.id in readers and len(returned) == len(own) and result.grounded is not False
-        if not returned or not isinstance(result.value, str) or may_stand or returned == [result.value]:
+        made = [effect.result for effect in own if effect.outcome == "made"]
+        may_stand = result.id in readers and len(made) == len(own) and result.grounded is not False
+        returned = made or [effect.result for effect in own if effect.outcome == "denied"]  # a repeat, left at that
+        if not returned or may_stand or returned == [result.value]:
             return result
         value = returned[0] if len(returned) == 1 else returned
         sources = [Source(name=action) for action in dict.fromkeys(effect.action for effect in own)]
-        marks: dict[str, object] = {"figures": [], "grounded": False if result.doubts else None}
+        marks: dict[str, object] = {"figures": [], "formats": {}, "grounded": False if result.doubts else None}
         return result.model_copy(update={"value": value, "sources": sources} | marks)
 
     return list(map(reported, tasks))

@@ -246,3 +246,26 @@ def test_a_specialist_added_while_a_run_waits_takes_nothing_from_it(cli, write, 
     write("orchestrator.toml", 'modules = ["tools.py"]\nspecialists = ["payer.md"]')
     run = cli("approve", waiting["pending"][0]["id"], "--json").json()
     assert [(effect["action"], effect["outcome"]) for effect in run["effects"]] == [("sign", "made"), ("pay", "made")]
+
+
+@pytest.mark.parametrize("said", [{"result": CLAIM}, [CLAIM], {"paid": True, "amount": 120}])
+async def test_a_claim_in_a_list_or_an_object_is_no_report_either(desk, model, said):
+    model(goals={"Pay": [finish(said)]})
+    assert (await desk.run(REQUEST, plan=ERRAND)).answer.endswith("(No action was taken.)")
+    model(goals={"Pay": [call("pay", payee="Bolt", amount=120), finish(said)]})
+    run = await desk.approve((await desk.run(REQUEST, plan=ERRAND)).pending[0].id)
+    assert (run.answer.startswith("Payment 1 [pay]"), run.tasks[0].value) == (True, said)
+
+
+async def test_a_look_up_that_failed_does_not_let_the_claim_stand(desk, model):
+    model(goals={"Pay": [call("balance", payee="X"), call("pay", payee="Bolt", amount=120), finish(CLAIM)]})
+    run = await desk.approve((await desk.run(REQUEST, plan=ERRAND)).pending[0].id)
+    assert run.answer.startswith("Payment 1 [pay]")
+
+
+async def test_a_repeat_that_was_denied_shows_the_earlier_result_and_not_the_claim(desk, model):
+    model(goals={"Pay": [PAY, finish(f"{CLAIM} again")]})
+    await desk.approve((await desk.run(REQUEST, plan=ERRAND, conversation="c")).pending[0].id)
+    run = await desk.deny((await desk.run(REQUEST, plan=ERRAND, conversation="c")).pending[0].id)
+    assert run.answer == "Payment 1 [pay]\n\nActions:\n- Not made: pay (payee Acme, amount 120). Denied by maria."
+    assert await replays(desk, run)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from orchestrator_agents.executor.history import Work
 from orchestrator_agents.executor.result import Finished
 from orchestrator_agents.grounding.evidence import Evidence
-from orchestrator_agents.grounding.facts import Fact
+from orchestrator_agents.grounding.facts import Fact, leaves
 from orchestrator_agents.runtime import Called
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import sole
@@ -15,14 +15,16 @@ from orchestrator_contracts.results import Claim, Failure
 
 
 def held_to_its_calls(finished: Finished, work: Work, evidence: Evidence, offered: Sequence[Manual]) -> Finished:
-    made = work.successes()
-    is_a_sentence = isinstance(finished.value, str) and all(finished.value != sole(c.observation.value) for c in made)
+    made, said = work.successes(), sole(finished.value)
+    found = {leaf for called in made for leaf in leaves(called.observation.value)}
+    is_its_own = isinstance(said, str | list | dict) and not found.issuperset(leaves(said))
     failure = _failure(finished, work, evidence)
     if any(called.call.effect != "read" for called in made):
         finished = _without_echoes(finished, [Fact(called.call.params, "", []) for called in made])
-    elif is_a_sentence and any(manual.effect != "read" for manual in offered):
+    elif is_its_own and any(manual.effect != "read" for manual in offered):
         finished = replace(finished, note=finished.note or "No action was taken.")
-        finished = finished if evidence.is_drawn_on(finished.value) else _without_echoes(finished, [])
+        if isinstance(said, str) and not evidence.is_drawn_on(said):  # a record may be extracted from the request
+            finished = _without_echoes(finished, [])
     return replace(finished, failure=failure)
 
 
@@ -35,7 +37,7 @@ def _failure(finished: Finished, work: Work, evidence: Evidence) -> Failure | No
     if not (lost := _first_failed(steps)):
         return None
     errors = [called.observation.error for called in steps[-1] if called.observation.error]
-    said = finished.value.strip(" .") if isinstance(finished.value, str) else ""
+    said = text.strip(" .") if isinstance(text := sole(finished.value), str) else ""
     is_the_error = any(
         said and (error.strip(" .") in said or error.strip(" .").endswith(f": {said}")) for error in errors
     )
