@@ -6,6 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from orchestrator_contracts.base import Contract, JsonObject, Payload
+from orchestrator_contracts.calls import SideEffect
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.owner import NAMING_KEYS
 from orchestrator_contracts.plan import Plan
@@ -47,6 +48,8 @@ class Fork(Contract):
     plan: Plan | None = None
     """The parent's tasks. With none, the request is planned again."""
     inherited: list[TaskResult] = []
+    effects: list[SideEffect] = []
+    """Those of the inherited tasks. They are not this run's own."""
 
 
 class Exchange(Contract):

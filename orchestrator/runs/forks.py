@@ -59,4 +59,7 @@ def _fork_of(messages: list[Message], task: str | None) -> tuple[Request, Fork]:
         for result in current.values()
         if result.status == "completed" and result.id not in again
     ]
-    return request, fork.model_copy(update={"plan": Plan(tasks=tasks), "inherited": inherited})
+    kept = {result.id for result in inherited}
+    earlier = [*(request.fork.effects if request.fork else ()), *parent.effects]
+    effects = [effect for effect in earlier if effect.task.partition("[")[0] in kept]
+    return request, fork.model_copy(update={"plan": Plan(tasks=tasks), "inherited": inherited, "effects": effects})

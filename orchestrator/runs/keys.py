@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from typing import Any
 
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.store import Store
@@ -10,7 +11,8 @@ from orchestrator_contracts.errors import Conflict, NotFound
 from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.request import Request
 
-_SUBMITTED = {"text", "plan", "plan_only", "output_schema", "conversation", "fork"}
+_SUBMITTED: dict[str, Any] = dict.fromkeys(["text", "plan", "plan_only", "output_schema", "conversation"], True)
+_SUBMITTED["fork"] = {"run_id", "head", "task"}
 
 
 def new_run_id(owner: Owner, key: str | None) -> str:
@@ -36,7 +38,7 @@ def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosur
             return
         # Nothing is left to compare, and its `completed` must not pass for the outcome of another request.
         raise Conflict(f"That key belongs to run {run_id}, whose request was erased. Use a new one.")
-    fields = _SUBMITTED if inherits_files else {*_SUBMITTED, "uploads"}
+    fields = _SUBMITTED if inherits_files else _SUBMITTED | {"uploads": True}
     same_caller = store.caller(run_id, first) == {**request.caller, **enclosures.caller}
     if not same_caller or first.model_dump(include=fields) != request.model_dump(include=fields):
         raise Conflict(f"That key belongs to another request, run {run_id}. Use a new one.")

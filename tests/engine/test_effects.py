@@ -269,3 +269,12 @@ async def test_a_repeat_that_was_denied_shows_the_earlier_result_and_not_the_cla
     run = await desk.deny((await desk.run(REQUEST, plan=ERRAND, conversation="c")).pending[0].id)
     assert run.answer == "Payment 1 [pay]\n\nActions:\n- Not made: pay (payee Acme, amount 120). Denied by maria."
     assert await replays(desk, run)
+
+
+async def test_a_fork_does_not_show_the_claim_that_its_parent_withheld(desk, model):
+    model(goals={"Pay": [call("pay", payee="Bolt", amount=120), finish(CLAIM)]})
+    run = await desk.run(REQUEST, plan=plan(*ERRAND["tasks"], direct("b", "balance", payee="Acme")))
+    run = await desk.approve(run.pending[0].id)
+    for _ in range(2):
+        run = await desk.fork(run.run_id, "b")
+        assert (CLAIM in run.answer, "Payment 1" in run.answer, run.effects) == (False, True, [])
