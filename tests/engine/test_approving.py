@@ -82,6 +82,7 @@ def kinds(question):
         ([TOTAL, call("mail", to="hugo@example.com", text="Hi")], "to", "result"),
         ([TOTAL, call("mail", to="go@example.co", text="Hi")], "to", "nowhere"),
         ([TOTAL, call("mail", to="Hugo Meyer", text="Hi")], "to", "nowhere"),
+        ([call("mail", to="a@b.c", text="Apology for order 5002")], "text", "model"),
         ([call("mail", to="boss@example.com", text="Hi")], "to", "instructions"),
         ([TOTAL, call("mail", to="a@b.c", text="We are sorry about order 5002, which came to 144.")], "text", "model"),
         (

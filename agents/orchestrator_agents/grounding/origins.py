@@ -21,7 +21,7 @@ _KEY = re.compile(r'[{,]"([^"]+)":')
 ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]*\w|(?:https?://|www\.)[^\s<>\"']*[\w/]|\b[A-Z]+\d[A-Z\d]{5,}\b")
 _TAKES_EMAIL = re.compile(r'^(\w+_)?e_?mail |e[-_]?mail[ _]address|"format":"email"', re.IGNORECASE)
 _LONGEST_NAME = 3
-"""In terms. A longer text is wording, which a model may make up, unlike the figures and addresses in it."""
+"""In words. A longer text is wording, which a model may make up, unlike the figures and addresses in it."""
 
 
 def origins(facts: Sequence[Fact], schema: Any, proposed: JsonObject, call: Call) -> dict[str, Origin]:
@@ -58,7 +58,7 @@ def _of_text(text: str, facts: Sequence[Fact], is_a_choice: bool) -> Origin:
         return origin
     if is_a_choice or not text.strip():
         return Origin(kind="model")
-    if len(terms(text)) <= _LONGEST_NAME:
+    if max(len(text.split()), len(terms(text))) <= _LONGEST_NAME:
         return Origin(kind="nowhere")
     stated = dict.fromkeys([*ADDRESS.findall(text), *(figure.text for figure in figures(ADDRESS.sub(" ", text)))])
     held = {each: _best(each, facts, to_the_cent=False) for each in stated}
