@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from orchestrator_capabilities.functions import capability as capability
     from orchestrator_contracts.calls import Source as Source
     from orchestrator_contracts.errors import CapabilityError as CapabilityError
+    from orchestrator_contracts.errors import Conflict as Conflict
+    from orchestrator_contracts.errors import Forbidden as Forbidden
     from orchestrator_contracts.errors import InputError as InputError
+    from orchestrator_contracts.errors import NotFound as NotFound
     from orchestrator_contracts.errors import OrchestratorError as OrchestratorError
     from orchestrator_contracts.messages import Message as Message
     from orchestrator_contracts.results import Run as Run
@@ -25,9 +28,12 @@ else:
     _HOMES = {
         "CapabilityError": "orchestrator_contracts.errors",
         "Client": "orchestrator.client",
+        "Conflict": "orchestrator_contracts.errors",
         "Context": "orchestrator_capabilities.capability",
+        "Forbidden": "orchestrator_contracts.errors",
         "InputError": "orchestrator_contracts.errors",
         "Message": "orchestrator_contracts.messages",
+        "NotFound": "orchestrator_contracts.errors",
         "Orchestrator": "orchestrator.api",
         "OrchestratorError": "orchestrator_contracts.errors",
         "Output": "orchestrator_capabilities.capability",

@@ -1,5 +1,6 @@
 """The library's entry points."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
@@ -91,12 +92,19 @@ class Orchestrator:
 
     async def submit(self, request: str, **options: Unpack[RunOptions]) -> Run:
         """Start a run, and return at once. It goes on for as long as this instance is open."""
-        with anyio.CancelScope(shield=True):  # a run that is stored must be driven, though its caller has gone
+
+        async def start() -> str:
             self._drive_later(run_id := await self._store(request, options))
+            return run_id
+
+        # A run that is stored must be driven, whether anyio or asyncio cancels its caller.
+        with anyio.CancelScope(shield=True):
+            run_id = await asyncio.shield(start())
         return await self.get(run_id)
 
     async def get(self, run_id: str, *, wait: float = 0) -> Run:
         """As it stands, once it has ended or waits for a person, or after `wait` seconds."""
+        await run_sync(lambda: self.records.store.listed(run_id))  # `records` would take a path too
         with anyio.move_on_after(wait):
             await self.records.store.until_stopped(run_id)
         return await run_sync(self.records.get, run_id)
@@ -115,10 +123,13 @@ class Orchestrator:
         return await self._runner.drive(run_id)
 
     async def recover(self) -> list[str]:
-        """Continue, in the background, this project's runs that nobody is driving. Returns their ids."""
-        for run_id in (abandoned := await run_sync(self._runner.abandoned)):
+        """Continue, in the background, this project's runs that nobody is driving. Returns their ids.
+
+        The others are taken up if their driver stops short, as the last deployment's may.
+        """
+        for run_id in (driven := await run_sync(self._runner.unfinished)):
             self._drive_later(run_id)
-        return abandoned
+        return [run_id for run_id in driven if not driven[run_id]]
 
     async def approve(self, question_id: str, *, params: JsonObject | None = None, **who: Unpack[Decider]) -> Run:
         """With `params`, the call is made with those, in place of the ones that were proposed."""

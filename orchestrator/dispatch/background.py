@@ -1,7 +1,10 @@
 """Drives a library's runs while its program does other things."""
 
 import asyncio
+from contextlib import suppress
 from contextvars import Context
+
+import anyio
 
 from orchestrator.dispatch.local import InProcess
 from orchestrator.runs.runner import Runner
@@ -11,6 +14,7 @@ class Background:
     """In a task of its own, since a task group around the program's code would change the exceptions that it sees."""
 
     def __init__(self, runner: Runner) -> None:
+        self._store = runner.store
         self._dispatcher = InProcess(runner.drive, runner.project.config.service.concurrency)
         self._runs: asyncio.Queue[str | None] = asyncio.Queue()
         # With no context variables: they are those of whoever happened to submit first.
@@ -25,6 +29,14 @@ class Background:
         await self._task
 
     async def _dispatch(self) -> None:
-        async with self._dispatcher.running():
+        async with self._dispatcher.running(), anyio.create_task_group() as group:
             while run_id := await self._runs.get():
-                await self._dispatcher.wake(run_id)
+                group.start_soon(self._wake_when_free, run_id)
+            group.cancel_scope.cancel()
+
+    async def _wake_when_free(self, run_id: str) -> None:
+        """So that waiting for another driver takes no slot."""
+        with suppress(Exception):  # the dispatcher reports it, and tries again
+            while await self._store.in_thread(self._store.is_driven, run_id):  # noqa: ASYNC110
+                await anyio.sleep(1)
+        await self._dispatcher.wake(run_id)

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -48,6 +49,7 @@ class Records:
         self._url = database_url or config.named_journal()
         self.is_shared = not self._url
         """Whether it is the default journal, which holds all of a login's projects."""
+        self._opening = threading.Lock()
         self._opened: Store | None = None
 
     def get(self, run: StrPath) -> Run:
@@ -122,7 +124,8 @@ class Records:
     @property
     def store(self) -> Store:
         """Opened on first use, since an exported run needs no database."""
-        self._opened = self._opened or Store(self._url or config.default_journal_url())
+        with self._opening:
+            self._opened = self._opened or Store(self._url or config.default_journal_url())
         return self._opened
 
     def record(self, run: StrPath) -> Record:

@@ -111,12 +111,12 @@ class Runner:
         unnamed = self.project.unnamed_tag(self.folder, self.records.is_shared)
         return keys.run_with_key(self.store, self.owner(submission.user, submission.caller), submission.key, unnamed)
 
-    def abandoned(self) -> list[str]:
-        """The unfinished runs of this project that no process drives and no server will, oldest first. Blocking."""
+    def unfinished(self) -> dict[str, bool]:
+        """This project's active runs that no server sees to, oldest first, and whether each is driven. Blocking."""
         shared = self.records.is_shared
         own = Scope({self.project.tag(self.folder, shared), self.project.unnamed_tag(self.folder, shared)})
         rows = (row for row, _ in reversed(latest(self.store.database, RunFilter(ACTIVE, scope=own))))
-        return [row.id for row in rows if row.due is None and not self.store.is_driven(row.id)]
+        return {row.id: self.store.is_driven(row.id) for row in rows if row.due is None}
 
     def ready_workspace(self) -> Workspace:
         """Refuses a bad folder, project or model now, and not in each run. Blocking."""

@@ -1,14 +1,16 @@
 """The library inside an application: users, live objects, background runs, finding runs, and seams for tests."""
 
 import asyncio
-from contextlib import asynccontextmanager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager
 from datetime import UTC, datetime, timedelta, timezone
 
 import anyio
+import anyio.lowlevel
 import pytest
 
 import orchestrator
-from orchestrator import Client, Context, InputError, Orchestrator, Records, ScriptedModel, capability
+from orchestrator import Client, Context, InputError, NotFound, Orchestrator, Records, ScriptedModel, capability
 from tests import serving
 from tests.loopback import Raw
 from tests.script import Script, call, direct, finish, plan, task
@@ -44,7 +46,7 @@ async def test_each_call_is_recorded_under_its_own_user(app, seen):
     async with app() as desk:
         run = await desk.run("Go", plan=PAYING, user="ann")
         for name in ("ann", " ANN"):
-            with pytest.raises(InputError, match="second person"):
+            with pytest.raises(orchestrator.Forbidden, match="second person"):
                 await desk.approve(run.pending[0].id, user=name)
         with pytest.raises(InputError, match="name"):
             await desk.approve(run.pending[0].id, user="")
@@ -176,12 +178,51 @@ async def test_a_run_whose_caller_went_away_is_found_and_finished(app, seen):
         request = asyncio.create_task(desk.run("Go", plan=plan(direct("l", "look", seconds=0.3))))
         while not seen:  # noqa: ASYNC110
             await anyio.sleep(0.005)
-        assert await desk.recover() == []
         request.cancel()
         await asyncio.wait([request])
         (left,) = desk.records.runs(status="running")
         assert (log, await desk.recover()) == (["closed"], [left.run_id])
         assert (await desk.get(left.run_id, wait=60)).status == "completed"
+
+
+async def test_a_run_that_the_last_deployment_still_has_is_recovered_when_it_lets_go(app, seen):
+    async with app() as new:
+        async with app() as old:
+            run = await old.submit("Go", plan=plan(direct("l", "look", seconds=1)))
+            while not seen:  # noqa: ASYNC110
+                await anyio.sleep(0.005)
+            assert await new.recover() == []
+        assert (await new.get(run.run_id, wait=20)).status == "completed"
+
+
+async def test_a_run_is_driven_though_its_submit_was_cancelled(app):
+    async def watch(message):
+        if message.seq == 1:
+            request.cancel()
+            await anyio.lowlevel.checkpoint()
+
+    async with app(watch=watch) as desk:
+        await asyncio.wait([request := asyncio.create_task(desk.submit("Go", plan=PAYING))])
+        assert (await desk.get(desk.records.runs()[0].run_id, wait=20)).status == "waiting"
+
+
+async def test_an_id_from_a_url_is_never_taken_for_a_file(app):
+    async with app() as desk:
+        desk.records.export((await desk.run("Go", plan=PAYING)).run_id, "export.jsonl")
+        with pytest.raises(NotFound):
+            await desk.get("export.jsonl")
+
+
+def test_the_first_requests_share_one_journal():
+    with closing(Records()) as records, ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(lambda _: records.store, range(8)))) == 1
+
+
+async def test_a_payment_is_found_by_the_params_that_its_approver_gave(app):
+    async with app() as desk:
+        run = await desk.run("Go", plan=PAYING)
+        await desk.approve(run.pending[0].id, params={"invoice": "INV-2"}, user="bob")
+        assert [len(desk.records.runs(params={"invoice": n}, outcome="made")) for n in ("INV-1", "INV-2")] == [0, 1]
 
 
 async def test_fifty_users_keep_their_own_names_and_objects_across_a_restart(app, seen):
