@@ -47,3 +47,20 @@ def test_utf8_outranks_a_declaration_that_is_out_of_date(tmp_path):
 def test_what_is_not_text_is_refused(tmp_path, raw):
     with pytest.raises(UnreadableError, match="not text"):
         read(tmp_path, raw)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Возврат товара возможен в течение 30 дней."),
+        ("cp1251", "name,city\n1,Москва\n2,Казань\n"),
+        ("big5", "顧客可以在四十五天內退貨。"),
+        ("big5", "name,city\n1,臺北\n2,高雄\n"),
+        ("cp932", "返品は三十日以内に可能です。"),
+        ("cp949", "반품은 30일 이내에 가능합니다."),
+        ("gbk", "name,city\n1,北京\n2,上海\n"),
+        *(("cp1252", text) for text in ("id,price\n1,£5\n", "Größe;Preis\n5;3\n", "José,12\nFrançois,3\n", "Muñoz,4")),
+    ],
+)
+def test_short_files_in_common_code_pages(tmp_path, encoding, text):
+    assert read(tmp_path, text.encode(encoding)) == text

@@ -1,18 +1,22 @@
-"""PDF, Word and HTML files, written by the libraries that users' files come from."""
+"""PDF, Word, HTML, e-mail and XML files, written by the libraries that users' files come from."""
 
 import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from email.message import EmailMessage
 
 import docx
-import pypdf
+import pypdf.annotations
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import SimpleDocTemplate, Table
 
 from orchestrator_capabilities.documents import Documents
 from orchestrator_capabilities.files.folder import list_files
@@ -177,3 +181,196 @@ assert "mammoth" not in sys.modules
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
+
+
+def text_of(folder, name):
+    return "\n\n".join(text for _, text in read(folder, name))
+
+
+@pytest.mark.parametrize("style", [[("GRID", (0, 0), (-1, -1), 1, "black")], [("ALIGN", (1, 0), (-1, -1), "RIGHT")]])
+def test_a_pdf_table_keeps_each_figure_in_its_column(folder, style):
+    rows = [["", "Net", "Tax"], ["San Marino", "1,234,567.00", "1"], ["Italy", "", "9.00"], ["Italy", "9.00", ""]]
+    SimpleDocTemplate(str(folder / "a.pdf")).build([Table(rows, colWidths=90, style=style)])
+    rows.insert(1, ["---"] * 3)
+    assert text_of(folder, "a").splitlines() == [f"| {' | '.join(row)} |" for row in rows]
+
+
+def test_a_long_pdf_table_repeats_its_header(folder):
+    rows = [["Country", "Net", "Tax"], *([f"Country number {n}", "", "9.00"] for n in range(30))]
+    SimpleDocTemplate(str(folder / "a.pdf")).build([Table(rows, colWidths=120)])
+    last = read(folder, "a")[-1][1]
+    assert last.startswith("| Country | Net | Tax |") and last.endswith("| Country number 29 |  | 9.00 |")
+    assert "number 0" not in last
+
+
+def test_columns_of_prose_in_a_pdf_are_no_table(folder):
+    columns = [["Refunds are paid", "in thirty days."], ["Delivery is free", "above fifty."], ["Call us", "at nine."]]
+    canvas = Canvas(str(folder / "a.pdf"))
+    for across, lines in enumerate(columns):
+        for down, line in enumerate(lines):
+            canvas.drawString(72 + 160 * across, 700 - 14 * down, line)
+    canvas.save()
+    assert text_of(folder, "a").splitlines() == [line for lines in columns for line in lines]
+
+
+def test_what_is_filled_into_a_pdf_is_read(folder):
+    canvas = Canvas(str(folder / "a.pdf"))
+    canvas.drawString(72, 700, "Amount due:")
+    form = canvas.acroForm
+    form.textfield(name="Text1", value="482.60", x=160, y=692, height=20)
+    form.textfield(name="blank", y=650)
+    form.textfield(name="internal", value="17", y=600, annotationFlags="hidden")
+    form.checkbox(name="c1", tooltip="Paid", checked=True, y=550)
+    form.checkbox(name="Disputed", checked=False, y=500)
+    form.radio(name="Method", value="card", selected=False, y=450)
+    form.radio(name="Method", value="cash", selected=True, y=400)
+    form.choice(name="Currency", value="EUR", options=["USD", "EUR"], y=350)
+    canvas.linkURL("https://example.com", (0, 0, 9, 9))
+    canvas.save()
+    writer = pypdf.PdfWriter(clone_from=folder / "a.pdf")
+    writer.add_annotation(0, pypdf.annotations.FreeText(text="Paid in May", rect=(72, 200, 200, 220)))
+    writer.write(folder / "a.pdf")
+    assert list(filter(None, text_of(folder, "a").splitlines())) == [
+        "Amount due:",
+        "Amount due (Text1): 482.60",
+        "Paid: Yes",
+        "Method: cash",
+        "Currency: EUR",
+        "Note: Paid in May",
+    ]
+
+
+def run(text, properties=""):
+    return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def math(tag, text):
+    return f"<m:{tag}><m:r><m:t>{text}</m:t></m:r></m:{tag}>"
+
+
+def paragraph(inside):
+    return parse_xml(f'<w:p {nsdecls("w", "m")} xmlns:v="urn:schemas-microsoft-com:vml">{inside}</w:p>')
+
+
+@pytest.mark.parametrize(
+    ("inside", "shown"),
+    [
+        (math("oMath", "0.02×amount"), "0.02×amount"),
+        (f"<m:oMathPara><m:oMath><m:f>{math('num', 1)}{math('den', 2)}</m:f></m:oMath></m:oMathPara>", "(1)/(2)"),
+        (
+            f"<m:oMath><m:sSup><m:e><m:d>{math('e', '1+r')}</m:d></m:e>{math('sup', 12)}</m:sSup></m:oMath>",
+            "(1+r)^(12)",
+        ),
+        (f"<m:oMath><m:rad><m:deg/>{math('e', 2)}</m:rad></m:oMath>", "√(2)"),
+        (run("9", "<w:vanish/>") + run("5", '<w:vanish w:val="0"/>'), "5"),
+        (run("9", '<w:rStyle w:val="Aside"/>') + run("5"), "5"),
+        (f"<w:del>{run(9)}</w:del><w:moveFrom>{run(8)}</w:moveFrom><w:ins>{run(5)}</w:ins>", "5"),
+        (f'<w:fldSimple w:instr="DOCPROPERTY Fee">{run(5)}</w:fldSimple>', "5"),
+    ],
+)
+def test_word_reads_as_it_is_shown(folder, inside, shown):
+    made = docx.Document()
+    hidden = made.styles.add_style("Unseen", docx.enum.style.WD_STYLE_TYPE.CHARACTER)
+    hidden.font.hidden = True
+    made.styles.add_style("Aside", hidden.type).base_style = hidden
+    made.element.body.insert(0, paragraph(run("The late fee is ") + inside + run(" per month.")))
+    made.save(folder / "a.docx")
+    assert text_of(folder, "a") == f"The late fee is {shown} per month."
+
+
+def test_word_margins_text_boxes_and_footnotes_are_read(folder):
+    made = docx.Document()
+    section = made.sections[0]
+    section.header.paragraphs[0].text = "SUPERSEDED\t<2023>"
+    section.header.paragraphs[0].add_run("Ask Ann").font.hidden = True
+    section.header._element.append(paragraph('<w:r><w:pict><v:textpath string="DRAFT"/></w:pict></w:r>'))
+    section.footer.paragraphs[0].text = "Prices exclude tax"
+    section.first_page_header.paragraphs[0].text = section.even_page_footer.paragraphs[0].text = "Switched off"
+    box = f"<v:shape><v:textbox><w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent></v:textbox></v:shape>"
+    note = '<w:r><w:footnoteReference w:id="1"/></w:r>'
+    made.element.body.insert(0, paragraph(f"{run('Fees')}{note}<w:r><w:pict>{box}</w:pict></w:r>"))
+    made.save(folder / "a.docx")
+    with zipfile.ZipFile(folder / "a.docx", "a") as archive:
+        footnote = f'<w:footnote w:id="1"><w:p>{run("Yearly")}{run("Secret", "<w:vanish/>")}</w:p></w:footnote>'
+        archive.writestr("word/footnotes.xml", f"<w:footnotes {nsdecls('w')}>{footnote}</w:footnotes>")
+    assert text_of(folder, "a").split("\n\n") == [
+        "Page header: SUPERSEDED <2023> DRAFT",
+        "Page footer: Prices exclude tax",
+        "Fees^[1]^",
+        "Boxed",
+        "1. Yearly ↑",
+    ]
+
+
+def test_html_leaves_out_what_its_styles_hide(folder):
+    (folder / "a.html").write_text("""<style>@charset "utf-8"; /* old { */ .old, #gone { color: red; display: none }
+    @media print { .a { color: red } .screen { display: none } } .tab { display: none } .tab.open { display: block }
+    .wide { display: none } @media (min-width: 9px) { .wide { display: flex } }
+    p::after { display: none } $ { display: none }
+    body { display: none }</style><style media="print">p { display: none }</style>
+    <p style="DISPLAY : none !important">No<p style="visibility:hidden">No<p class="old">No<div id="gone"><p>No</div>
+    <p class="tab">No<dialog>No</dialog><p class="screen">One<p class="tab open">Two<p class="wide">Three
+    <p class="old" style="display:block">Four
+    <p style="backface-visibility:hidden"><input type="checkbox" checked> Five""")
+    assert text_of(folder, "a").split() == ["One", "Two", "Three", "Four", "☒", "Five"]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "encoding", "text"),
+    [
+        ('<meta charset="windows-1250">', "cp1250", "Łódź"),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-2">', "iso8859-2", "Vrácení zboží"),
+        ('<meta charset="iso-8859-1">', "cp1252", "It’s €5 at the café"),
+        ('<meta charset="windows-1252">', "utf-8", "Café 北京"),
+        ("", "cp1252", "It costs £5"),
+    ],
+)
+def test_html_is_read_in_the_encoding_that_it_declares(folder, declaration, encoding, text):
+    (folder / "a.html").write_bytes(f"{declaration}<p>{text}".encode(encoding))
+    assert text_of(folder, "a") == text
+
+
+def test_an_email_gives_its_headers_its_body_once_and_its_attachments_names(folder):
+    earlier, mail = EmailMessage(), EmailMessage()
+    earlier["Subject"] = "Order"
+    earlier.set_content("Две коробки", charset="koi8-r", cte="base64")
+    mail["Subject"], mail["From"] = "Rechnung für März", "ann@example.com"
+    mail.set_content("See the HTML.")
+    mail.add_alternative('<p style="display:none">Preview</p><p>Total: <b>482.60 €</b></p>', subtype="html")
+    mail.add_attachment(b"%PDF", "application", "pdf", filename="März.pdf")
+    mail.add_attachment("Not the body", filename="terms.txt")
+    mail.add_attachment(earlier)
+    (folder / "a.eml").write_bytes(mail.as_bytes())
+    assert text_of(folder, "a").split("\n\n") == [
+        "Subject: Rechnung für März\nFrom: ann@example.com",
+        "Total: 482.60 €",
+        "Attachment, not read: März.pdf",
+        "Attachment, not read: terms.txt",
+        "Subject: Order",
+        "Две коробки",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1250"])
+def test_xml_gives_each_value_under_its_names(folder, encoding):
+    invoice = f"""<?xml version="1.0" encoding="{encoding}"?><!DOCTYPE Invoice [<!ENTITY city "Łódź">]>
+    <Invoice xmlns="urn:a" xmlns:c="urn:c"><!-- draft --><c:City>&city;</c:City><Line sku="A1"/>
+    <Note>Pay <b>now</b> &amp;\n# <![CDATA[<save>]]></Note>
+    <Total><c:Due currency="EUR">482.60</c:Due></Total></Invoice>"""
+    (folder / "a.xml").write_bytes(invoice.encode(encoding))
+    assert text_of(folder, "a").splitlines() == [
+        "- Invoice/City: Łódź",
+        "- Invoice/Line: (sku: A1)",
+        "- Invoice/Note: Pay now & # <save>",
+        "- Invoice/Total/Due: 482.60 (currency: EUR)",
+    ]
+
+
+def test_xml_entities_reach_no_file_and_fill_no_memory(folder, tmp_path):
+    (tmp_path / "secret.txt").write_text("swordfish")
+    (folder / "a.xml").write_text(f'<!DOCTYPE a [<!ENTITY s SYSTEM "{(tmp_path / "secret.txt").as_uri()}">]><a>&s;</a>')
+    growing = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(7))
+    (folder / "b.xml").write_text(f'<!DOCTYPE a [<!ENTITY e0 "swordfish ">{growing}]><a>&e7;</a>')
+    with opened(folder) as documents:
+        assert documents.search_documents("swordfish").value == []
+        assert ["is not XML" in problem for problem in documents.problems()] == [True, True]

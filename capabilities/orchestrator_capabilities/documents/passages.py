@@ -36,25 +36,29 @@ class Passage:
 
 
 def split_page(name: str, text: str, number: int) -> Iterator[Passage]:
-    text = clean_text(text)
-    return (Passage(name, "", f"page {number}", text[start:end]) for start, end in _pack(text))
+    return (Passage(name, "", f"page {number}", piece) for _, piece in _pieces(clean_text(text)))
 
 
 def split_markdown(name: str, markdown: str, *, cite_lines: bool) -> Iterator[Passage]:
     markdown = clean_text(markdown).replace("\r\n", "\n").replace("\r", "\n")
     # Without its fences, front matter is searched like any text, and its last line is not taken for a heading.
     for headings, line, section in _sections(_FRONT_MATTER.sub(r"\1", markdown)):
-        counted = 0
-        tables = list(_TABLE.finditer(section))
-        for start, end in _pack(section):
-            line += section.count("\n", counted, start)
-            counted = start
-            while tables and tables[0].end() <= start:
-                del tables[0]
-            # Rows mean nothing without their header, so a table that goes on repeats it.
-            header = tables[0]["header"] if tables and tables[0].start("rows") <= start else ""
-            text = (header if len(header) <= MAX_CHARACTERS else "") + section[start:end]
-            yield Passage(name, headings, f"line {line}" if cite_lines else "", text)
+        for offset, text in _pieces(section):
+            yield Passage(name, headings, f"line {line + offset}" if cite_lines else "", text)
+
+
+def _pieces(section: str) -> Iterator[tuple[int, str]]:
+    """Each passage's text, with the number of lines before it."""
+    lines = counted = 0
+    tables = list(_TABLE.finditer(section))
+    for start, end in _pack(section):
+        lines += section.count("\n", counted, start)
+        counted = start
+        while tables and tables[0].end() <= start:
+            del tables[0]
+        # Rows mean nothing without their header, so a table that goes on repeats it.
+        header = tables[0]["header"] if tables and tables[0].start("rows") <= start else ""
+        yield lines, (header if len(header) <= MAX_CHARACTERS else "") + section[start:end]
 
 
 def _sections(markdown: str) -> Iterator[tuple[str, int, str]]:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from orchestrator_contracts.canonical import one_line
 
-# Left to choose among every code page, a detector takes short Western files for Baltic or Korean ones.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+# Left to choose among every code page, a detector takes short Western files for Greek or Polish ones: £5 becomes Ł5.
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"]
 _OWN_PATH = re.compile(r""" ?["'](/|\w:\\)[^"']*["']""")
 
 
@@ -19,15 +20,17 @@ class UnreadableError(Exception):
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path, *, declared: bool = False) -> Iterator[io.TextIOWrapper]:
+    """A page that has `declared` its encoding may be in any, since chardet reads the declaration."""
     import chardet
 
-    raw = path.read_bytes()
-    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1, compat_names=False)["encoding"]
+    raw, among = path.read_bytes(), None if declared else _ENCODINGS
+    encoding = chardet.detect(raw, include_encodings=among, max_bytes=len(raw) + 1, compat_names=False)["encoding"]
     try:
         if encoding is None:
             raise UnicodeError
-        yield io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
+        # Pages that say Latin-1 mean Windows-1252, as browsers know.
+        yield io.TextIOWrapper(io.BytesIO(raw), "cp1252" if encoding == "iso8859-1" else encoding, newline="")
     except UnicodeError:
         raise UnreadableError("it is not text in a known encoding. Save it as UTF-8.") from None
 
