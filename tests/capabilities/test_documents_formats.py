@@ -374,3 +374,8 @@ def test_xml_entities_reach_no_file_and_fill_no_memory(folder, tmp_path):
     with opened(folder) as documents:
         assert documents.search_documents("swordfish").value == []
         assert ["is not XML" in problem for problem in documents.problems()] == [True, True]
+
+
+def test_an_invisible_cell_keeps_its_column(folder):
+    (folder / "a.html").write_text('<table><tr><th>Net<th>Tax<tr><td style="visibility: hidden">5<td>9</table>')
+    assert text_of(folder, "a").endswith("\n|  | 9 |")

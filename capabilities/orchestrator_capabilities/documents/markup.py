@@ -26,7 +26,8 @@ def to_markdown(html: str) -> str:
     # lxml closes the cells and items that a page leaves open, as a browser does.
     page = BeautifulSoup(html, "lxml", huge_tree=True)
     for unseen in [*page.select(_UNSEEN), *_hidden_by_style(page)]:
-        unseen.extract()
+        # An invisible cell still holds its column.
+        unseen.clear() if unseen.name == "td" and "visibility" in str(unseen.get("style")) else unseen.extract()
     for box in page.select("input[type=checkbox], input[type=radio]"):
         box.replace_with("☒" if box.has_attr("checked") else "☐")
     if page.title and page.h1:

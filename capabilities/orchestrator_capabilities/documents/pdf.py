@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pypdf import PageObject, mult
@@ -19,7 +20,9 @@ def page_text(page: PageObject) -> str:
     printed: list[Any] = []
     text = page.extract_text(visitor_text=lambda words, cm, tm, *_: printed.append((*mult(tm, cm)[4:], words.strip())))
     # The layout shows columns, but it interleaves columns of prose and drops some text, so it only lends its rows.
-    layout = page.extract_text(extraction_mode="layout") if text.strip() else ""
+    layout = ""
+    with suppress(Exception):  # pypdf calls this mode experimental, and its failure must not cost the text.
+        layout = page.extract_text(extraction_mode="layout")
     rows: defaultdict[str, list[list[str]]] = defaultdict(list)
     for cells in _table_rows([list(_CELL.finditer(line)) for line in layout.splitlines() if line.strip()]):
         rows["".join("".join(cells).split())].append(cells)

@@ -37,7 +37,7 @@ def _as_shown(part: Any, styles: dict[str, Any]) -> None:
         if _is_hidden(run, styles) or run.getparent().tag.endswith(("}del", "}moveFrom")):
             run.clear()
     for equation in part.findall(".//{*}oMath"):
-        text, word = _linear(equation), f"{{{part.getroot().nsmap['w']}}}"
+        text, word = _linear(equation), f"{{{etree.QName(part.getroot()).namespace}}}"
         equation.clear()
         equation.tag = f"{word}r"
         etree.SubElement(equation, f"{word}t").text = text
