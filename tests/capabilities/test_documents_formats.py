@@ -12,11 +12,12 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
+from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import SimpleDocTemplate, Table
+from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
 from orchestrator_capabilities.documents import Documents
 from orchestrator_capabilities.files.folder import list_files
@@ -379,3 +380,10 @@ def test_xml_entities_reach_no_file_and_fill_no_memory(folder, tmp_path):
 def test_an_invisible_cell_keeps_its_column(folder):
     (folder / "a.html").write_text('<table><tr><th>Net<th>Tax<tr><td style="visibility: hidden">5<td>9</table>')
     assert text_of(folder, "a").endswith("\n|  | 9 |")
+
+
+def test_justified_prose_in_a_pdf_is_no_table(folder):
+    prose = "Notwithstanding any earlier correspondence, a reimbursement is paid to the policyholder in a month. " * 4
+    justified = Paragraph(prose, ParagraphStyle("justified", alignment=4))
+    SimpleDocTemplate(str(folder / "a.pdf"), rightMargin=330).build([justified])
+    assert text_of(folder, "a").split() == prose.split()

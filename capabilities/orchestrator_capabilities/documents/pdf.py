@@ -48,12 +48,13 @@ def _table_rows(lines: list[_Row]) -> Iterator[list[str]]:
 
 
 def _under(columns: _Row, row: _Row) -> list[str]:
-    if len(columns) < 3 or len(row) < 2:
+    # Justified prose has wide gaps too, but it has middling ones as well, and its words straddle those above.
+    if len(columns) < 3 or len(row) < 2 or any("  " in cell[0] for cell in [*columns, *row]):
         return []
     placed = {}
     for cell in row:
         gaps = [max(column.start() - cell.end(), cell.start() - column.end()) for column in columns]
-        if min(gaps) <= 4:  # The layout's characters are narrower than the page's.
+        if min(gaps) <= 4 and sorted(gaps)[1] > 1:  # The layout's characters are narrower than the page's.
             placed[gaps.index(min(gaps))] = cell[0]
     return [placed.get(column, "") for column in range(len(columns))] if len(placed) == len(row) else []
 
