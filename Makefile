@@ -26,7 +26,8 @@ test: bytecode
 
 # Of the tests that `test` runs, only those whose outcome storage can change are repeated on PostgreSQL.
 test-cluster: bytecode
-	$(PYTEST) --cluster tests/cluster tests/journal tests/engine/test_crashes.py tests/engine/test_people.py tests/engine/test_once.py
+	$(PYTEST) --cluster tests/cluster tests/journal tests/engine/test_crashes.py tests/engine/test_people.py tests/engine/test_once.py \
+		tests/capabilities/test_databases.py
 
 lint: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[lint]'

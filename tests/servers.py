@@ -1,4 +1,4 @@
-"""PostgreSQL and Temporal's development server, on loopback, for as long as a test or benchmark needs them."""
+"""PostgreSQL, MySQL and Temporal's development server, on loopback, for as long as a test or benchmark needs them."""
 
 import os
 import shutil
@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 import psycopg
+import pymysql
 
 from tests.processes import wait_for
 
@@ -22,7 +23,7 @@ def program(name):
 
 
 def missing() -> str | None:
-    packages = {"initdb": "postgresql", "temporal": "temporalio-cli"}
+    packages = {"initdb": "postgresql", "mysqld": "mysql-server", "temporal": "temporalio-cli"}
     absent = " ".join(package for name, package in packages.items() if not program(name))
     return (
         f"Not found: {absent}. To get it: micromamba create -p ./.cluster -c conda-forge {absent}" if absent else None
@@ -92,6 +93,32 @@ class Postgres(_Server):
     def _do(self, statement):
         with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
             connection.execute(statement)
+
+
+class MySQL(_Server):
+    def __init__(self):
+        super().__init__()
+        self._common = [
+            program("mysqld"),
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            "--innodb-redo-log-capacity=8M",
+        ]
+        self._common += ["--user=root"] * (os.geteuid() == 0)
+        made = subprocess.run([*self._common, "--initialize-insecure"], capture_output=True, text=True)
+        assert made.returncode == 0, made.stderr
+
+    def command(self):
+        place = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket", "--mysqlx=OFF"]
+        # It may read and write files, so that a test would see it if a query did.
+        return [*self._common, *place, "--skip-log-bin", "--secure-file-priv=", "--innodb-flush-log-at-trx-commit=0"]
+
+    def answers(self):
+        try:
+            pymysql.connect(host="127.0.0.1", port=self.port, user="root").close()
+        except pymysql.OperationalError:
+            return False
+        return True
 
 
 class Temporal(_Server):

@@ -121,7 +121,7 @@ def guides(catalogue: Catalogue, names: Sequence[str], focus: Focus) -> dict[str
             try:
                 found[name] = guide(focus)
             except CapabilityError as error:
-                found[name] = Guide(notes=str(error))
+                found[name] = Guide(notes=str(error), failed=True)
     return found
 
 

@@ -27,6 +27,8 @@ class Manual(Contract):
     effect: Effect = "read"
     approval: bool = False
     category: str = "general"
+    dialect: str = ""
+    """Set if it runs queries over tables: whose SQL they are in."""
 
 
 class Focus(Contract):
@@ -52,6 +54,8 @@ class Guide(Contract):
     """The goal's search terms that its data holds in one place."""
     opening: JsonObject | None = None
     """Params that search its data for the goal's own words."""
+    failed: bool = False
+    """Its data is out of reach, and so may hold anything."""
 
 
 class Source(Contract):

@@ -4,7 +4,7 @@ import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import platformdirs
@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from orchestrator.project.webhooks import WebhookSettings
 from orchestrator_capabilities.adapters.settings import HttpSettings, McpSettings, OpenApiSettings
+from orchestrator_capabilities.tables.live.settings import DatabaseSettings
 from orchestrator_contracts.base import Contract, explain
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.model import ModelSettings
@@ -71,6 +72,7 @@ class Config(Contract):
     """For `default`, `planner`, `classifier` or a specialist: a model, and then its fallbacks."""
     limits: Limits = Limits()
     cache_replies: bool = False
+    databases: dict[Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")], DatabaseSettings] = {}
     mcp: dict[str, McpSettings] = {}
     http: dict[str, HttpSettings] = {}
     openapi: dict[str, OpenApiSettings] = {}
@@ -111,6 +113,7 @@ def read_config(path: str | Path | None) -> Config:
         known = [*Config.model_fields, *Limits.model_fields, *ModelSettings.model_fields]
         known += [*McpSettings.model_fields, *HttpSettings.model_fields, *OpenApiSettings.model_fields]
         known += [*ServiceSettings.model_fields, *KeySettings.model_fields, *WebhookSettings.model_fields]
+        known += [field.alias or name for name, field in DatabaseSettings.model_fields.items()]
         hints = (suggest(str(e["loc"][-1]), known) for e in error.errors() if e["type"] == "extra_forbidden")
         problems = "; ".join(explain(error)).replace("Extra inputs are not permitted", "unknown setting")
         raise InputError(f"{path}: {problems}.{''.join(hints)}") from None

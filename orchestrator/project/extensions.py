@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from orchestrator.project import plugins
+from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import Config
 from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_agents.specialists.specialist import BUILT_IN_SPECIALISTS, Definition, Specialist, read_specialist
@@ -15,6 +16,7 @@ from orchestrator_capabilities.adapters import Adapters
 from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.registry import Registry
+from orchestrator_capabilities.tables.live.capability import LiveTables
 from orchestrator_contracts.errors import InputError, suggest
 
 
@@ -23,6 +25,7 @@ class Extensions:
 
     def __init__(self, config: Config, root: Path, given: Sequence[object]) -> None:
         self.adapters = Adapters(config.mcp, config.http, config.openapi, root)
+        self.databases = [LiveTables(name, each, root, cache_dir()) for name, each in config.databases.items()]
         self._config = config
         self._root = root
         self._given = given
@@ -33,6 +36,7 @@ class Extensions:
 
     def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str], offline: bool = False) -> Catalogue:
         """Blocking. `offline`, it reaches no adapter's server, and so can't check the names that specialists use."""
+        built_in = [*built_in, *(each for database in self.databases for each in database.capabilities())]
         registry = Registry([*built_in, *self._with_stand_ins(() if offline else self.adapters.capabilities())])
         models = [*self._config.models, "embedded"]
         cards = {

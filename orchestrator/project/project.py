@@ -3,6 +3,7 @@
 import threading
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import replace
 from pathlib import Path
 
 import anyio.to_thread
@@ -50,6 +51,8 @@ class Project:
         output = output or self.output
         listing = read_folder(Path(folder), cache_dir(), Path(output)) if folder else Listing()
         listing = self._earlier_reports.leave_out(listing, Path(output))
+        if live := {each.file for each in self.extensions.databases if each.file}:  # or `sql` would show what is hidden
+            listing = replace(listing, files=[file for file in listing.files if file.path.resolve() not in live])
         with self._lock:
             known = self._workspaces.get((folder, output))
             if not known or known.versions != {file.name: file.version for file in listing.files}:
@@ -119,6 +122,9 @@ class Project:
         add_environment(self.secrets)
         for value in self.extensions.adapters.secrets():
             self.secrets.add(value, may_be_placeholder=True)
+        for database in self.extensions.databases:
+            self.secrets.add(database.url)
+            self.secrets.add_within(database.url)
         for key in self.config.service.keys.values():
             add_variable(self.secrets, key.key_env)
         for hook in self.config.webhooks.values():

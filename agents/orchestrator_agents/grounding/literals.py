@@ -90,7 +90,14 @@ def _schema_of(call: ProposedCall, selection: Selection) -> Any:
 
 def free_params(call: ProposedCall, selection: Selection) -> dict[str, Json]:
     """The params of a user's function whose values the model chose freely: no option, default, or day in words."""
-    if call.action in ("sql", "calculate", "search_documents", "read_document", "list_documents", "write_report"):
+    is_a_query = any(manual.dialect for manual in selection.manuals if manual.name == call.action)
+    if is_a_query or call.action in (
+        "calculate",
+        "search_documents",
+        "read_document",
+        "list_documents",
+        "write_report",
+    ):
         return {}
     schema = _schema_of(call, selection)
     return {

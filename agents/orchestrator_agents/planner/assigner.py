@@ -126,7 +126,8 @@ def _only_acts(catalogue: Catalogue, name: str) -> bool:
 def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
     allowed = catalogue.allowance(catalogue.specialists[name])
     found = classifier.guides(catalogue, allowed, Focus(goal=goal, guided=True)).values()
-    return next((Guide(gist=guide.gist, matched=guide.matched) for guide in found), Guide())
+    best = max(found, key=lambda guide: len(guide.matched), default=Guide())
+    return Guide(gist=best.gist, matched=best.matched, failed=any(guide.failed for guide in found))
 
 
 def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
@@ -135,7 +136,8 @@ def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
     The planner has seen no file, and a small model that is shown what each holds chooses worse than this count does.
     """
     meant = vacancy.meant
-    if meant == "writer":  # a look-up in its place would pass for the deed
+    # A look-up in its place would pass for the deed, and other data for that which is out of reach.
+    if meant == "writer" or (meant in guides and guides[meant].failed):
         return meant
     if meant == "calculator" and meant not in vacancy.failed:
         # What it lacks is a rate in the documents, which it looks up itself, or a total of the tables. New words tell.

@@ -33,10 +33,16 @@ class Catalogue:
 
     def allowance(self, specialist: SpecialistCard) -> list[str]:
         patterns = tuple(specialist.capabilities)
+        if "sql" in patterns and is_built_in(specialist):  # no glob could tell a database from a user's `run_sql`
+            patterns = self._queries
         if patterns not in self._allowances:
             allowed = self.unlisted() if UNLISTED in patterns else self.capabilities.allowance(patterns)
             self._allowances[patterns] = [name for name in allowed if name not in self.idle] or allowed
         return self._allowances[patterns]
+
+    @cached_property
+    def _queries(self) -> tuple[str, ...]:
+        return tuple(name for name, each in self.capabilities.items() if each.manual.dialect)
 
     def unlisted(self) -> list[str]:
         listed = set(self.capabilities.allowance(self.listed))

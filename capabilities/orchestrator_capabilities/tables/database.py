@@ -28,6 +28,8 @@ class Cell:
 
 
 class TableDatabase:
+    dialect = "DuckDB"
+
     def __init__(self, files: Sequence[File], cache: Path) -> None:
         self.tables: dict[str, Table] = {}
         self.problems: list[str] = []

@@ -27,42 +27,51 @@ def guide(database: TableDatabase, focus: Focus) -> Guide:
 
 
 def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus) -> str:
-    lines = ["Tables (DuckDB SQL):"]
+    lines = [f"Tables ({database.dialect} SQL):"]
     ranked = [*evidence.needed, *evidence.near, *evidence.rest]
     for table in ranked[:MAX_TABLES]:
-        columns = [_describe(database, column, table.rows) for column in table.columns[:MAX_COLUMNS]]
+        columns = [_describe(database, column, table) for column in table.columns[:MAX_COLUMNS]]
         columns += [database.spell(column.name) for column in table.columns[MAX_COLUMNS : 5 * MAX_COLUMNS]]
-        lines.append(f"{database.spell(table.name)}, {table.rows:,} rows: {', '.join(columns)}")
+        lines.append(f"{_heading(database, table)}{_remark(table.comment)}: {', '.join(columns)}")
         lines += table.warnings(table.columns)[:3]
     outlined = ranked[MAX_TABLES:OUTLINED_TABLES] if focus.overview else []
     for table in outlined:
         names = ", ".join(database.spell(column.name) for column in table.columns)
-        lines.append(one_line(f"{database.spell(table.name)}, {table.rows:,} rows: {names}", MAX_TEXT))
+        lines.append(one_line(f"{_heading(database, table)}: {names}", MAX_TEXT))
     if others := ranked[MAX_TABLES + len(outlined) :]:
-        lines.append(one_line(f"Others, to DESCRIBE: {', '.join(database.spell(t.name) for t in others)}", 2000))
+        way = "DESCRIBE" if database.dialect == "DuckDB" else "see with SELECT * and LIMIT 1"
+        lines.append(one_line(f"Others, to {way}: {', '.join(database.spell(t.name) for t in others)}", 2000))
     if evidence.cells:
         lines.append(f"Cells that match the goal: {_listed(database, evidence.cells[:12])}")
     return "\n".join(lines)
 
 
-def _describe(database: TableDatabase, column: Column, rows: int) -> str:
+def _heading(database: TableDatabase, table: Table) -> str:
+    return f"{database.spell(table.name)}, {table.rows:,}{' or more' * table.sampled} rows"
+
+
+def _remark(comment: str, limit: int = 200) -> str:
+    return f" /* {one_line(comment, limit)} */" if comment else ""
+
+
+def _describe(database: TableDatabase, column: Column, table: Table) -> str:
     kind = column.type.partition("(")[0].replace("VARCHAR", "TEXT").replace("BIGINT", "INT")
     parts = [database.spell(column.name), kind, f"in {column.unit}" * bool(column.unit), "key" * column.primary]
     if column.references:
         parts.append(f"-> {'.'.join(column.references)}")
-    elif values := _categories(column, rows):
+    elif values := _categories(column, table):
         parts.append(f"({'|'.join(values)})")
-    return " ".join(filter(None, parts))
+    return " ".join(filter(None, parts)) + _remark(column.comment)
 
 
-def _categories(column: Column, rows: int) -> list[str]:
+def _categories(column: Column, table: Table) -> list[str]:
     """All of a text column's values, if they are few."""
     is_few = (
         column.type == "VARCHAR"
         and not column.references
-        and 0 < column.distinct <= min(len(column.samples), rows // 2)
+        and 0 < column.distinct <= min(len(column.samples), table.rows // 2)
     )
-    return [literal(one_line(sample, 40)) for sample in column.samples] if is_few else []
+    return [literal(one_line(sample, 40)) for sample in column.samples] + ["…"] * table.sampled if is_few else []
 
 
 def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str) -> str:
@@ -89,10 +98,10 @@ def _brief(database: TableDatabase, table: Table, text: str, with_values: bool) 
     kept = sorted(table.columns, key=lambda column: not (column.references or name_terms(column.name) & asked))
     columns = []
     for column in (column for column in table.columns if column in kept[:BRIEF_COLUMNS]):
-        values = _categories(column, table.rows) if with_values else []
+        values = _categories(column, table) if with_values else []
         hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES else column.type if column.is_date else column.unit
-        columns.append(f"{database.spell(column.name)} {hint}".strip())
-    return f"{database.spell(table.name)}({', '.join(columns)})"
+        columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment * with_values, 60))
+    return f"{database.spell(table.name)}({', '.join(columns)}){_remark(table.comment, 60)}"
 
 
 def _gist(evidence: TableEvidence) -> str:

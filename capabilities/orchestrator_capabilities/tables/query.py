@@ -3,10 +3,10 @@
 import json
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import duckdb
@@ -18,32 +18,37 @@ from orchestrator_capabilities.tables.doubts import doubts
 from orchestrator_capabilities.tables.formats import formats
 from orchestrator_capabilities.tables.schema import Table, literal, unused
 from orchestrator_capabilities.tables.statement import Statement, parse
-from orchestrator_contracts.base import Json
+from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.canonical import one_line, plain
 from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.errors import CapabilityError, suggest
 
 MAX_SECONDS = 30.0
-_MAX_COUNTED = 20_000  # more than further queries could fetch
+MAX_COUNTED = 20_000  # more than further queries could fetch
 MAX_ROWS = 1000
 MAX_CHARACTERS = 1_000_000
 # Other table functions read files, run SQL given as text or change settings.
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree", "pragma_table_info"}
-_ONE_SELECT = "Send exactly one SELECT. The tables are read-only."
+_NO_COLUMN = re.compile(
+    r"""(?:Referenced column|column named|Unknown column|no such column:|^column(?=.* does not exist))"""
+    r""" ["']?(?:\w+\.)?(.+?)(?:["']| does not exist|$)"""
+)
+ONE_SELECT = "Send exactly one SELECT. The tables are read-only."
 
 
 def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Output:
     """Blocks. Setting `stop` interrupts it."""
     statement = Statement()
     try:
-        with database.cursor() as cursor, _interrupting(cursor, stop):
+        with database.cursor() as cursor, interrupting(cursor.interrupt, stop, MAX_SECONDS):
             query = _in_duckdbs_sql(cursor, query)
             _check(cursor, query)
             statement = parse(query)
-            rows, left_out = _fetch(cursor.execute(query))
+            names = [column[0] for column in cursor.execute(query).description]
+            rows, left_out = fetch(names, iter(cursor.fetchone, None))
     except duckdb.InterruptException:
-        raise CapabilityError(f"The query took over {MAX_SECONDS:g} s. Check its joins, or filter more.") from None
+        raise too_slow(MAX_SECONDS) from None
     except (duckdb.OutOfMemoryException, RecursionError):
         raise CapabilityError("The query is too large to run. Check its joins, or simplify it.") from None
     except duckdb.ParserException as error:
@@ -51,6 +56,14 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
     except duckdb.Error as error:
         explanation = [_explain(error, database, statement), *_warnings(database, statement)]
         raise CapabilityError(one_line(" ".join(explanation), 700)) from None
+    return output(database, statement, query, rows, left_out)
+
+
+def too_slow(seconds: float) -> CapabilityError:
+    return CapabilityError(f"The query took over {seconds:g} s. Check its joins, or filter more.")
+
+
+def output(database: TableDatabase, statement: Statement, query: str, rows: list[JsonObject], left_out: int) -> Output:
     notes = _warnings(database, statement)
     cut = None
     if left_out:
@@ -79,7 +92,7 @@ def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:
 def _check(cursor: duckdb.DuckDBPyConnection, query: str) -> None:
     """By the parser that runs it, since another might read it differently."""
     if [statement.type for statement in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
-        raise CapabilityError(_ONE_SELECT)
+        raise CapabilityError(ONE_SELECT)
 
     def allowed(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("type") == "TABLE_FUNCTION" and (name := node["function"]["function_name"]) not in _TABLE_FUNCTIONS:
@@ -88,18 +101,18 @@ def _check(cursor: duckdb.DuckDBPyConnection, query: str) -> None:
 
     tree = cursor.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0]
     if json.loads(tree, object_hook=allowed)["error"]:
-        raise CapabilityError(_ONE_SELECT)
+        raise CapabilityError(ONE_SELECT)
 
 
 @contextmanager
-def _interrupting(cursor: duckdb.DuckDBPyConnection, stop: threading.Event) -> Iterator[None]:
+def interrupting(interrupt: Callable[[], None], stop: threading.Event, seconds: float) -> Iterator[None]:
     finished = threading.Event()
 
     def watch() -> None:
-        stop.wait(MAX_SECONDS)
-        # Again and again, because DuckDB forgets an interrupt that comes between two statements.
+        stop.wait(seconds)
+        # Again and again, because a database forgets an interrupt that comes between two statements.
         while not finished.wait(0.02):
-            cursor.interrupt()
+            interrupt()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -111,18 +124,18 @@ def _interrupting(cursor: duckdb.DuckDBPyConnection, stop: threading.Event) -> I
         watcher.join()
 
 
-def _fetch(result: duckdb.DuckDBPyConnection) -> tuple[list[dict[str, Json]], int]:
+def fetch(columns: list[str], result: Iterator[Sequence[object]]) -> tuple[list[JsonObject], int]:
     """The rows that fit, and about how many more there are."""
     taken: set[str] = set()
-    names = [unused(column[0].replace("count_star()", "count"), taken) for column in result.description]
-    rows: list[dict[str, Json]] = []
+    names = [unused(column.replace("count_star()", "count"), taken) for column in columns]
+    rows: list[JsonObject] = []
     size = 0
-    while row := result.fetchone():
-        size += len(str(row))
+    for row in result:
+        size += sum(len(str(cell)) + 4 for cell in row)
         if size > MAX_CHARACTERS and not rows:
             raise CapabilityError("One row of the result is too large. Select fewer or shorter values.")
         if size > MAX_CHARACTERS or len(rows) == MAX_ROWS:
-            return rows, 1 + len(result.fetchmany(_MAX_COUNTED))
+            return rows, 1 + sum(1 for _ in islice(result, MAX_COUNTED))
         # A float's last digits are noise from its arithmetic.
         cells = (float(f"{cell:.15g}") if isinstance(cell, float) else cell for cell in row)
         rows.append(dict(zip(names, map(plain, cells), strict=True)))
@@ -143,7 +156,7 @@ def _warnings(database: TableDatabase, statement: Statement) -> list[str]:
     ]
 
 
-def _nothing_found(database: TableDatabase, statement: Statement, rows: list[dict[str, Json]]) -> list[str]:
+def _nothing_found(database: TableDatabase, statement: Statement, rows: list[JsonObject]) -> list[str]:
     notes = []
     if not rows:
         notes.append("No rows match.")
@@ -155,7 +168,8 @@ def _nothing_found(database: TableDatabase, statement: Statement, rows: list[dic
         near = [cell for cell in near if cell.table.name.lower() in statement.tables][:3] or near[:3]
         if near and text not in (cell.value for cell in near) and not text[:1].isdigit():
             places = ", ".join(f"{cell.table.name}.{cell.column.name} = {literal(cell.value)}" for cell in near)
-            notes.append(f"No cell is exactly {literal(text)}. Nearest: {places}.")
+            among = " of those sampled" * any(table.sampled for table in _read(database, statement))
+            notes.append(f"No cell{among} is exactly {literal(text)}. Nearest: {places}.")
     return notes
 
 
@@ -165,10 +179,17 @@ def _explain(error: duckdb.Error, database: TableDatabase, statement: Statement)
     if unreadable or re.search(r"Table with name .* does not exist", message):
         known = {name.lower() for name in database.tables}
         missing = next((name for name in statement.tables if name not in known), "")
-        listed = ", ".join(list(database.tables)[:30]) or "none"
         failed = "".join(f" {problem}" for problem in database.problems if missing and missing in problem.lower())
-        return f"There is no table '{missing}'.{suggest(missing, database.tables)} Tables: {listed}.{failed}"
-    if column := re.search(r'(?:Referenced column|column named) "([^"]+)"', message):
+        return no_table(missing, database.tables) + failed
+    return explained(message, database, statement)
+
+
+def no_table(name: str, known: Collection[str]) -> str:
+    return f"There is no table '{name}'.{suggest(name, known)} Tables: {', '.join(islice(known, 30)) or 'none'}."
+
+
+def explained(message: str, database: TableDatabase, statement: Statement) -> str:
+    if column := _NO_COLUMN.search(message):
         everywhere = {f"{t.name}.{c.name}": c.name.lower() for t in database.tables.values() for c in t.columns}
         close = get_close_matches(column[1].lower(), set(everywhere.values()), n=2)
         nearest = ", ".join([place for name in close for place in everywhere if everywhere[place] == name][:4])

@@ -43,6 +43,7 @@ class Column(BaseModel):
     references: tuple[str, str] | None = None
     """The table and column that this one is a key of."""
     caveat: str = ""
+    comment: str = ""
 
     @property
     def is_date(self) -> bool:
@@ -61,6 +62,9 @@ class Table(BaseModel):
     rows: int
     columns: list[Column]
     caveats: list[str] = []
+    comment: str = ""
+    sampled: bool = False
+    """Only its first `rows` were looked at, so it may hold other values."""
     attached: bool = False
     outranked_by: str = ""
     """The attached file that comes before this one, since their names are alike."""

@@ -36,13 +36,13 @@ class Statement:
     tree: Node | None = None
 
 
-def parse(query: str) -> Statement:
-    if not (tree := read(query)):  # so any word may be a table, and any figure may reach the result
+def parse(query: str, dialect: str = "DuckDB") -> Statement:
+    if not (tree := read(query, dialect)):  # so any word may be a table, and any figure may reach the result
         words = list(dict.fromkeys(re.findall(r"\w+", query.lower())))
         return Statement(words, operands=[figure.text for figure in figures(query)])
     has_star = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star, exp.Columns))
     return Statement(
-        tables=list(dict.fromkeys(_tables(tree, frozenset()))),
+        tables=list(dict.fromkeys(table.name.lower() for table in references(tree))),
         columns=None if has_star else {column.name.lower() for column in tree.find_all(exp.Column)},
         operands=list(dict.fromkeys([*_operands(tree), *_labels(tree)])),
         filters=list(dict.fromkeys(_filters(tree))),
@@ -50,16 +50,18 @@ def parse(query: str) -> Statement:
     )
 
 
-def _tables(node: Node, hidden: frozenset[str]) -> Iterator[str]:
-    """`hidden` holds the names that a WITH clause has taken."""
-    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and node.name.lower() not in hidden:
-        yield node.name.lower()
+def references(node: Node, hidden: frozenset[str] = frozenset()) -> Iterator[exp.Table]:
+    """To stored tables. `hidden` holds the names that a WITH clause has taken."""
+    is_named = isinstance(node.this, exp.Identifier)
+    if isinstance(node, exp.Table) and is_named and (node.db or node.name.lower() not in hidden):
+        yield node
     for named in node.ctes if isinstance(node, exp.Query) else ():
-        yield from _tables(named.this, hidden)
+        is_recursive = node.args["with_"].recursive and isinstance(named.this, exp.Union)
+        yield from references(named.this, hidden | {named.alias.lower()} if is_recursive else hidden)
         hidden |= {named.alias.lower()}
     for child in node.iter_expressions():
         if not isinstance(child, exp.With):
-            yield from _tables(child, hidden)
+            yield from references(child, hidden)
 
 
 def _filters(tree: Node) -> Iterator[str]:

@@ -49,7 +49,9 @@ class Tables:
             category="tables",
             timeout=LOADING_SECONDS,
         )
-        return [replace(sql, guide=self._guide, embed=_embed)]
+        return [
+            replace(sql, manual=sql.manual.model_copy(update={"dialect": "DuckDB"}), guide=self._guide, embed=_embed)
+        ]
 
     def problems(self) -> list[str]:
         """One line for each file that can't be read, or was read with a caveat. Blocks."""
@@ -79,8 +81,6 @@ class Tables:
         return run_query(self._open(), query, stop)
 
     def _guide(self, focus: Focus) -> Guide:
-        if not self._files:
-            return Guide(notes="There are no tables.")
         from orchestrator_capabilities.tables.guide import guide
 
         return guide(self._open(), focus)

@@ -21,7 +21,7 @@ from orchestrator_agents.runtime import Called
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
-from orchestrator_contracts.calls import Call, Manual
+from orchestrator_contracts.calls import Call, Guide, Manual
 from orchestrator_contracts.canonical import plain, sole, to_text
 from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
 from orchestrator_contracts.figures import figures
@@ -31,8 +31,8 @@ from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import TaskResult
 from orchestrator_contracts.selection import Selection
 
-_JOBS = {"sql": "sql", "calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
-"""The built-in capabilities that have worked turns of their own."""
+_JOBS = {"calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
+"""The built-in capabilities that have worked turns of their own, as do all that take a query."""
 _MAX_CALLS = 6
 _MAX_FAILURES = 3
 _STEPS_SHOWN = 3
@@ -87,7 +87,7 @@ class Briefing:
 
     @cached_property
     def _job(self) -> str:
-        specialist, jobs = self.selection.specialists[0], {_JOBS.get(m.name, "call") for m in self.selection.manuals}
+        specialist, jobs = self.selection.specialists[0], set(map(_job_of, self.selection.manuals))
         if not jobs or (jobs == {"documents"} and self.work.sentences()):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
         # A query or an expression gives a bare number or a list by itself.
@@ -132,8 +132,14 @@ class Briefing:
     def _asking(self, shown: Mapping[str, str]) -> Turn:
         specialist = self.selection.specialists[0]
         manuals = self.selection.manuals if self._job == "call" else []
-        guides = (guide for name, guide in self.selection.guides.items() if self._job in ("call", _JOBS.get(name)))
-        notes = [clip(guide.notes, self._room) for guide in guides if guide.notes]
+        guides = [(manual, guide) for manual in self._manuals if (guide := self.selection.guides.get(manual.name))]
+        is_named = any(manual.dialect not in ("", "DuckDB") for manual, _ in guides)
+        notes = [
+            f"For {manual.name}, in {manual.dialect}:\n" * bool(is_named and manual.dialect)
+            + clip(guide.notes, self._room)
+            for manual, guide in guides
+            if guide.notes
+        ]
         text = prompts.render(
             "guided/step",
             notes=notes,
@@ -189,7 +195,15 @@ class Briefing:
         failed = [step for step in last if step.calls and all(c.observation.status == "error" for c in step.calls)]
         if len(failed) == _MAX_FAILURES or any(step.calls and step.remark for step in last[-1:]):
             return []
-        return [manual for manual in self.selection.manuals if self._job in ("call", _JOBS.get(manual.name))]
+        return self._manuals
+
+    @cached_property
+    def _manuals(self) -> list[Manual]:
+        """Those of this job. Of several databases, those that hold the most of the goal, or may."""
+        manuals = [manual for manual in self.selection.manuals if self._job in ("call", _job_of(manual))]
+        guides = [self.selection.guides.get(manual.name, Guide()) for manual in manuals]
+        most = max(len(guide.matched) for guide in guides) if self._job == "sql" else 0
+        return [m for m, guide in zip(manuals, guides, strict=True) if guide.failed or len(guide.matched) >= most]
 
     @property
     def _may_finish(self) -> bool:
@@ -249,6 +263,10 @@ def read(content: str | None, known: Known, selection: Selection, goal: str) -> 
     if isinstance(act, Respond) and selection.specialists[0].quotes:
         act = Respond(answer=sole(act.answer))
     return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
+
+
+def _job_of(manual: Manual) -> str:
+    return "sql" if manual.dialect else _JOBS.get(manual.name, "call")
 
 
 def _seen(called: Called) -> str:

@@ -1,6 +1,6 @@
 system: >-
-  Write the simplest DuckDB query that gives what the goal asks. Use only the tables, columns and values shown. Join only
-  when a column is in another table. Reply in JSON.
+  Write the simplest query that gives what the goal asks, in DuckDB unless another SQL is named. Use only the tables,
+  columns and values shown. Join only when a column is in another table. Reply in JSON.
 turns:
   - user: |-
       boats(boat_id, name, kind 'yacht'|'dinghy', length)

@@ -1,0 +1,1 @@
+"""`NAME_sql`, over a database that the configuration names. Drivers are imported only when it is first used."""
