@@ -27,8 +27,7 @@ class Manual(Contract):
     effect: Effect = "read"
     approval: bool = False
     category: str = "general"
-    dialect: str = ""
-    """Set if it runs queries over tables: whose SQL they are in."""
+    takes_sql: bool = False
 
 
 class Focus(Contract):
@@ -54,6 +53,8 @@ class Guide(Contract):
     """The goal's search terms that its data holds in one place."""
     opening: JsonObject | None = None
     """Params that search its data for the goal's own words."""
+    dialect: str = ""
+    """Whose SQL its tables take. Not in the manual, which a replay must make with no database's URL."""
     failed: bool = False
     """Its data is out of reach, and so may hold anything."""
 

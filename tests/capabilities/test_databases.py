@@ -55,14 +55,14 @@ OWN = {
         "ALTER TABLE orders COMMENT 'One row a sale', MODIFY total DECIMAL(10, 2) COMMENT 'With tax'",
         "CREATE FUNCTION wipe() RETURNS INT BEGIN DELETE FROM orders; RETURN 1; END",
     ],
-    "sqlite": ["CREATE TABLE payroll_notes (note TEXT)"],
+    "sqlite": ["CREATE TABLE gone (a)", "CREATE VIEW broken AS SELECT * FROM gone", "DROP TABLE gone"],
 }
 ENDLESS = "SELECT SUM(a.n + b.n + c.n + d.n) FROM numbers a, numbers b, numbers c, numbers d"
 NUMBERS = count()
 
 
 class Database:
-    """The shop, with its owner's connection. The product's login may do anything too, so only the product holds back."""
+    """The shop, with its owner's connection. The product's login may do anything too, so it alone holds back."""
 
     def __init__(self, kind, url, connection):
         self.kind, self.url, self.connection = kind, url, connection
@@ -136,6 +136,15 @@ def database(kind, request, tmp_path):
 
 
 @pytest.fixture
+def open_folder():
+    """One that a server's own user can read and write in."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        Path(folder, "secret").write_text("HIDDEN-7")
+        yield Path(folder)
+
+
+@pytest.fixture
 def on_a_server(kind):
     if kind == "sqlite":
         pytest.skip("It is about a server.")
@@ -167,14 +176,13 @@ COMMON = {
     "SELECT COUNT(*) FROM Customers WHERE country = 'Spain' -- unquoted": 2,
     'SELECT `name` FROM "customers" c WHERE c."Country" = \'Peru\'': "a\\",
     "SELECT id FROM customers WHERE name = 'O''Neil' OR name LIKE '%zz%'": 2,
-    "SELECT name || '!' FROM customers WHERE id = 1": "Ada!",
     "SELECT SUM(total) FROM orders WHERE year(placed) = 2025 AND month(placed) = 2": 50,
     "SELECT MAX(EXTRACT(YEAR FROM placed)) FROM orders": 2025,
     "SELECT 100.0 * COUNT(*) FILTER (status = 'paid') / COUNT(*) FROM orders": 50,
     "SELECT COUNT(DISTINCT buyer) FILTER (WHERE total < 25) FROM orders": 1,
     "SELECT SUM(buyer) / COUNT(*) FROM orders": 1.75,
     "SELECT ROUND(AVG(total), 1) FROM orders": 25.1,
-    "SELECT c.name, SUM(total) Spent FROM orders o JOIN customers c ON c.id = o.buyer GROUP BY 1 ORDER BY spent": "O'Neil",
+    "SELECT c.name, SUM(total) Due FROM orders JOIN customers c ON c.id = buyer GROUP BY 1 ORDER BY due": "O'Neil",
     "SELECT COUNT(*) FROM (orders LEFT JOIN customers USING (id))": 4,
     "WITH orders AS (SELECT 7 AS n), b AS (SELECT n FROM orders) SELECT b.n FROM b": 7,
     "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 5) SELECT SUM(n) FROM r": 15,
@@ -205,6 +213,7 @@ NATIVE = {
     "sqlite": {
         "SELECT strftime('%Y-%m', date(placed, '-1 month')) FROM orders ORDER BY placed": "2024-01",
         "SELECT julianday(MAX(placed)) - julianday(MIN(placed)) FROM orders": 365,
+        "SELECT name || '!' FROM customers WHERE id = 1": "Ada!",
         "SELECT group_concat(name, '+') FROM customers WHERE id < 3": "Ada+O'Neil",
     },
 }
@@ -304,8 +313,8 @@ SELECT EXTRACT('year FROM placed), wipe(), EXTRACT(year' FROM placed) FROM order
 """
 
 
-async def test_no_statement_changes_the_database(database):
-    out = Path("/tmp", f"written-by-a-query-{id(database)}")  # where a server's own user could write
+async def test_no_statement_changes_the_database(database, open_folder):
+    out = open_folder / "written"
     tables, before = database.tables(), database.state()
     texts = WRITES.format(out=out).strip().splitlines()
     assert [text for text in texts if not isinstance(await outcome(tables, text), CapabilityError)] == []
@@ -402,15 +411,12 @@ SELECT 'payroll'::"regclass"
 """
 
 
-async def test_what_is_hidden_cannot_be_reached(database):
+async def test_what_is_hidden_cannot_be_reached(database, open_folder):
     tables = database.tables(hide=HIDE)
-    with tempfile.NamedTemporaryFile("w") as file:
-        print("HIDDEN-7", file=file, flush=True)
-        Path(file.name).chmod(0o644)
-        for text in PRYING.format(file=file.name).strip().splitlines():
-            found = await outcome(tables, text)
-            assert "hidden-" not in str(found).lower(), text
-            assert isinstance(found, CapabilityError) or "wage" not in str(found.value) or "wage" in text, text
+    for text in PRYING.format(file=open_folder / "secret").strip().splitlines():
+        found = await outcome(tables, text)
+        assert "hidden-" not in str(found).lower(), text
+        assert isinstance(found, CapabilityError) or "wage" not in str(found.value) or "wage" in text, text
     texts = GUESSING.strip().splitlines()
     assert [text for text in texts if not isinstance(await outcome(tables, text), CapabilityError)] == []
     assert (await sql(tables, "SELECT * FROM customers")).value[0] == {"id": 1, "name": "Ada", "Country": "Spain"}
@@ -432,6 +438,7 @@ async def test_mistakes_are_explained(database):
     assert "Nearest: orders.total" in str(await outcome(tables, 'SELECT "totl" FROM orders'))
     assert "Did you mean 'orders'?" in str(await outcome(tables, "SELECT * FROM ordrs"))
     assert "orders.status = 'returned'" in (await sql(tables, "SELECT id FROM orders WHERE status = 'returnd'")).note
+    assert database.kind != "mysql" or "Use CONCAT" in str(await outcome(tables, "SELECT name || '!' FROM customers"))
     for text in ("", "SELECT 'open", "SELECT (" * 3000, "SELECT \0", "SELECT month(placed, 3, 4) FROM orders"):
         assert isinstance(await outcome(tables, text), CapabilityError), text
 
@@ -498,7 +505,7 @@ def test_a_run_is_grounded_keeps_no_url_and_replays_with_no_database(
     assert "Refunds?" in seen
     assert [secret for secret in (PASSWORD, database.url, "HIDDEN-") if secret in seen] == []
     monkeypatch.delenv("SHOP")
-    assert cli("replay", ran.json()["id"]).status == 0
+    assert cli("replay", ran.json()["run_id"]).status == 0
 
 
 def test_an_earlier_result_stays_a_value_in_a_query(project, model):
@@ -571,7 +578,7 @@ def test_a_database_that_is_down_fails_its_own_task_alone(url, said, write, mode
         "a": "failed",
         "b": "completed",
     }.items()
-    seen = ran.out + ran.err + cli("audit", ran.json()["id"], "--json").out
+    seen = ran.out + ran.err + cli("audit", ran.json()["run_id"], "--json").out
     assert (said in ran.out, PASSWORD in seen, "tester" in seen) == (True, False, False)
     assert not (tmp_path / "absent.db").exists()
 
@@ -593,11 +600,12 @@ async def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_is_back
     assert (await sql(tables, "SELECT 1 AS a")).value == [{"a": 1}]
 
 
-async def test_a_table_that_the_role_may_not_read_spoils_no_other(on_a_server, database):
+async def test_what_the_role_may_not_read_is_not_shown(on_a_server, database):
     user = f"reader{next(NUMBERS)}"
     database.do(f"CREATE USER {user} {'IDENTIFIED BY' if database.kind == 'mysql' else 'PASSWORD'} '{PASSWORD}'")
     database.do(f"GRANT SELECT ON orders TO {user}")
     database.do(f"GRANT SELECT (id) ON customers TO {user}")
     database.url = database.url.replace("tester", user)
     assert "'returned'|'paid'" in notes(tables := database.tables(), "orders")
-    assert isinstance(await outcome(tables, "SELECT * FROM payroll"), CapabilityError)
+    assert "Country" not in notes(tables, "customers")
+    assert "There is no table 'payroll'" in str(await outcome(tables, "SELECT * FROM payroll"))

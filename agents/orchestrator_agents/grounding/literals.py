@@ -90,7 +90,7 @@ def _schema_of(call: ProposedCall, selection: Selection) -> Any:
 
 def free_params(call: ProposedCall, selection: Selection) -> dict[str, Json]:
     """The params of a user's function whose values the model chose freely: no option, default, or day in words."""
-    is_a_query = any(manual.dialect for manual in selection.manuals if manual.name == call.action)
+    is_a_query = any(manual.takes_sql for manual in selection.manuals if manual.name == call.action)
     if is_a_query or call.action in (
         "calculate",
         "search_documents",

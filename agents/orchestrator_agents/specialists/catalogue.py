@@ -42,7 +42,7 @@ class Catalogue:
 
     @cached_property
     def _queries(self) -> tuple[str, ...]:
-        return tuple(name for name, each in self.capabilities.items() if each.manual.dialect)
+        return tuple(name for name, each in self.capabilities.items() if each.manual.takes_sql)
 
     def unlisted(self) -> list[str]:
         listed = set(self.capabilities.allowance(self.listed))

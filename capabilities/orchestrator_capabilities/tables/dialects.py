@@ -30,8 +30,6 @@ class _Postgres(Postgres):
 
 
 class _MySQL(MySQL):
-    DPIPE_IS_STRING_CONCAT = True
-
     class Tokenizer(MySQL.Tokenizer):
         IDENTIFIERS, QUOTES, STRING_ESCAPES, COMMENTS = ["`", '"'], ["'"], ["'"], ["--", ("/*", "*/")]
 

@@ -23,7 +23,8 @@ def guide(database: TableDatabase, focus: Focus) -> Guide:
     text = one_line(" ".join([focus.goal, *focus.facts]), MAX_TEXT)
     evidence = find_evidence(database, text)
     notes = _brief_notes(database, evidence, text) if focus.guided else _full_notes(database, evidence, focus)
-    return Guide(notes=notes, gist=_gist(evidence) if focus.guided else "", matched=evidence.matched)
+    gist = _gist(evidence) if focus.guided else ""
+    return Guide(notes=notes, gist=gist, matched=evidence.matched, dialect=database.dialect)
 
 
 def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus) -> str:

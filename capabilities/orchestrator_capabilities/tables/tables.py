@@ -49,9 +49,7 @@ class Tables:
             category="tables",
             timeout=LOADING_SECONDS,
         )
-        return [
-            replace(sql, manual=sql.manual.model_copy(update={"dialect": "DuckDB"}), guide=self._guide, embed=_embed)
-        ]
+        return [replace(sql, manual=sql.manual.model_copy(update={"takes_sql": True}), guide=self._guide, embed=_embed)]
 
     def problems(self) -> list[str]:
         """One line for each file that can't be read, or was read with a caveat. Blocks."""

@@ -132,14 +132,12 @@ class Briefing:
     def _asking(self, shown: Mapping[str, str]) -> Turn:
         specialist = self.selection.specialists[0]
         manuals = self.selection.manuals if self._job == "call" else []
-        guides = [(manual, guide) for manual in self._manuals if (guide := self.selection.guides.get(manual.name))]
-        is_named = any(manual.dialect not in ("", "DuckDB") for manual, _ in guides)
-        notes = [
-            f"For {manual.name}, in {manual.dialect}:\n" * bool(is_named and manual.dialect)
-            + clip(guide.notes, self._room)
-            for manual, guide in guides
-            if guide.notes
-        ]
+        guides = {m.name: guide for m in self._manuals if (guide := self.selection.guides.get(m.name)) and guide.notes}
+        named = any(guide.dialect not in ("", "DuckDB") for guide in guides.values())  # unlike the worked turns
+        titles = {
+            name: f"For {name}, in {guide.dialect}:\n" for name, guide in guides.items() if named and guide.dialect
+        }
+        notes = [titles.get(name, "") + clip(guide.notes, self._room) for name, guide in guides.items()]
         text = prompts.render(
             "guided/step",
             notes=notes,
@@ -266,7 +264,7 @@ def read(content: str | None, known: Known, selection: Selection, goal: str) -> 
 
 
 def _job_of(manual: Manual) -> str:
-    return "sql" if manual.dialect else _JOBS.get(manual.name, "call")
+    return "sql" if manual.takes_sql else _JOBS.get(manual.name, "call")
 
 
 def _seen(called: Called) -> str:

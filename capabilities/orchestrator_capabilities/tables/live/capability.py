@@ -37,10 +37,9 @@ class LiveTables(Tables):
 
     def capabilities(self) -> list[Capability]:
         (sql,) = super().capabilities()
-        dialect = self.dialect or "SQL"
         about = f"Count, total, rank, list or look up rows in the {self.name} database. {self.settings.description}"
-        query = {"title": "Query", "type": "string", "description": f"One SELECT, for {dialect}."}
-        own = {"name": f"{self.name}_sql", "description": about.strip(), "dialect": dialect}
+        query = {"title": "Query", "type": "string", "description": "One SELECT, in the SQL that its notes name."}
+        own = {"name": f"{self.name}_sql", "description": about.strip()}
         manual = sql.manual.model_copy(
             update=own | {"parameters": sql.manual.parameters | {"properties": {"query": query}}}
         )

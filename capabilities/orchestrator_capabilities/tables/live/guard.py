@@ -41,6 +41,9 @@ class Guard:
             raise CapabilityError(f"The query can't be read as {self.dialect}: {cause} {ONE_SELECT}") from None
         if literals(self._written(tree)).total() < literals(query).total():  # sqlglot drops arguments that it lacks
             raise CapabilityError(f"A function has arguments that it does not take in {self.dialect}.")
+        signs = {token.token_type for token in sqlglot.tokenize(query, DIALECTS[self.dialect])}
+        if self.dialect == "MySQL" and TokenType.DPIPE in signs:
+            raise CapabilityError("In MySQL, || does not join texts. Use CONCAT, or OR.")
         as_meant(tree, self.dialect)
         self._respell(tree)
         for node in tree.walk():

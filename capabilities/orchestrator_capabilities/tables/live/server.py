@@ -16,12 +16,12 @@ from orchestrator_contracts.errors import CapabilityError
 
 CONNECT_SECONDS = 5
 _DRIVERS = {"PostgreSQL": "postgresql+psycopg", "MySQL": "mysql+pymysql", "SQLite": "sqlite"}
-# A backslash must be plain text to the server, as it is to the check of the query.
+# A backslash must be plain text to the server, as it is to the check of the query. /*M! is for MariaDB.
 _OPENINGS = {
     "PostgreSQL": "SET TRANSACTION READ ONLY; SET LOCAL standard_conforming_strings = on;"
-    " SET LOCAL statement_timeout = {}",
+    " SET LOCAL statement_timeout = {0}",
     "MySQL": "SET SESSION TRANSACTION READ ONLY; SET sql_mode = 'NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY';"
-    " SET max_execution_time = {}; START TRANSACTION READ ONLY",
+    " SET /*!50708 max_execution_time = {0} */ /*M! max_statement_time = {0} / 1000 */; START TRANSACTION READ ONLY",
     "SQLite": "PRAGMA query_only = ON",
 }
 
