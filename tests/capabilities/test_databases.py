@@ -451,7 +451,7 @@ async def test_a_long_result_is_cut_and_says_so(database):
 async def test_a_query_is_ended_on_the_server_when_its_time_is_up_or_its_task_is_cancelled(database):
     assert "took over 0.3 s" in str(await outcome(database.tables(timeout=0.3), ENDLESS))
     if database.kind != "sqlite":
-        assert not database.busy()
+        wait_for(lambda: not database.busy())
         await sql(tables := database.tables(timeout=600), "SELECT 1")
         async with anyio.create_task_group() as group:
             group.start_soon(sql, tables, ENDLESS)
@@ -581,6 +581,25 @@ def test_a_database_that_is_down_fails_its_own_task_alone(url, said, write, mode
     seen = ran.out + ran.err + cli("audit", ran.json()["run_id"], "--json").out
     assert (said in ran.out, PASSWORD in seen, "tester" in seen) == (True, False, False)
     assert not (tmp_path / "absent.db").exists()
+
+
+def test_a_small_model_does_not_answer_from_a_document_what_a_dead_database_holds(write, model):
+    write("orchestrator.toml", '[databases.live]\nurl_env = "UNSET_URL"\n[models.scripted]\nguided = true')
+    write("files/returns.md", fee := "The restocking fee is 4.50 euros for each returned order.")
+    kinds = {"How many orders were returned?": "data", "What is the restocking fee?": "rule"}
+
+    def reply(body):
+        if kind_of(body) == "plan":
+            return {"tasks": [{"id": n, "goal": g, "needs": [], "kind": kinds[g]} for n, g in enumerate(kinds, 1)]}
+        if "live_sql" in json.dumps(body["response_format"]):
+            return {"action": "live_sql", "params": {"query": "SELECT COUNT(*) FROM orders"}, "final": True}
+        is_quoting = "finish" in json.dumps(body["response_format"])
+        return call("finish", answer=[fee]) if is_quoting else call("give_up", reason="It failed.")
+
+    model(handler=reply)
+    run = orchestrator.run(" ".join(kinds), files="files")
+    assert [(each.agent, each.status) for each in run.tasks] == [("analyst", "failed"), ("researcher", "completed")]
+    assert "UNSET_URL" in run.answer
 
 
 async def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_is_back(

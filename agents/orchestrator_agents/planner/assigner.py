@@ -97,6 +97,8 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     """The likeliest of the built-in specialists, and the user's own. Blocking."""
     catalogue = runtime.catalogue
     ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
+    if vacancy.meant in vacancy.failed and _guide(catalogue, vacancy.meant, vacancy.goal).failed:
+        ranked = []  # a passage about orders is no count of them
     if vacancy.is_for_code:
         ranked = [name for name in ranked if not _only_acts(catalogue, name)] or ranked
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
