@@ -181,6 +181,8 @@ COMMON = {
     "SELECT 100.0 * COUNT(*) FILTER (status = 'paid') / COUNT(*) FROM orders": 50,
     "SELECT COUNT(DISTINCT buyer) FILTER (WHERE total < 25) FROM orders": 1,
     "SELECT SUM(buyer) / COUNT(*) FROM orders": 1.75,
+    "SELECT AVG(total) FROM orders WHERE id < 4": 20.1666666666667,
+    "SELECT COUNT(*) / 3000000 FROM orders": 1.33333333333333e-06,
     "SELECT ROUND(AVG(total), 1) FROM orders": 25.1,
     "SELECT c.name, SUM(total) Due FROM orders JOIN customers c ON c.id = buyer GROUP BY 1 ORDER BY due": "O'Neil",
     "SELECT COUNT(*) FROM (orders LEFT JOIN customers USING (id))": 4,
@@ -583,18 +585,18 @@ def test_a_database_that_is_down_fails_its_own_task_alone(url, said, write, mode
     assert not (tmp_path / "absent.db").exists()
 
 
-def test_a_small_model_does_not_answer_from_a_document_what_a_dead_database_holds(write, model):
+def test_a_small_model_does_not_answer_from_the_folder_what_a_dead_database_holds(write, model):
     write("orchestrator.toml", '[databases.live]\nurl_env = "UNSET_URL"\n[models.scripted]\nguided = true')
     write("files/returns.md", fee := "The restocking fee is 4.50 euros for each returned order.")
+    write("files/vans.csv", "van,seats\nBig,9\n")
     kinds = {"How many orders were returned?": "data", "What is the restocking fee?": "rule"}
 
     def reply(body):
         if kind_of(body) == "plan":
             return {"tasks": [{"id": n, "goal": g, "needs": [], "kind": kinds[g]} for n, g in enumerate(kinds, 1)]}
-        if "live_sql" in json.dumps(body["response_format"]):
-            return {"action": "live_sql", "params": {"query": "SELECT COUNT(*) FROM orders"}, "final": True}
-        is_quoting = "finish" in json.dumps(body["response_format"])
-        return call("finish", answer=[fee]) if is_quoting else call("give_up", reason="It failed.")
+        if "search_documents" in json.dumps(body["response_format"]):
+            return call("search_documents", query="restocking fee")
+        return call("finish", answer=[fee])
 
     model(handler=reply)
     run = orchestrator.run(" ".join(kinds), files="files")

@@ -53,7 +53,7 @@ class Executor:
 
     async def run(self) -> Finished | Halt:
         await self._select(self._place, self._work.goal)
-        outcome = None
+        outcome: Finished | Halt | None = self._out_of_reach()
         while outcome is None and self._number < self._limits.task_steps:
             self._number += 1
             step = self._place.child(f"step{self._number}")
@@ -68,6 +68,14 @@ class Executor:
         if isinstance(outcome, Finished):
             return held_to_its_calls(outcome, self._work, self._evidence, self._selection.manuals)
         return outcome
+
+    def _out_of_reach(self) -> Failure | None:
+        """All of its data is, or all that fits the goal. A small model would answer from any other table."""
+        guides, is_small = self._selection.guides.values(), self._selection.models[self._rank].guided
+        down = [guide.notes for guide in guides if guide.failed]
+        unfit = [guide for guide in guides if is_small and guide.dialect and not guide.matched]
+        is_lost = down and len(down) + len(unfit) == len(self._shown) and not self._selection.more
+        return Failure(cause="call", detail=" ".join(down)) if is_lost else None
 
     @property
     def _shown(self) -> list[str]:

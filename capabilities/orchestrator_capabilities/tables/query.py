@@ -127,7 +127,7 @@ def interrupting(interrupt: Callable[[], None], stop: threading.Event, seconds: 
 def fetch(columns: list[str], result: Iterator[Sequence[object]]) -> tuple[list[JsonObject], int]:
     """The rows that fit, and about how many more there are."""
     taken: set[str] = set()
-    names = [unused(column.replace("count_star()", "count"), taken) for column in columns]
+    names = [unused(column.replace("count_star()", "count").replace("?column?", "value"), taken) for column in columns]
     rows: list[JsonObject] = []
     size = 0
     for row in result:

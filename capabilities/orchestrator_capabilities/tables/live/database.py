@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -78,10 +79,11 @@ class LiveDatabase(TableDatabase):
         try:
             sent = self._guard.rewritten(query)
             statement = parse(query, self.dialect)
+            divides = statement.tree and statement.tree.find(exp.Div, exp.Avg, exp.Stddev, exp.Variance)
             with self._server.session(self._settings.timeout, stop) as connection:
                 result = connection.exec_driver_sql(sent, execution_options={"stream_results": True})
                 with result:
-                    rows, left_out = fetch(list(result.keys()), iter(result))
+                    rows, left_out = fetch(list(result.keys()), map(_as_floats, result) if divides else iter(result))
         except CapabilityError as error:
             raise CapabilityError(one_line(explained(str(error), self, statement), 700)) from None
         return output(self, statement, query, rows, left_out)
@@ -121,6 +123,11 @@ class LiveDatabase(TableDatabase):
             column.distinct, column.samples = len(counts), [value for value, _ in counts.most_common(8)]
             cells += [(position, value) for value in counts if len(value) <= MAX_PHRASE]
         return cells
+
+
+def _as_floats(row: Sequence[object]) -> list[object]:
+    """A server's quotient has so many digits that it would be kept as text."""
+    return [float(cell) if isinstance(cell, Decimal) and cell != cell.to_integral_value() else cell for cell in row]
 
 
 def _type(declared: str) -> str:

@@ -21,6 +21,7 @@ _OPENINGS = {
     "PostgreSQL": "SET TRANSACTION READ ONLY; SET LOCAL standard_conforming_strings = on;"
     " SET LOCAL statement_timeout = {0}",
     "MySQL": "SET SESSION TRANSACTION READ ONLY; SET sql_mode = 'NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY';"
+    " SET div_precision_increment = 20;"
     " SET /*!50708 max_execution_time = {0} */ /*M! max_statement_time = {0} / 1000 */; START TRANSACTION READ ONLY",
     "SQLite": "PRAGMA query_only = ON",
 }
