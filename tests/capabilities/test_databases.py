@@ -580,8 +580,9 @@ def test_a_database_that_is_down_fails_its_own_task_alone(url, said, write, mode
         "a": "failed",
         "b": "completed",
     }.items()
-    seen = ran.out + ran.err + cli("audit", ran.json()["run_id"], "--json").out
-    assert (said in ran.out, PASSWORD in seen, "tester" in seen) == (True, False, False)
+    record = cli("audit", ran.json()["run_id"], "--jsonl").out
+    seen = ran.out + ran.err + record
+    assert (said in ran.out and said in record, PASSWORD in seen, "tester" in seen) == (True, False, False)
     assert not (tmp_path / "absent.db").exists()
 
 
