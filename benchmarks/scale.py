@@ -1,10 +1,11 @@
-"""Time and memory for a CSV file and for documents, as they grow tenfold. Usage: python -m benchmarks.scale
+"""Time and memory as data grows tenfold. Usage: python -m benchmarks.scale [rows] [columns] [documents]
 
 Each figure is one `orchestrator.run` of a direct call in a fresh process, imports aside. Memory is from Linux's /proc.
 """
 
 import os
 import random
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -31,6 +32,16 @@ def write_rows(folder: Path, count: int) -> Case:
             file.write(f"{number},{day},{region},Customer {customer},{units},{chance.uniform(1, 500):.2f}\n")
             north += units * (region == "North")
     return {"action": "sql", "params": {"query": "SELECT sum(units) FROM sales WHERE region = 'North'"}}, str(north)
+
+
+def write_columns(folder: Path, count: int) -> Case:
+    """200 rows of whole numbers, money, dates and text."""
+    forms = ["{}", "${}.50", "2024-03-{:02}", "Depot {}"]
+    rows = [[forms[column % 4].format(1 + (row * 7 + column) % 28) for column in range(count)] for row in range(200)]
+    header = [f"field{column}" for column in range(count)]
+    (folder / "wide.csv").write_text("".join(",".join(row) + "\n" for row in [header, *rows]))
+    total = sum(int(row[-4]) for row in rows)
+    return {"action": "sql", "params": {"query": f"SELECT sum({header[-4]}) FROM wide"}}, str(total)
 
 
 def write_documents(folder: Path, count: int) -> Case:
@@ -72,8 +83,11 @@ def report(label: str, figures: tuple[float, float, float]) -> None:
 
 
 if __name__ == "__main__":
-    for write, count, unit in [(write_rows, 1_000_000, "rows"), (write_documents, 2_000, "documents")]:
+    kinds = {"rows": (write_rows, 1_000_000), "columns": (write_columns, 1_000), "documents": (write_documents, 2_000)}
+    for unit in sys.argv[1:] or kinds:
+        write, count = kinds[unit]
         report(f"{count // 10:,} {unit}", small := measure((write, count // 10)))
         report(f"{count:,} {unit}", large := measure((write, count)))
         print(f"  {large[0] / small[0]:.1f} times the time at first, {large[1] / small[1]:.1f} at reuse (target 12)")
-    report("Both at once (target 1 GB)", measure((write_rows, 1_000_000), (write_documents, 2_000)))
+    if not sys.argv[1:]:
+        report("Both at once (target 1 GB)", measure((write_rows, 1_000_000), (write_documents, 2_000)))

@@ -218,8 +218,9 @@ async def test_sqlite_with_loose_types_views_and_a_broken_view(tmp_path):
     output = await sql(tables, "SELECT sum(price) AS p, max(photo) AS b, max(year(added)) AS y FROM items")
     assert (output.value, output.note) == ([{"p": 3.125, "b": "<2 bytes>", "y": 2024}], "")
     assert (await sql(tables, "FROM cheap")).value == [{"price": 1.125}]
-    with pytest.raises(CapabilityError, match="row 2: 'large' in size is not a number"):
-        await sql(tables, "SELECT sum(size) FROM items")
+    output = await sql(tables, "SELECT sum(size) AS n, max(size_text) AS word FROM items")
+    assert output.value == [{"n": 7, "word": "large"}]
+    assert "row 2: 'large' in size is not a number" in output.note
     assert "'broken' is left out" in tables.problems()[0]
     assert [path.name for path in (tmp_path / "files").iterdir()] == ["shop.db"]
 

@@ -82,7 +82,7 @@ async def test_chinese_windows_file(load):
         ("k,v\na,2024-01-05T01:00:00+02:00\n", ["2024-01-04T23:00:00"], ""),
         ("k,v\na,1.2.10\n", ["1.2.10"], ""),
         ("v\nNA\nDE\n", ["NA", "DE"], ""),
-        ("k,due_date\na,45296\n", ["2024-01-05"], "day number"),
+        ("k,due_date\na,45296\n", [45296], "a spreadsheet's dates"),
         ("a,1\nb,2\n", [1, 2], "line 1 ('a, 1') looks like data"),
         ("k,v\na,1\nb,1,5\nc,2\n", None, "line 3 ('b, 1, 5') has 3 cells"),
         ('k,v\na,"1\nb,2\n', None, "line 2: a quote is never closed"),

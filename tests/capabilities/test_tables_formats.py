@@ -63,7 +63,8 @@ async def test_a_sheet_is_laid_out_and_typed_like_a_csv_file(folder):
         ["Rug", "2024-03-04", "2024-03-04T00:00:00", 0.3, 80, "20095", 1, "FALSE"],
     ]
     assert problems == [
-        "sales.xlsx: row 7 ('Total, 1.5340') is left out as a total. If it is data, give it another label."
+        "sales.xlsx: row 7 ('Total, 1.5340') is left out as a total, and kept in sales_totals."
+        " If it is data, give it another label."
     ]
 
 
@@ -83,7 +84,7 @@ async def test_each_visible_sheet_is_a_table(folder):
         ([1, "=B2*2"], [1, None], "cell B3: an error or a formula with no saved result"),
         ([1.5, "2", " 1,200.25 "], [1.5, 2, 1200.25], ""),
         ([0.05, "7%"], ["0.05", "7%"], "row 2: '0.05' in v could be a fraction"),
-        ([1, 2, "soon"], ["1", "2", "soon"], "row 4: 'soon' in v is not a number"),
+        ([1, 2, "soon"], [1, 2, None], "row 4: 'soon' in v is not a number"),
     ],
 )
 async def test_odd_cells_are_settled_or_named(folder, cells, values, message):

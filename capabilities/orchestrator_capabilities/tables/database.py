@@ -1,6 +1,7 @@
 """The folder's tables as one read-only database that can reach nothing else."""
 
 import csv
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class TableDatabase:
             if problems := self._add(file, number, file.scratch or cache):
                 self.problems.append(f"{file.name}: {' '.join(problems)}")
         sweep(cache)
-        link(self.tables, self._holds)
+        link({name: table for name, table in self.tables.items() if not table.is_totals}, self._holds)
         self._rank_attachments()
         keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
         self._keywords = {word for (word,) in self._connection.execute(keywords).fetchall()}
@@ -85,18 +86,30 @@ class TableDatabase:
             return [f"it can't be loaded ({one_line(str(error), 150)}). Check the file, or move it out of the folder."]
         contents = Contents.model_validate_json(self._connection.sql(f"FROM file{number}.contents").fetchall()[0][0])
         problems = list(contents.left_out)
-        names = {table.name.lower(): self._name(file, table.name) for table in contents.tables}
-        for index, table in enumerate(contents.tables):
-            own = table.name or file.path.stem
-            table.file, table.attached, table.name = file.name, file.attached, names[table.name.lower()]
+        owns = _own_names(contents.tables, file)
+        names: dict[str, str] = {}
+        for index in sorted(range(len(owns)), key=lambda at: (contents.tables[at].is_totals, _is_slight(contents.tables[at]))):
+            table, own = contents.tables[index], owns[index] or file.path.stem
+            if table.is_totals:
+                whole = contents.tables[index - 1]
+                name = own = unused(f"{whole.name}_totals", self._taken)
+                whole.caveats = [c.replace("as a total, like any other", f"as a total, and kept in {name}") for c in whole.caveats]
+            elif first := names.get(table.name.lower()):
+                name = unused(first, self._taken)
+                self.tables[first].caveats.append(f"another table on the same sheet is read as {name}.")
+            else:
+                name = names[table.name.lower()] = self._name(file, owns[index])
+            table.file, table.attached, table.name = file.name, file.attached, name
             self._own_names[table.name] = own
+            self.tables[table.name] = self._stored[number, index] = table
+            columns = (f"{quoted(c.name)}{' COLLATE NOCASE' * c.ignores_case} AS {quoted(c.name)}" for c in table.columns)
+            self._connection.execute(f"CREATE VIEW {quoted(name)} AS SELECT {', '.join(columns)} FROM file{number}.t{index}")
+        for table in contents.tables:
             for column in table.columns:
                 if column.references:
                     target, key = column.references
                     column.references = (names[target.lower()], identifier(key)) if target.lower() in names else None
-            self.tables[table.name] = self._stored[number, index] = table
-            self._connection.execute(f"CREATE VIEW {quoted(table.name)} AS FROM file{number}.t{index}")
-            prefix = f"{table.name}, " if len(contents.tables) > 1 else ""
+            prefix = f"{table.name}, " if sum(not each.is_totals for each in contents.tables) > 1 else ""
             problems += [prefix + c for c in [*table.caveats, *(column.caveat for column in table.columns)] if c]
         return problems
 
@@ -121,6 +134,20 @@ class TableDatabase:
         path = PurePosixPath(file.name).with_suffix("")
         own = identifier(sheet or path.name) or "data"
         return unused(identifier(f"{path} {sheet}") or own if own.lower() in self._taken else own, self._taken)
+
+
+def _own_names(tables: list[Table], file: File) -> list[str]:
+    """A workbook's only sheet of data goes by the file's name, so that adding a sheet of notes renames nothing."""
+    sheets = {table.name for table in tables}
+    main = {table.name for table in tables if not _is_slight(table)} or sheets
+    only_lists = all(len(table.columns) == 1 for table in tables if table.name not in main)
+    is_unnamed = len(main) == 1 and (only_lists or re.fullmatch(r"\D{3,}1", min(main)))
+    return ["" if is_unnamed and t.name in main and READERS[file.suffix] is not read_sqlite else t.name for t in tables]
+
+
+def _is_slight(table: Table) -> bool:
+    """Such as a list of notes, or of an export's settings."""
+    return len(table.columns) <= 2 and all(column.type == "VARCHAR" for column in table.columns)
 
 
 def _claim(file: File) -> tuple[bool, int, bool, str]:

@@ -1,11 +1,17 @@
 """Load each file once into a DuckDB database of its own, kept until the file changes."""
 
 import csv
+import marshal
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 from uuid import uuid4
 
 import duckdb
@@ -14,15 +20,17 @@ from pydantic import BaseModel
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.tables.connection import connect
-from orchestrator_capabilities.tables.readers.cells import MACROS, read_columns
+from orchestrator_capabilities.tables.readers.cells import Reading, read_columns
 from orchestrator_capabilities.tables.readers.formats import READERS
-from orchestrator_capabilities.tables.schema import Column, Sheet, Table, identifier, quoted, unused
+from orchestrator_capabilities.tables.readers.layout import unpadded
+from orchestrator_capabilities.tables.schema import EMPTY, Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_contracts.canonical import digest
 
-FORMAT = 4
+FORMAT = 6
 """Raise it when a change here or in a reader makes cached databases wrong."""
 KEEP_SECONDS = 30 * 24 * 3600
 MAX_PHRASE = 80
+_BATCH_CELLS = 300_000
 
 # Lower-case words without accents or plural endings, between spaces where the script has them. A goal names a cell
 # when the goal's phrase contains the cell's.
@@ -71,53 +79,95 @@ def _remove(entry: Path) -> None:
 def _build(file: File, scratch: Path) -> Path:
     contents, built = Contents(), scratch / "built.duckdb"
     with connect(built, scratch / "spill") as database:
-        database.execute(MACROS)
         database.execute(f"{PHRASE_MACRO}; CREATE TABLE phrases (tab INT, col INT, value TEXT, phrase TEXT)")
         for sheet in READERS[file.suffix](file.path, scratch):
             try:
-                _stage(database, sheet, scratch / "rows.csv")
-                contents.tables.append(_typed(database, sheet, len(contents.tables)))
+                contents.tables.append(_load(database, sheet, len(contents.tables), scratch))
+                if sheet.totals:
+                    totals = replace(sheet, rows=sheet.totals, caveats=[])
+                    contents.tables.append(_load(database, totals, len(contents.tables), scratch, is_totals=True))
             except UnreadableError as error:
                 contents.left_out.append(str(error))
+        if not contents.tables and not contents.left_out:
+            raise UnreadableError(EMPTY)
         database.execute("CREATE TABLE contents AS SELECT ? AS json", [contents.model_dump_json()])
     return built
 
 
-def _stage(database: duckdb.DuckDBPyConnection, sheet: Sheet, path: Path) -> None:
-    """Through a file, which DuckDB reads a hundred times faster than it takes rows from Python."""
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as staged:
-        csv.writer(staged).writerows(sheet.rows)
-    columns = {"line": "BIGINT"} | {f"c{index}": "VARCHAR" for index in range(len(sheet.header))}
-    database.execute(
-        "CREATE OR REPLACE TEMP TABLE raw AS FROM read_csv(?, columns = ?, auto_detect = false, header = false,"
-        """ delim = ',', quote = '"', escape = '"', new_line = '\\r\\n', max_line_size = 8000000,"""
-        " buffer_size = 16000000)",
-        [str(path), columns],
-    )
+class _Spool:
+    """A sheet's cells on disk in batches, so that a column can be gone through alone and in little memory."""
+
+    def __init__(self, sheet: Sheet, file: BinaryIO) -> None:
+        self.file, self.rows = file, 0
+        self.batches: list[list[tuple[int, int]]] = []
+        self.filled: set[int] = set()
+        rows, numeric = iter(sheet.rows), set()
+        while batch := list(islice(rows, 1 + _BATCH_CELLS // (len(sheet.header) + 1))):
+            lines, *columns = (list[Any](column) for column in zip(*batch, strict=True))
+            if sheet.is_typed:
+                numeric |= {at for at, column in enumerate(columns) if {int, float} & set(map(type, column))}
+                columns = [["" if cell is None else unpadded(str(cell)) for cell in column] for column in columns]
+            self.filled |= {at for at, column in enumerate(columns) if any(column)}
+            self.batches.append([(file.tell(), file.write(marshal.dumps(column))) for column in (*columns, lines)])
+            self.rows += len(batch)
+        sheet.texts = self.filled - numeric if sheet.is_typed else set()
+
+    def read(self, place: tuple[int, int]) -> Any:
+        self.file.seek(place[0])
+        return marshal.loads(self.file.read(place[1]))
+
+    def cells(self, at: int) -> Iterator[tuple[str, int]]:
+        for batch in self.batches:
+            firsts: dict[str, int] = {}
+            for cell, line in zip(self.read(batch[at]), self.read(batch[-1]), strict=True):
+                firsts.setdefault(cell, line)
+            yield from firsts.items()
+
+    def converted(self, readings: list[tuple[int, Reading]]) -> Iterator[tuple[object, ...]]:
+        for batch in self.batches:
+            columns = [self.read(batch[at]) for at, _ in readings]
+            for cells, (_, reading) in zip(columns, readings, strict=True):
+                if reading.convert:
+                    cells[:] = map({cell: reading.convert(cell) for cell in set(cells)}.get, cells)
+            yield from zip(self.read(batch[-1]), *columns, strict=True)
 
 
-def _typed(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int) -> Table:
+def _load(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int, scratch: Path, is_totals: bool = False) -> Table:
     taken: set[str] = set()
     names = [unused(identifier(label) or f"column{index}", taken) for index, label in enumerate(sheet.header, 1)]
-    rows, *counts = database.execute("SELECT count(*), count(COLUMNS('^c')) FROM raw").fetchall()[0]
-    columns, selected = [], []
-    readings = read_columns(database, sheet, names)
-    for label, name, reading, count in zip(sheet.header, names, readings, counts, strict=True):
-        if label or count:
-            column = Column(name=name, type=reading.type, unit=reading.unit, caveat=reading.caveat)
-            column.primary, column.references = label in sheet.primary_key, sheet.references.get(label)
-            columns.append(column)
-            selected.append(f"{reading.expression} AS {quoted(name)}")
-    database.execute(f"CREATE TABLE t{number} AS SELECT {', '.join(selected)} FROM raw; DROP TABLE raw")
+    columns, readings, staged = [], [], scratch / "rows.csv"
+    # Through a file, which DuckDB reads a hundred times faster than it takes rows from Python.
+    with (scratch / "spool").open("w+b") as file, staged.open("w", encoding="utf-8", errors="replace", newline="") as out:
+        spool = _Spool(sheet, file)
+        for at, reading in enumerate(read_columns(sheet, names, [partial(spool.cells, n) for n in range(len(names))])):
+            if at in spool.filled or ((label := sheet.header[at]) and not (is_totals and spool.filled)):
+                label, unit = sheet.header[at], reading.unit or "".join(sheet.units[at : at + 1])
+                column = Column(name=names[at], type=reading.type, unit=unit, caveat=reading.caveat)
+                column.primary, column.references = label in sheet.primary_key, sheet.references.get(label)
+                beside = [Column(name=unused(f"{names[at]}_{end}", taken), type=r.type) for end, r in reading.beside.items()]
+                columns += [column, *beside]
+                readings += [(at, each) for each in (reading, *reading.beside.values())]
+        csv.writer(out).writerows(spool.converted(readings))
+    database.execute(
+        f"CREATE TABLE t{number} AS SELECT * EXCLUDE (\"#\") FROM read_csv(?, columns = ?, auto_detect = false,"
+        """ header = false, delim = ',', quote = '"', escape = '"', new_line = '\\r\\n', max_line_size = 8000000,"""
+        " buffer_size = 16000000)",
+        [str(staged), {"#": "BIGINT"} | {column.name: column.type for column in columns}],
+    )
     for position, column in enumerate(columns):
         _profile(database, number, position, column)
-    return Table(name=sheet.name, rows=rows, columns=columns, caveats=sheet.caveats)
+    name, title = sheet.name, sheet.title
+    return Table(name=name, rows=spool.rows, columns=columns, caveats=sheet.caveats, title=title, is_totals=is_totals)
 
 
 def _profile(database: duckdb.DuckDBPyConnection, number: int, position: int, column: Column) -> None:
     counted = f"(SELECT {quoted(column.name)} AS v, count(*) AS n FROM t{number} GROUP BY 1) WHERE v IS NOT NULL"
-    summary = f"SELECT count(*), max(n), arg_min(left(v::TEXT, {MAX_PHRASE}), (-n, v), 8) FROM {counted}"
-    column.distinct, most, samples = database.execute(summary).fetchall()[0]
+    # North and NORTH are one region, but aB3 and Ab3 are two codes.
+    cased = "count(DISTINCT CASE WHEN regexp_full_match(v, '\\D{3,80}') THEN lower(v) ELSE v END)"
+    folded = cased if column.type == "VARCHAR" else "count(*)"
+    summary = f"SELECT count(*), {folded}, max(n), arg_min(left(v::TEXT, {MAX_PHRASE}), (-n, v), 8) FROM {counted}"
+    column.distinct, words, most, samples = database.execute(summary).fetchall()[0]
+    column.ignores_case = words < column.distinct and not (column.primary or column.is_id)
     column.unique, column.samples = most == 1, samples or []
     if column.type == "VARCHAR":
         short = f"{counted} AND length(v) <= {MAX_PHRASE}"

@@ -10,6 +10,8 @@ from pydantic import BaseModel
 
 from orchestrator_capabilities.text.terms import terms
 
+EMPTY = "it is empty. Add a header and rows, or remove it."
+
 
 @dataclass
 class Sheet:
@@ -21,14 +23,23 @@ class Sheet:
     rows: Iterable[Sequence[object]]
     """Each row starts with its line number."""
     row_word: str = "line"
-    decimal_mark: str = ""
-    """Set where the format fixes it."""
+    is_typed: bool = False
+    """Whether the format tells numbers from text."""
     comma_is_likely: bool = False
     """Whether the file looks as if it came from a country that writes decimal commas."""
+    title: str = ""
+    units: list[str] = field(default_factory=list)
     primary_key: list[str] = field(default_factory=list)
     references: dict[str, tuple[str, str]] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
-    """May grow while `rows` is read."""
+    """This and what follows may change while `rows` is read."""
+    totals: list[Sequence[object]] = field(default_factory=list)
+    texts: set[int] = field(default_factory=set)
+    """The columns that a typed format holds only as text."""
+    settled: set[str] = field(default_factory=set)
+    """The decimal marks and date orders that some column proves."""
+    may_be_two: bool = False
+    """Whether a row looks like another table's header, with no gap to prove it."""
 
 
 class Column(BaseModel):
@@ -39,6 +50,7 @@ class Column(BaseModel):
     unique: bool = False
     samples: list[str] = []
     """The commonest values."""
+    ignores_case: bool = False
     primary: bool = False
     references: tuple[str, str] | None = None
     """The table and column that this one is a key of."""
@@ -65,6 +77,10 @@ class Table(BaseModel):
     comment: str = ""
     sampled: bool = False
     """Only its first `rows` were looked at, so it may hold other values."""
+    title: str = ""
+    """What is written above the header, such as the scale of the figures."""
+    is_totals: bool = False
+    """Whether it holds the total rows of the table before it."""
     attached: bool = False
     outranked_by: str = ""
     """The attached file that comes before this one, since their names are alike."""
@@ -72,7 +88,8 @@ class Table(BaseModel):
     def warnings(self, columns: Iterable[Column]) -> list[str]:
         """What someone who reads these columns should know."""
         rival = self.outranked_by and f"this is the folder's file. The attached {self.outranked_by} comes before it."
-        return [f"{self.file}: {caveat}" for caveat in [rival, *self.caveats, *(c.caveat for c in columns)] if caveat]
+        notes = [rival, *self.caveats, *(c.caveat for c in columns), self.title and f"headed '{self.title}'."]
+        return [f"{self.file}: {note}" for note in notes if note]
 
 
 def identifier(text: str) -> str:

@@ -1,162 +1,166 @@
 """Give each column of text the type that all its cells agree on, or say which cell is in the way."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
 
-from duckdb import DuckDBPyConnection
-
-from orchestrator_capabilities.tables.schema import Sheet, literal
+from orchestrator_capabilities.tables.readers.values import MISSING, PLAIN, Figure, figure, is_currency, moment
+from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
 
-_MISSING = "'', '-', '–', '—', '--', '?', 'na', 'n/a', 'n.a.', '#n/a', 'nan', 'null', 'none', 'nil', '\\n'"
-_UNIT = r"[A-Z]{0,2}\p{Sc}|^(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)|%$|[元円]$| \pL{1,3}$"
-_NUMBER = {
-    ".": r"[-+]?((\d+|[1-9]\d{0,2}(,\d\d)*([, ''’]\d{3})+)(\.\d*)?|\.\d+)([eE][-+]\d{1,3})?",
-    ",": r"[-+]?((\d+|[1-9]\d{0,2}([. ''’]\d{3})+)(,\d+)?|,\d+)([eE][-+]\d{1,3})?",
-}
-_PLAIN = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d( 00:00:00)?"}
-_THIN_SPACES = "\u00a0\u202f\u2009"
-_ORDERS = ["day_first", "month_first"]
-_CODE = r"0\d+|\+\d{8,}|\d{19,}"
-# Cheap first looks, because DuckDB takes long to prepare the full tests.
-_DATE_LIKE = re.compile(r"\d+[-/.年]\d+[-/.月]\d|\d\w*[-. ]+[^\W\d]{3,9}[-., ]+\d\d|[^\W\d]{3,9}\.? \d\w*,? \d\d")
-_NUMBER_LIKE = re.compile(r"\D{0,5}\d[\d\W]*(\D{0,4}|[eE][-+]\d+)")
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_NAMED_MONTHS = ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
+Cells = Callable[[], Iterator[tuple[str, int]]]
+"""Goes through a column's cells with their lines. It may pass over repeats."""
+Convert = Callable[[str], object]
+
+_WAYS = {".": figure, ",": figure, "day": moment, "month": moment}
+_DIGIT = re.compile(r"\d")
+_UNCLEAR_CENTURY = re.compile(r"(?!\d{4})[^:]*[-/. ][34]\d( .*:.*)?")
 
 
-def _parser(formats: list[str]) -> str:
-    spaced = r"trim(regexp_replace(regexp_replace(v, '(\d)(st|nd|rd|th)\b', '\1'), '[-/., ]+', ' ', 'g'))"
-    return f"try_strptime({spaced}, {[day + time for day in formats for time in _TIMES]})"
-
-
-# Dates with points are never month first, and 1.2.10 is a version.
-MACROS = rf"""
-CREATE TEMP MACRO present(v) AS CASE WHEN lower(trim(v)) NOT IN ({_MISSING}) THEN
-    CASE WHEN strlen(v) = length(v) THEN trim(v)
-    ELSE translate(v, '０１２３４５６７８９．，－−–{_THIN_SPACES}', '0123456789.,---   ') END END;
-CREATE TEMP MACRO bare(v) AS CASE WHEN regexp_full_match(v, '-?[\d.,]+') THEN v ELSE
-    regexp_replace(trim(regexp_replace(v, ' ?(?:{_UNIT}) ?', '')), '^\((.+)\)$|^(.+)-$', '-\1\2') END;
-CREATE TEMP MACRO digits(v, mark) AS replace(regexp_replace(bare(v), '[^-+\deE' || mark || ']', '', 'g'), ',', '.');
-CREATE TEMP MACRO plain_date(v) AS CASE
-    WHEN regexp_full_match(v, '\d{{4}}-\d\d-\d\d([ T]\d\d:\d\d:[\d.]+)?') THEN try_cast(v AS TIMESTAMP)
-    WHEN regexp_matches(v, '^\d{{4}}-\d\d-\d\d[ T].*(Z|UTC|[-+][\d:]+)$')
-        THEN try_cast(regexp_replace(v, ' ([-+])', '\1') AS TIMESTAMPTZ)::TIMESTAMP
-    WHEN regexp_matches(v, '^\d{{4}}[-/.年]\d\d?[-/.月]\d')
-        THEN try_strptime(translate(v, '/.年月T日', '---- '), {["%Y-%m-%d" + time for time in _TIMES]})
-    WHEN regexp_matches(v, '^(\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d)') THEN {_parser(["%d %m %y", "%d %m %Y"])}
-    WHEN regexp_matches(v, '^(\d\w*[-. ]+\pL{{3,9}}|\pL{{3,9}}\.? \d\w*)[-., ]+\d\d') THEN {_parser(_NAMED_MONTHS)} END;
-CREATE TEMP MACRO slashed(v) AS regexp_matches(v, '^\d\d?[-/]\d\d?[-/]\d\d');
-CREATE TEMP MACRO day_first(v) AS
-    CASE WHEN slashed(v) THEN {_parser(["%d %m %y", "%d %m %Y"])} ELSE plain_date(v) END;
-CREATE TEMP MACRO month_first(v) AS
-    CASE WHEN slashed(v) THEN {_parser(["%m %d %y", "%m %d %Y"])} ELSE plain_date(v) END;
-"""
-_FITS = {mark: f"regexp_full_match(bare(v), '{pattern}')" for mark, pattern in _NUMBER.items()}
-_FITS |= {order: f"{order}(v) IS NOT NULL" for order in _ORDERS}
-
-
-@dataclass(frozen=True)
-class CellReading:
-    """How to read a column."""
-
-    expression: str
+@dataclass
+class Reading:
     type: str = "VARCHAR"
+    convert: Convert | None = None
     unit: str = ""
     caveat: str = ""
+    beside: dict[str, "Reading"] = field(default_factory=dict)
+    """Further columns, by the end of their names, for what this one's type can't hold."""
 
 
-def read_columns(database: DuckDBPyConnection, sheet: Sheet, names: list[str]) -> list[CellReading]:
-    """For the table `raw`, whose columns are `line`, `c0`, `c1` and so on."""
-    columns = [_Cells(database, sheet, f"c{index}", name) for index, name in enumerate(names)]
-    # A column that can be read only one way settles the others.
-    settled = {column.ways[0] for column in columns if len(column.ways) == 1}
-    return [column.reading(settled) for column in columns]
+def read_columns(sheet: Sheet, names: list[str], cells: list[Cells]) -> list[Reading]:
+    columns = [_Column(sheet, index, *each) for index, each in enumerate(zip(names, cells, strict=True))]
+    # A column that can be read only one way settles the others. Among semicolons, 1.5 may be a version.
+    sheet.settled |= {c.ways[0] for c in columns if len(c.ways) == 1} - ({"."} if sheet.comma_is_likely else set())
+    # A report has a row of percentages under a row of money, all the way across.
+    mixed = [len(c.units) == 2 and "%" in c.units for c in columns if c.units]
+    return [column.reading(units_by_row=len(mixed) > 1 and all(mixed)) for column in columns]
 
 
-class _Cells:
-    def __init__(self, database: DuckDBPyConnection, sheet: Sheet, raw: str, name: str) -> None:
-        self.database, self.sheet, self.raw, self.name = database, sheet, raw, name
-        self.cells = f"(SELECT line, {raw} AS cell, present({raw}) AS v FROM raw WHERE v IS NOT NULL)"
-        self.plain_type = self._plain_type()
-        self.likely = [] if self.plain_type else self._likely_ways()
-        self.ways = [way for way in self.likely if not self._first(f"NOT {_FITS[way]}")]
+class _Column:
+    def __init__(self, sheet: Sheet, index: int, name: str, cells: Cells) -> None:
+        self.sheet, self.name, self.cells = sheet, name, cells
+        ways = ["day", "month"] if index in sheet.texts else [w for w in _WAYS if w != "," or not sheet.is_typed]
+        sample = list(islice((cell for cell, _ in cells() if _DIGIT.search(cell)), 200))
+        fits = {way: sum(bool(_WAYS[way](cell, way)) for cell in sample) for way in ways}
+        self.likely = sorted((way for way in ways if fits[way] * 2 >= len(sample) > 0), key=lambda way: -fits[way])
+        self.is_number = bool(self.likely) and self.likely[0] in ".,"
+        self.odd: dict[str, tuple[str, int]] = {}
+        """The cells that are more than a plain number: the first of each pattern of digits."""
+        self.words: list[tuple[str, int]] = []
+        self.scale = 0
+        self.plain = ""
+        if self.likely:
+            self._survey()
+        self.ways = [way for way in self.likely if not self._misfit(way)]
+        figures = (figure(cell, self.ways[0]) for cell, _ in self.odd.values() if self.is_number and self.ways)
+        self.units = {found.unit for found in figures if found and found.unit}
 
-    def _plain_type(self) -> str:
-        """The quick way, for a column that needs no cleaning."""
-        for type_, form in _PLAIN.items():
-            fits = f"CASE WHEN regexp_full_match({self.raw}, '{form}') THEN try_cast({self.raw} AS {type_}) END"
-            if self._ask(f"count({fits}) = count({self.raw}) AND count({self.raw}) > 0", "raw")[0]:
-                return type_
-        return ""
+    def _survey(self) -> None:
+        balance, pattern = 0, str.maketrans("23456789", "11111111")
+        for cell, line in self.cells():
+            if self.is_number and (plain := PLAIN.fullmatch(cell)):
+                self.plain = self.plain if self.scale else cell
+                self.scale, balance = max(self.scale, len(plain[2] or ".") - 1), balance + 1
+            elif MISSING.fullmatch(cell):
+                continue
+            elif _DIGIT.search(cell):
+                self.odd.setdefault(cell.translate(pattern), (cell, line))
+                balance += 1
+            else:
+                self.words, balance = self.words or [(cell, line)], balance - 1
+        if balance <= 0:  # words, with a number here and there
+            self.likely = []
 
-    def _likely_ways(self) -> list[str]:
-        """The ways of reading that suit most of the first cells, best first."""
-        first = f"(FROM {self.cells} LIMIT 500)"
-        sample = self._ask("list(v)", first)[0] or []
-        ways: list[str] = []
-        if sum(map(bool, map(_NUMBER_LIKE.fullmatch, sample))) > len(sample) / 2:
-            ways += [self.sheet.decimal_mark] if self.sheet.decimal_mark else _NUMBER
-        if sum(map(bool, map(_DATE_LIKE.match, sample))) > len(sample) / 2:
-            ways += _ORDERS
-        shares = self._ask(", ".join(f"avg(({_FITS[way]})::INT)" for way in ways), first) if ways else ()
-        return [way for share, way in sorted(zip(shares, ways, strict=True), reverse=True) if share > 0.5]
+    def _misfit(self, way: str) -> str:
+        if not self.is_number:
+            return self._first(lambda cell: _DIGIT.search(cell) and not moment(cell, way), everywhere=True)
+        if way == "," and self.scale:
+            return self._first(lambda cell: "." in cell and not figure(cell, way), everywhere=True)
+        return self._first(lambda cell: way not in ".," or not figure(cell, way))
 
-    def reading(self, settled: set[str]) -> CellReading:
-        if self.plain_type == "BIGINT" and self._holds_day_numbers():
-            caveat = f"{self._first('true')} is read as a spreadsheet's day number. Write dates as YYYY-MM-DD."
-            return CellReading(f"DATE '1899-12-30' + {self.raw}::INT", "DATE", caveat=caveat)
-        if self.plain_type:
-            return CellReading(f"{self.raw}::{self.plain_type}", self.plain_type)
-        is_number = bool(self.likely) and self.likely[0] in _NUMBER
-        if not self.likely or (is_number and self._first(f"regexp_full_match(v, '{_CODE}')")):
-            return CellReading(self.raw)
+    def reading(self, *, units_by_row: bool) -> Reading:
+        if not self.likely or (self.is_number and self._holds_codes()):
+            return Reading()
+        kind = "number" if self.is_number else "date"
+        word = self.words and f"{self._cite(*self.words[0])} is not a {kind}"
         if not self.ways:
-            kind = "number" if is_number else "date"
-            odd = self._first(f"NOT {_FITS[self.likely[0]]}")
-            return self._text(f"{odd} is not a {kind} like the rest", "Correct it or leave it empty")
-        ways = [way for way in self.ways if way in settled] or self.ways
-        return self._number(ways) if is_number else self._date(ways)
+            return _text(f"{self._misfit(self.likely[0])} is not a {kind} like the rest", "Correct it or leave it empty")
+        if word and self.sheet.may_be_two:
+            return _text(f"{word}, and may head a second table", "Put an empty row above such a header")
+        ways = [way for way in self.ways if way in self.sheet.settled] or self.ways
+        reading = self._number(ways, units_by_row) if self.is_number else self._date(ways)
+        if word and reading.type != "VARCHAR":
+            reading.caveat = f"{word}. Such words are NULL here, and kept in {self.name}_text. {reading.caveat}".strip()
+            reading.beside["text"] = Reading(convert=lambda c: "" if _DIGIT.search(c) or MISSING.fullmatch(c) else c)
+        return reading
 
-    def _holds_day_numbers(self) -> bool:
-        is_named_so = re.search(r"(^|_)date($|_)|_(on|at)$", self.name, re.IGNORECASE) or self.name.endswith("Date")
-        return bool(is_named_so) and not self._first("v::BIGINT NOT BETWEEN 20000 AND 60000")
+    def _holds_codes(self) -> bool:
+        """05 beside 100 is a padded number, which has outgrown its padding. A code never does."""
+        padded = {len(cell) for cell, _ in self.odd.values() if re.fullmatch(r"0\d+", cell)}
+        if padded in ({2}, {3}):
+            widths = {len(cell) for cell, _ in self.cells() if cell.isdigit()}
+            return not min(widths) == min(padded) < max(widths)
+        return bool(padded or self._first(re.compile(r"\+\d{8,}|\d{19,}").fullmatch))
 
-    def _number(self, marks: list[str]) -> CellReading:
+    def _number(self, marks: list[str], units_by_row: bool) -> Reading:
         caveat, mark = "", "." if "." in marks else ","
-        if len(marks) > 1 and (unclear := self._first("regexp_matches(bare(v), '[.,]')")):
+        if len(marks) > 1 and (unclear := self._first(lambda cell: figure(cell, ".") != figure(cell, ","))):
             doubt, fix = f"{unclear} could hold decimals or thousands", "Save it without thousands separators"
             if self.sheet.comma_is_likely:
-                return self._text(doubt, f"{fix}, or with other than three decimals")
+                return _text(doubt, f"{fix}, or with other than three decimals")
             caveat = f"{doubt}, and is read with '.' as the decimal mark. If that is wrong: {fix.lower()}."
-        unit_of = f"nullif(trim(regexp_extract(v, '{_UNIT}')), '')"
-        unit, last_unit, scale, length, exponent = self._ask(
-            "min(unit), max(unit), max(length(split_part(n, '.', 2))), max(length(n)), bool_or(n ILIKE '%e%')",
-            f"(SELECT digits(v, '{mark}') AS n, {unit_of} AS unit FROM {self.cells})",
-        )
-        if unit != last_unit:
-            other = self._first(f"{unit_of} = {literal(last_unit)}")
-            return self._text(f"{other} is not in {unit} like others", "Give the unit a column of its own")
-        if unit == "%" and (bare := self._first(f"{unit_of} IS NULL AND regexp_matches(v, '^-?0[.,]0*[1-9]')")):
-            return self._text(f"{bare} could be a fraction, among percentages", "Write them all alike")
+
+        def read(cell: str) -> Figure:
+            return Figure(cell) if PLAIN.fullmatch(cell) else figure(cell, mark) or Figure("")
+
+        unit = min(self.units, default="")
+        if len(self.units) > 1 and units_by_row:
+            unit, caveat = "", f"{self._first(lambda cell: '%' in cell)} is a percentage, unlike other rows."
+        elif unit:
+            # A sign may be on the first row alone. Letters may be a scale, a credit or part of a name.
+            allowed = (unit, "") if unit == "%" or is_currency(unit) else (unit,)
+            if other := self._first(lambda c: read(c).digits and read(c).unit not in allowed, everywhere=True):
+                return _text(f"{other} is not in {unit} like others", "Give the unit a column of its own")
+        if unit == "%":
+            bare = [abs(float(f.digits)) for f in (read(cell) for cell, _ in self.cells()) if f.digits and not f.unit]
+            if 2 * sum(0 < number < 2 for number in bare) >= len(bare) > 0:
+                small = self._first(lambda c: not read(c).unit and 0 < abs(float(read(c).digits or 0)) < 2, True)
+                return _text(f"{small} could be a fraction, among percentages", "Write them all alike")
+        if re.search(r"(^|_)date$", self.name.lower()) and re.fullmatch(r"[34]\d{4}", self.plain):
+            caveat = f"{self.name} is read as numbers. If they are a spreadsheet's dates, write them as YYYY-MM-DD."
+        digits = [read(cell).digits.lower() for cell, _ in self.odd.values()]
+        scale = max([self.scale, *(len(number.partition(".")[2]) for number in digits)])
+        is_float = scale > 6 or any("e" in number or len(number) > 18 for number in digits)
         # Decimals add up exactly, which money needs.
-        type_ = "DOUBLE" if exponent or scale > 6 or length > 18 else f"DECIMAL(38,{scale})" if scale else "BIGINT"
-        return CellReading(f"digits(present({self.raw}), '{mark}')::{type_}", type_, unit or "", caveat)
+        type_ = "DOUBLE" if is_float else f"DECIMAL(38,{scale})" if scale else "BIGINT"
+        return Reading(type_, lambda cell: read(cell).digits, unit, caveat)
 
-    def _date(self, orders: list[str]) -> CellReading:
-        if len(orders) > 1 and (unclear := self._first("slashed(v) AND day_first(v) <> month_first(v)")):
-            return self._text(f"{unclear} could be day first or month first", "Write dates as YYYY-MM-DD")
-        type_ = "TIMESTAMP" if self._first(f"{orders[0]}(v)::TIME <> '00:00:00'") else "DATE"
-        return CellReading(f"{orders[0]}(present({self.raw}))::{type_}", type_)
+    def _date(self, orders: list[str]) -> Reading:
+        order, fix = orders[0], "Write dates as YYYY-MM-DD"
+        if unclear := len(orders) > 1 and self._first(lambda c: moment(c, "day") != moment(c, "month"), True):
+            return _text(f"{unclear} could be day first or month first", fix)
+        if unclear := self._first(_UNCLEAR_CENTURY.fullmatch, everywhere=True):
+            return _text(f"{unclear} could be in either century", fix)
+        moments = filter(None, (moment(cell, order) for cell, _ in self.cells()))
+        forms = {(each.time() != datetime.min.time(), each.utcoffset()) for each in moments}
+        # The day and hour as written, since an evening's sale belongs to its own month.
+        reading = Reading("TIMESTAMP" if any(timed for timed, _ in forms) else "DATE")
+        reading.convert = lambda cell: (found := moment(cell, order)) and found.replace(tzinfo=None)
+        if any(offset for _, offset in forms):
+            reading.beside["utc"] = Reading(
+                "TIMESTAMP", lambda cell: (found := moment(cell, order)) and found.tzinfo and found.astimezone(UTC)
+            )
+        return reading
 
-    def _text(self, cause: str, fix: str) -> CellReading:
-        return CellReading(self.raw, caveat=f"{cause}, so the column is read as text. {fix}.")
-
-    def _first(self, condition: str) -> str:
+    def _first(self, holds: Callable[[str], object], everywhere: bool = False) -> str:
         """The first cell for which this holds, as a person would look for it."""
-        found = self.database.execute(f"SELECT line, cell FROM {self.cells} WHERE {condition} LIMIT 1").fetchone()
-        return f"{self.sheet.row_word} {found[0]}: '{one_line(found[1], 40)}' in {self.name}" if found else ""
+        return next((self._cite(*c) for c in (self.cells() if everywhere else self.odd.values()) if holds(c[0])), "")
 
-    def _ask(self, aggregates: str, cells: str) -> tuple[Any, ...]:
-        return self.database.execute(f"SELECT {aggregates} FROM {cells}").fetchall()[0]
+    def _cite(self, cell: str, line: int) -> str:
+        return f"{self.sheet.row_word} {line}: '{one_line(cell, 40)}' in {self.name}"
+
+
+def _text(cause: str, fix: str) -> Reading:
+    return Reading(caveat=f"{cause}, so the column is read as text. {fix}.")

@@ -1,106 +1,173 @@
-"""Find the table among a spreadsheet's titles, blank rows, notes and totals."""
+"""Divide a spreadsheet's rows into tables, and set their notes and totals apart."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Iterator
+from itertools import groupby, islice, takewhile
 
 from orchestrator_capabilities.files.decoding import UnreadableError
+from orchestrator_capabilities.tables.readers.header import YEAR, Row, extent, filled, find_header, is_labels, padded
+from orchestrator_capabilities.tables.readers.totals import WORD, Totals
+from orchestrator_capabilities.tables.readers.values import figure, kind
 from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
 
-SheetRow = tuple[int, list[str]]
-"""A line number, and its cells without padding."""
-
 HEAD_ROWS = 100
-_FIGURE = re.compile(r"[-+($€£¥ ]*\d[\d.,:/ -]*[%)$€£]?")
-_PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d)?")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计)\s?:?", re.IGNORECASE)
-_RULE = re.compile(r"[-=_*]{3,}")
+_RULE = re.compile(r"[-–—]*|[-=_*]{3,}")
+_PROSE = re.compile(r"^[*#†(©]|:( |$)|：|(\S+ ){5}")
 
 
 def unpadded(cell: str) -> str:
     return cell.replace("\xa0", " ").strip(" \t\r\n\0\u3000")
 
 
-def find_table(rows: Iterator[SheetRow], row_word: str = "line") -> Sheet:
-    filled = (row for row in rows if any(row[1]) and not _RULE.fullmatch("".join(row[1])))
-    head = list(islice(filled, HEAD_ROWS))
-    if not head:
-        raise UnreadableError("it is empty. Add a header and rows, or remove it.")
-    extents = Counter(_extent(cells) for _, cells in head)
-    width = max(extents, key=lambda extent: (extents[extent], extent))
-    wide = [index for index, (_, cells) in enumerate(head) if _extent(cells) >= width]
-    at = _header_index(head, wide)
-    caveats, cite = [], partial(_cite, row_word)
-    if at is None:
-        start, header = wide[0], [""] * max(extents)
-        caveats.append(f"{cite(head[start])} looks like data, so the columns are numbered. Add a header row.")
-    else:
-        start, header = at + 1, head[at][1]
-        if at != wide[0]:
-            caveats.append(f"{cite(head[at])} is read as the header. If it isn't, delete the lines above the header.")
-    return Sheet("", header, _body(chain(head[start:], filled), header, caveats, cite), row_word, caveats=caveats)
+def find_tables(rows: Iterator[Row], name: str, row_word: str, comma_is_likely: bool = False) -> Iterator[Sheet]:
+    """Each table's rows must be read before the next is asked for."""
+    source, ahead = _filled(rows), deque[Row]()
+    while True:
+        ahead.extend(islice(source, HEAD_ROWS))
+        if not ahead:
+            return
+        table = _Table(Sheet(name, [], [], row_word, comma_is_likely=comma_is_likely), ahead, source)
+        yield table.sheet
+        if not table.has_next:
+            return
 
 
-def _header_index(head: list[SheetRow], wide: list[int]) -> int | None:
-    """The first full-width row of labels; or the one under it, if the first only names groups of columns."""
-    labels = [index for index in wide if _is_labels(head[index][1])]
-    if not labels or wide.index(labels[0]) > len(wide) // 2:
-        return None
-    first = labels[0]
-    upper = head[first][1]
-    has_gaps = not all(upper[1 : _extent(upper)])
-    if has_gaps and labels[:3] == [first, first + 1] and len(wide) > 2:
-        return first + 1
-    return first
-
-
-def _is_labels(cells: list[str]) -> bool:
-    is_note = cells[0].startswith("# ") or (cells[0].endswith(":") and _extent(cells) <= 2)
-    return not is_note and not any(_FIGURE.fullmatch(cell) and not _PERIOD.fullmatch(cell) for cell in cells)
-
-
-def _body(
-    rows: Iterator[SheetRow], header: list[str], caveats: list[str], cite: Callable[[SheetRow], str]
-) -> Iterator[list[object]]:
-    width, named = len(header), _extent(header)
-    odd: dict[str, SheetRow] = {}
-    next_line = 0
+def _filled(rows: Iterator[Row]) -> Iterator[Row]:
+    after_gap = False
     for row in rows:
-        line, cells = row
-        if _is_total(cells):  # which would be counted twice
-            odd.setdefault("is left out as a total. If it is data, give it another label.", row)
-            continue
-        if 0 < next_line < line and named > 2 and len(cells) > 1 and not any(cells[1:]):
-            odd.setdefault("is left out as a note, like any lone cell after a gap. If it is data, close the gap.", row)
-            continue
-        next_line = line + 1
-        if len(cells) > width and any(cells[width:]):
+        if not (text := "".join(row.cells)):
+            after_gap = True
+        elif not _RULE.fullmatch(text):
+            yield row._replace(after_gap=True) if after_gap else row
+            after_gap = False
+
+
+class _Table:
+    def __init__(self, sheet: Sheet, ahead: deque[Row], source: Iterator[Row]) -> None:
+        self.sheet, self.ahead, self.source, self.has_next = sheet, ahead, source, False
+        self.odd: dict[str, Row] = {}
+        head = list(islice(ahead, HEAD_ROWS))
+        header = find_header(head)
+        self.kinds, self.width, self.named = header.kinds, len(header.names), extent(header.names)
+        self.typed = [at for at, found in enumerate(self.kinds) if found in ("number", "date")]
+        self.headings = [row.cells for row in head[header.top : header.end]]
+        self.titles = [ahead.popleft().cells for _ in range(header.end)][: header.top]
+        body = head[header.end :]
+        if not self.headings:
+            self.odd["looks like data, so the columns are numbered. Add a header row."] = body[0]
+        elif any(extent(cells) > 2 for cells in self.titles):
+            self.odd["is read as the header. If it isn't, delete the lines above the header."] = head[header.top]
+        elif body and not self.typed and all(c[:1].isupper() for row in [*self.headings, body[0].cells] for c in row):
+            self.odd["is read as the header. If it is data, add a header row."] = head[header.top]
+        lone = [row for row in body[:-1] if extent(row.cells) == 1]
+        self.has_sections = len(lone) > 1 and lone[0] is body[0] and self.kinds[0] == "text" and len(self.typed) > 1
+        self.section = ""
+        commas = sum(bool(figure(cell, ",")) - bool(figure(cell, ".")) for row in body for cell in row.cells)
+        self.totals = Totals(self.kinds, "," if commas + sheet.comma_is_likely > 0 else ".")
+        sheet.header, sheet.units = header.names + ["section"] * self.has_sections, header.units
+        sheet.title = one_line(" ".join(cell for cells in self.titles for cell in cells), 200)
+        sheet.rows = self._rows()
+
+    def _rows(self) -> Iterator[list[object]]:
+        held: list[Row] = []  # sparse rows, whose meaning depends on what follows them
+        is_close, first = False, None
+        while self.ahead:
+            row = self.ahead.popleft()
+            self.ahead.extend(islice(self.source, 1))
+            cells = padded(row.cells, self.width)
+            has_figure = any(cells[at][-1:].isdigit() and kind(cells[at]) != "text" for at in self.typed[:1])
+            after_gap = (row.after_gap or any(each.after_gap for each in held[:9])) and (is_close or bool(held))
+            if (after_gap or not has_figure) and self._starts_table(row, held, after_gap):
+                self.ahead.extendleft(reversed([*held, row]))
+                self.has_next, held = True, []
+                break
+            if row.cells in self.headings and self.named > 1:
+                continue
+            if not has_figure and self._is_sparse(row.cells):
+                held.append(row)
+                continue
+            if held or row.after_gap:
+                yield from self._sparse(held, at_end=False)
+                self.totals.start_group()
+            held, is_close = [], is_close or not row.after_gap
+            if not (self.totals.count or first) and WORD.fullmatch(cells[0].rstrip(": ")) and not row.has_sum:
+                first = row  # which may be the sum of the rows below
+            else:
+                yield from self._record(row, is_last=not self.ahead or self._is_sparse(self.ahead[0].cells))
+        if first:
+            yield from self._record(first, is_last=False)
+        yield from self._sparse(held, at_end=True)
+        self.sheet.caveats += [f"{self._cite(row)} {problem}" for problem, row in self.odd.items()]
+
+    def _record(self, row: Row, *, is_last: bool) -> Iterator[list[object]]:
+        if len(row.cells) > self.width and any(row.cells[self.width :]):
             raise UnreadableError(
-                f"{cite(row)} has {_extent(cells)} cells, and the header has {width}. "
+                f"{self._cite(row)} has {extent(row.cells)} cells, and the header has {self.width}. "
                 "Put quotes round any value that holds the separator."
             )
-        if len(cells) == 1 < named:
-            odd.setdefault("is left out, like any other line with no separator. Delete it or add its cells.", row)
-        elif cells != header or named == 1:
-            if len(cells) < named:
-                odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
-            yield [line, *cells[:width], *[""] * (width - len(cells))]
-    caveats += [f"{cite(row)} {problem}" for problem, row in odd.items()]
+        cells = padded(row.cells, self.width)
+        record: list[object] = [row.line, *cells, *[self.section] * self.has_sections]
+        if row.has_sum or self.totals.is_total(cells, is_last=is_last):
+            parts = groupby(zip(cells, self.kinds, strict=True), key=any)
+            if len(self.typed) > 1 and sum({"text", "number"} <= {kind(c) for c, _ in part} for _, part in parts) > 1:
+                raise UnreadableError(f"{self._cite(row)} has a total beside another table. Put one table under the other.")
+            self.odd.setdefault("is left out as a total, like any other. If it is data, give it another label.", row)
+            self.sheet.totals.append(record)
+            self.totals.start_group()
+            return
+        if is_last and self.totals.nearly_adds_up(cells):
+            problem = "could be a total or data, since it is near the sum of the rows above"
+            raise UnreadableError(f"{self._cite(row)} {problem}. Correct it, delete it or give it another label.")
+        if is_last and WORD.fullmatch(cells[0]):
+            self.odd["is counted, since it is not the sum of the rows above. If it is a total, delete it."] = row
+        if len(row.cells) < self.named:
+            self.odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
+        self.totals.add(cells)
+        yield record
 
+    def _is_sparse(self, cells: list[str]) -> bool:
+        is_few = self.named > 1 and filled(cells) <= max(1, (self.named - 1) // 2)
+        return is_few and not any(kind(cells[at]) in ("number", "date") for at in self.typed if at < len(cells))
 
-def _is_total(cells: list[str]) -> bool:
-    if cells[0] and not _TOTAL.fullmatch(cells[0]):
-        return False
-    label, *rest = filter(None, cells)
-    return bool(_TOTAL.fullmatch(label) and rest) and all(map(_FIGURE.fullmatch, rest))
+    def _sparse(self, rows: list[Row], *, at_end: bool) -> Iterator[list[object]]:
+        """A name with no figures yet is a row. A note stands apart, reads as prose, or is where no text belongs."""
+        in_notes = False
+        for index, row in enumerate(rows):
+            run = [row, *takewhile(lambda each: not each.after_gap, rows[index + 1 : index + 5])] if at_end else [row]
+            in_notes = (at_end and (in_notes or (row.after_gap and self.named > 2))) or any(map(self._is_note, run))
+            if self.has_sections and row.cells[0] and not at_end:
+                self.section = row.cells[0]
+            elif in_notes:
+                self.odd.setdefault("is left out as a note, like any other. If it is data, fill in its cells.", row)
+            else:
+                yield from self._record(row, is_last=False)
 
+    def _is_note(self, row: Row) -> bool:
+        misplaced = any(kind(row.cells[at]) == "text" for at in self.typed if at < len(row.cells))
+        is_prose = filled(row.cells) == 1 and _PROSE.search(row.cells[0])
+        return len(row.cells) == 1 or bool(is_prose) or (misplaced and (0 in self.typed or not row.cells[0]))
 
-def _extent(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+    def _starts_table(self, row: Row, held: list[Row], after_gap: bool) -> bool:
+        if not (self.totals.count and self.ahead and filled(row.cells) > 1 and is_labels(row.cells)):
+            return False
+        has_title = any(each.cells not in self.titles for each in held[-3:])
+        if row.cells in self.headings:  # with no title of its own, it only tops a new page
+            return has_title and not re.fullmatch(r"\w+ \d+( \w+ | ?/ ?)\d\d?|Page \d+", "".join(held[-1].cells))
+        cells, below = padded(row.cells, self.width), self.ahead[0].cells
+        words = {cells[at] for at in self.typed if kind(cells[at]) == "text"}
+        years = [int(cell) for cell in row.cells if YEAR.fullmatch(cell)]
+        has_years = len(years) > 1 and len(set(years)) == len(years) == max(years) - min(years) + 1
+        if not has_years and any(kind(cell) in ("number", "date") for cell in row.cells):
+            return False
+        if not after_gap:
+            self.sheet.may_be_two |= len(words) == len(self.typed) > 1
+            return False
+        over_figures = any(kind(a) and kind(b) in ("number", "date") for a, b in zip(row.cells, below, strict=False))
+        is_own_width = filled(row.cells) == extent(below) != self.named
+        is_unlike = words or has_title or extent(below) > self.named or len(below) != self.width
+        return over_figures or (is_own_width and bool(is_unlike)) or (has_title and filled(row.cells) == extent(below))
 
-
-def _cite(row_word: str, row: SheetRow) -> str:
-    return f"{row_word} {row[0]} ('{one_line(', '.join(filter(None, row[1])), 50)}')"
+    def _cite(self, row: Row) -> str:
+        return f"{self.sheet.row_word} {row.line} ('{one_line(', '.join(filter(None, row.cells)), 50)}')"

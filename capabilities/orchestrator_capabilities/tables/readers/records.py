@@ -1,13 +1,14 @@
 """Read JSON lines and Parquet, whose rows name their own fields and may nest them."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from orchestrator_capabilities.files.decoding import UnreadableError, open_text, read_as
-from orchestrator_capabilities.tables.schema import Sheet, literal
+from orchestrator_capabilities.tables.schema import EMPTY, Sheet, literal, quoted
 
 MAX_COLUMNS = 1_000
 MAX_PARQUET_ROWS = 10_000_000
@@ -28,9 +29,16 @@ def read_parquet(path: Path, scratch: Path) -> Iterator[Sheet]:
     with read_as("a Parquet file"), connect(":memory:", scratch / "parquet") as database:
         if database.sql(f"SELECT count(*) FROM {source}").fetchall()[0][0] > MAX_PARQUET_ROWS:
             raise UnreadableError(f"it has more than {MAX_PARQUET_ROWS:,} rows. Split it.")
-        database.execute(f"COPY (FROM {source}) TO {literal(converted)} (FORMAT json)")
+        columns = ", ".join(_widened(*column[:2]) for column in database.sql(f"DESCRIBE FROM {source}").fetchall())
+        database.execute(f"COPY (SELECT {columns} FROM {source}) TO {literal(converted)} (FORMAT json)")
     with converted.open(encoding="utf-8") as lines:
         yield _sheet(lines, "row")
+
+
+def _widened(name: str, type_: str) -> str:
+    """By way of text, or a 32-bit 1.1 would become 1.10000002."""
+    text, double = (re.sub(r"\bFLOAT(?=[,)\[]|$)", wider, type_) for wider in ("VARCHAR", "DOUBLE"))
+    return quoted(name) if text == type_ else f"{quoted(name)}::{text}::{double} AS {quoted(name)}"
 
 
 def _sheet(lines: TextIO, row_word: str) -> Sheet:
@@ -44,9 +52,9 @@ def _sheet(lines: TextIO, row_word: str) -> Sheet:
     objects = {field[:depth] for field in is_filled for depth in range(len(field))}
     fields = [field for field, filled in is_filled.items() if filled or field not in objects]
     if not fields:
-        raise UnreadableError("it is empty. Add some rows, or remove it.")
+        raise UnreadableError(EMPTY)
     rows = ([number, *map(record.get, fields)] for number, record in _records(lines))
-    return Sheet("", ["_".join(field) for field in fields], rows, row_word=row_word, decimal_mark=".")
+    return Sheet("", ["_".join(field) for field in fields], rows, row_word=row_word, is_typed=True)
 
 
 def _records(lines: TextIO) -> Iterator[tuple[int, dict[Field, object]]]:

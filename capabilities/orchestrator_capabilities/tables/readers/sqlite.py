@@ -49,7 +49,7 @@ def _sheet(database: sqlite3.Connection, name: str, *, is_view: bool) -> Sheet:
         header,
         _rows(database, name),
         row_word="row",
-        decimal_mark=".",
+        is_typed=True,
         primary_key=[column for (column,) in primary],
         references={column: (table, target or "") for column, table, target in foreign},
     )
