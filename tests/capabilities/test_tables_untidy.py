@@ -98,6 +98,8 @@ async def test_a_total_row_is_kept_apart(folder, write, text, total):
         ("item,amount|a,05|b,100|c,20", "SELECT max(amount) FROM sales", [100]),
         ("item,amount|a,007|b,7|c,1000", "SELECT amount FROM sales", ["007", "7", "1000"]),
         ("item,amount|a,900|b,1200|c,pending", "SELECT max(amount), max(amount_text) FROM sales", [1200, "pending"]),
+        ("size,amount|S,1|M,1|38,1|40,1|42,1", f"{SUM} WHERE size = 'M'", [1]),
+        ("item,amount|a,1|b,2|c,#DIV/0!", SUM, [3]),
         ("flat,amount|12,1|12 A,2", "SELECT count(DISTINCT flat) FROM sales", [2]),
         ("item,amount|a,2 kg|b,3 kg", SUM, [5]),
         ("item,amount|a,SEK 2|b,SEK 3", SUM, [5]),
@@ -149,6 +151,15 @@ async def test_a_second_table_is_a_table(folder, write, second, cells):
     assert list(rows[0].values()) == [300]
     assert "is read as sales_2" in problems[0]
     assert (await values(folder, "FROM sales_2"))[:5] == cells
+
+
+@pytest.mark.parametrize("cells", ["a,900|b,1200|c,about 5", "a,9:00|b,37:30"])
+@pytest.mark.parametrize("query", ["SELECT max(amount) FROM sales", "FROM sales ORDER BY amount DESC LIMIT 1"])
+async def test_figures_that_are_read_as_text_are_not_ranked(folder, write, cells, query):
+    write(f"item,amount|{cells}")
+    with pytest.raises(CapabilityError, match="Text ranks 9 above 10"):
+        await ask(folder, query)
+    assert len(await values(folder, "SELECT max(amount::TEXT) FROM sales")) == 1
 
 
 async def test_a_reports_figures_are_numbers(folder, write):
@@ -224,15 +235,17 @@ async def test_a_formula_marks_a_total_under_any_label(folder):
 
 
 async def test_merged_cells_name_columns_and_label_rows(folder):
-    head = [["year", "Budget", None, "Actual"], [None, "Q1", "Q2", "Q3", "Q4"]]
+    head = [["year", "Budget", None, "Actual"], [None, "Q1", "Q2", "Q1", "Q2"]]
     made = book(S=[*head, [2024, 100, 1, 1, 1], [None, 200, 1, 1, 1], [None, 300, 2, 2, 2]])
     for cells in ("A1:A2", "B1:C1", "D1:E1", "A3:A5"):
         made["S"].merge_cells(cells)
     made.save(folder / "sales.xlsx")
-    assert await values(folder, "SELECT sum(Budget_Q1), sum(Actual_Q4) FROM sales WHERE year = 2024") == [600, 4]
+    assert await values(folder, "SELECT sum(Budget_Q1), sum(Actual_Q2) FROM sales WHERE year = 2024") == [600, 4]
 
 
-@pytest.mark.parametrize("notes", [[["Ask Ann before editing."], ["Prices include tax."]], [["By", "Ann"], ["For", "Bo"]]])
+@pytest.mark.parametrize(
+    "notes", [[["Ask Ann before editing."], ["Prices include tax."]], [["By", "Ann"], ["For", "Bo"]]]
+)
 async def test_a_sheet_of_notes_renames_nothing(folder, notes):
     book(**{"Read me": notes, "Sheet1": [["item", "amount"], ["a", 100]]}).save(folder / "sales.xlsx")
     assert await values(folder, SUM) == [100]

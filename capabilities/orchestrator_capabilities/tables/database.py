@@ -88,12 +88,16 @@ class TableDatabase:
         problems = list(contents.left_out)
         owns = _own_names(contents.tables, file)
         names: dict[str, str] = {}
-        for index in sorted(range(len(owns)), key=lambda at: (contents.tables[at].is_totals, _is_slight(contents.tables[at]))):
+        for index in sorted(
+            range(len(owns)), key=lambda at: (contents.tables[at].is_totals, _is_slight(contents.tables[at]))
+        ):
             table, own = contents.tables[index], owns[index] or file.path.stem
             if table.is_totals:
                 whole = contents.tables[index - 1]
                 name = own = unused(f"{whole.name}_totals", self._taken)
-                whole.caveats = [c.replace("as a total, like any other", f"as a total, and kept in {name}") for c in whole.caveats]
+                whole.caveats = [
+                    c.replace("as a total, like any other", f"as a total, and kept in {name}") for c in whole.caveats
+                ]
             elif first := names.get(table.name.lower()):
                 name = unused(first, self._taken)
                 self.tables[first].caveats.append(f"another table on the same sheet is read as {name}.")
@@ -102,8 +106,12 @@ class TableDatabase:
             table.file, table.attached, table.name = file.name, file.attached, name
             self._own_names[table.name] = own
             self.tables[table.name] = self._stored[number, index] = table
-            columns = (f"{quoted(c.name)}{' COLLATE NOCASE' * c.ignores_case} AS {quoted(c.name)}" for c in table.columns)
-            self._connection.execute(f"CREATE VIEW {quoted(name)} AS SELECT {', '.join(columns)} FROM file{number}.t{index}")
+            columns = (
+                f"{quoted(c.name)}{' COLLATE NOCASE' * c.ignores_case} AS {quoted(c.name)}" for c in table.columns
+            )
+            self._connection.execute(
+                f"CREATE VIEW {quoted(name)} AS SELECT {', '.join(columns)} FROM file{number}.t{index}"
+            )
         for table in contents.tables:
             for column in table.columns:
                 if column.references:

@@ -4,11 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from orchestrator_capabilities.tables.schema import Table
+from orchestrator_capabilities.tables.schema import AS_TEXT, Table
+from orchestrator_contracts.errors import CapabilityError
 
 
 def doubts(tree: exp.Expr, tables: Mapping[str, Table]) -> Iterator[str]:
     """`tables` are by their names in lower case."""
+    ranked = {n.this.name.lower() for n in tree.find_all(exp.Min, exp.Max, exp.Ordered) if n.this.key == "column"}
+    for column in (c for t in tables.values() for c in t.columns if AS_TEXT in c.caveat and c.name.lower() in ranked):
+        raise CapabilityError(f"{column.caveat} Text ranks 9 above 10. To rank it anyway, CAST it.")
     for select in tree.find_all(exp.Select):
         if select.args.get("limit") and select.args.get("group") and not select.args.get("order"):
             yield "the query has LIMIT and no ORDER BY, so its rows are arbitrary"

@@ -132,26 +132,35 @@ class _Spool:
             yield from zip(self.read(batch[-1]), *columns, strict=True)
 
 
-def _load(database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int, scratch: Path, is_totals: bool = False) -> Table:
+def _load(
+    database: duckdb.DuckDBPyConnection, sheet: Sheet, number: int, scratch: Path, is_totals: bool = False
+) -> Table:
     taken: set[str] = set()
     names = [unused(identifier(label) or f"column{index}", taken) for index, label in enumerate(sheet.header, 1)]
     columns, readings, staged = [], [], scratch / "rows.csv"
     # Through a file, which DuckDB reads a hundred times faster than it takes rows from Python.
-    with (scratch / "spool").open("w+b") as file, staged.open("w", encoding="utf-8", errors="replace", newline="") as out:
+    with (
+        (scratch / "spool").open("w+b") as file,
+        staged.open("w", encoding="utf-8", errors="replace", newline="") as out,
+    ):
         spool = _Spool(sheet, file)
         for at, reading in enumerate(read_columns(sheet, names, [partial(spool.cells, n) for n in range(len(names))])):
             if at in spool.filled or ((label := sheet.header[at]) and not (is_totals and spool.filled)):
                 label, unit = sheet.header[at], reading.unit or "".join(sheet.units[at : at + 1])
                 column = Column(name=names[at], type=reading.type, unit=unit, caveat=reading.caveat)
                 column.primary, column.references = label in sheet.primary_key, sheet.references.get(label)
-                beside = [Column(name=unused(f"{names[at]}_{end}", taken), type=r.type) for end, r in reading.beside.items()]
+                beside = [
+                    Column(name=unused(f"{names[at]}_{end}", taken), type=r.type) for end, r in reading.beside.items()
+                ]
                 columns += [column, *beside]
                 readings += [(at, each) for each in (reading, *reading.beside.values())]
         csv.writer(out).writerows(spool.converted(readings))
+        # A first row that might have been a total comes last.
+        is_late = spool.batches and spool.read(spool.batches[0][-1])[0] > spool.read(spool.batches[-1][-1])[-1]
     database.execute(
-        f"CREATE TABLE t{number} AS SELECT * EXCLUDE (\"#\") FROM read_csv(?, columns = ?, auto_detect = false,"
+        f'CREATE TABLE t{number} AS SELECT * EXCLUDE ("#") FROM read_csv(?, columns = ?, auto_detect = false,'
         """ header = false, delim = ',', quote = '"', escape = '"', new_line = '\\r\\n', max_line_size = 8000000,"""
-        " buffer_size = 16000000)",
+        " buffer_size = 16000000)" + ' ORDER BY "#"' * bool(is_late),
         [str(staged), {"#": "BIGINT"} | {column.name: column.type for column in columns}],
     )
     for position, column in enumerate(columns):

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from orchestrator_capabilities.text.terms import terms
 
+AS_TEXT = "so the column is read as text"
 EMPTY = "it is empty. Add a header and rows, or remove it."
 
 

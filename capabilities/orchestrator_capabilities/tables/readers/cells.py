@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from orchestrator_capabilities.tables.readers.values import MISSING, PLAIN, Figure, figure, is_currency, moment
-from orchestrator_capabilities.tables.schema import Sheet
+from orchestrator_capabilities.tables.schema import AS_TEXT, Column, Sheet
 from orchestrator_contracts.canonical import one_line
 
 Cells = Callable[[], Iterator[tuple[str, int]]]
@@ -15,7 +15,8 @@ Cells = Callable[[], Iterator[tuple[str, int]]]
 Convert = Callable[[str], object]
 
 _WAYS = {".": figure, ",": figure, "day": moment, "month": moment}
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile(r"\d(?!!)")  # not that of #DIV/0!
+_TIME = re.compile(r"\d+(:\d\d)+")
 _UNCLEAR_CENTURY = re.compile(r"(?!\d{4})[^:]*[-/. ][34]\d( .*:.*)?")
 
 
@@ -45,11 +46,12 @@ class _Column:
         sample = list(islice((cell for cell, _ in cells() if _DIGIT.search(cell)), 200))
         fits = {way: sum(bool(_WAYS[way](cell, way)) for cell in sample) for way in ways}
         self.likely = sorted((way for way in ways if fits[way] * 2 >= len(sample) > 0), key=lambda way: -fits[way])
+        self.uneven_times = all(map(_TIME.fullmatch, sample)) and len(set(map(len, sample))) > 1
         self.is_number = bool(self.likely) and self.likely[0] in ".,"
         self.odd: dict[str, tuple[str, int]] = {}
         """The cells that are more than a plain number: the first of each pattern of digits."""
-        self.words: list[tuple[str, int]] = []
-        self.scale = 0
+        self.words: dict[str, int] = {}
+        self.scale = self.figure_count = 0
         self.plain = ""
         if self.likely:
             self._survey()
@@ -58,20 +60,17 @@ class _Column:
         self.units = {found.unit for found in figures if found and found.unit}
 
     def _survey(self) -> None:
-        balance, pattern = 0, str.maketrans("23456789", "11111111")
+        pattern = str.maketrans("23456789", "11111111")
         for cell, line in self.cells():
             if self.is_number and (plain := PLAIN.fullmatch(cell)):
-                self.plain = self.plain if self.scale else cell
-                self.scale, balance = max(self.scale, len(plain[2] or ".") - 1), balance + 1
-            elif MISSING.fullmatch(cell):
-                continue
+                self.plain, self.scale = cell, max(self.scale, len(plain[2] or ".") - 1)
             elif _DIGIT.search(cell):
                 self.odd.setdefault(cell.translate(pattern), (cell, line))
-                balance += 1
             else:
-                self.words, balance = self.words or [(cell, line)], balance - 1
-        if balance <= 0:  # words, with a number here and there
-            self.likely = []
+                if not MISSING.fullmatch(cell) and len(self.words) < 100:
+                    self.words.setdefault(cell, line)
+                continue
+            self.figure_count += 1
 
     def _misfit(self, way: str) -> str:
         if not self.is_number:
@@ -81,14 +80,24 @@ class _Column:
         return self._first(lambda cell: way not in ".," or not figure(cell, way))
 
     def reading(self, *, units_by_row: bool) -> Reading:
-        if not self.likely or (self.is_number and self._holds_codes()):
+        if self.uneven_times:
+            return _text(f"{self._first(_TIME.fullmatch, True)} may be hours or minutes", "Write times alike: 09:00")
+        if (
+            not self.likely
+            or len(self.words) >= min(self.figure_count, 100)
+            or (self.is_number and self._holds_codes())
+        ):
             return Reading()
         kind = "number" if self.is_number else "date"
-        word = self.words and f"{self._cite(*self.words[0])} is not a {kind}"
+        word = self.words and f"{self._cite(*next(iter(self.words.items())))} is not a {kind}"
         if not self.ways:
-            return _text(f"{self._misfit(self.likely[0])} is not a {kind} like the rest", "Correct it or leave it empty")
+            return _text(
+                f"{self._misfit(self.likely[0])} is not a {kind} like the rest", "Correct it or leave it empty"
+            )
         if word and self.sheet.may_be_two:
             return _text(f"{word}, and may head a second table", "Put an empty row above such a header")
+        if word and (2 * len(self.words) > self.figure_count or Column(name=self.name).is_id):  # sizes, or codes
+            return _text(f"{word} like the rest", "Correct it or leave it empty")
         ways = [way for way in self.ways if way in self.sheet.settled] or self.ways
         reading = self._number(ways, units_by_row) if self.is_number else self._date(ways)
         if word and reading.type != "VARCHAR":
@@ -163,4 +172,4 @@ class _Column:
 
 
 def _text(cause: str, fix: str) -> Reading:
-    return Reading(caveat=f"{cause}, so the column is read as text. {fix}.")
+    return Reading(caveat=f"{cause}, {AS_TEXT}. {fix}.")

@@ -18,8 +18,6 @@ class Row(NamedTuple):
     after_gap: bool = False
     has_sum: bool = False
     """Whether a formula in it sums up the cells above."""
-    has_span: bool = False
-    """Whether it has cells that are merged sideways."""
 
 
 @dataclass
@@ -66,12 +64,12 @@ def _add_groups(header: Header, above: Row) -> bool:
     groups, names = padded(above.cells, len(header.names)), [identifier(name) for name in header.names]
     counts = Counter(names)
     unclear = [bool(of and (counts[name] > 1 or not name)) for name, of in zip(names, header.kinds, strict=True)]
-    is_merged = above.has_span and any(groups[1:])
-    if not is_labels(groups) or not (is_merged or (any(unclear[1:]) and any(groups[1:])) or filled(groups) > 1 > len(names[0])):
+    is_needed = (any(unclear[1:]) and any(groups[1:])) or (filled(groups) > 1 and not names[0])
+    if not (is_needed and is_labels(groups)):
         return False
-    spread = [groups[0], *accumulate(groups[1:], lambda left, group: group or left)]
-    is_merged |= len(set(spread[1:]) - {""}) > 1 and all(groups[at - 1] == "" for at in range(2, len(groups)) if groups[at])
-    chosen = (wide if is_merged or needs else own for own, wide, needs in zip(groups, spread, unclear, strict=True))
+    spread = groups[:1] + list(accumulate(groups[1:], lambda left, group: group or left))
+    is_spaced = filled(groups[1:]) > 1 and not any(map(all, pairwise(groups[1:])))
+    chosen = (wide if is_spaced or needs else own for own, wide, needs in zip(groups, spread, unclear, strict=True))
     header.names = [" ".join(dict.fromkeys(pair)).strip() for pair in zip(chosen, header.names, strict=True)]
     return True
 
@@ -108,7 +106,7 @@ def _commonest(cells: list[str]) -> str:
 
 
 def is_labels(cells: list[str]) -> bool:
-    return all(kind(cell) != "number" or YEAR.match(cell) and not cell[4:5].strip() for cell in cells)
+    return all(kind(cell) != "number" or (YEAR.match(cell) and not cell[4:5].strip()) for cell in cells)
 
 
 def filled(cells: list[str]) -> int:

@@ -112,7 +112,9 @@ class _Table:
         if row.has_sum or self.totals.is_total(cells, is_last=is_last):
             parts = groupby(zip(cells, self.kinds, strict=True), key=any)
             if len(self.typed) > 1 and sum({"text", "number"} <= {kind(c) for c, _ in part} for _, part in parts) > 1:
-                raise UnreadableError(f"{self._cite(row)} has a total beside another table. Put one table under the other.")
+                raise UnreadableError(
+                    f"{self._cite(row)} has a total beside another table. Put one table under the other."
+                )
             self.odd.setdefault("is left out as a total, like any other. If it is data, give it another label.", row)
             self.sheet.totals.append(record)
             self.totals.start_group()
@@ -150,7 +152,8 @@ class _Table:
         return len(row.cells) == 1 or bool(is_prose) or (misplaced and (0 in self.typed or not row.cells[0]))
 
     def _starts_table(self, row: Row, held: list[Row], after_gap: bool) -> bool:
-        if not (self.totals.count and self.ahead and filled(row.cells) > 1 and is_labels(row.cells)):
+        may_start = after_gap or len(self.typed) > 1 or row.cells in self.headings
+        if not (may_start and self.totals.count and self.ahead and filled(row.cells) > 1 and is_labels(row.cells)):
             return False
         has_title = any(each.cells not in self.titles for each in held[-3:])
         if row.cells in self.headings:  # with no title of its own, it only tops a new page
@@ -165,9 +168,17 @@ class _Table:
             self.sheet.may_be_two |= len(words) == len(self.typed) > 1
             return False
         over_figures = any(kind(a) and kind(b) in ("number", "date") for a, b in zip(row.cells, below, strict=False))
+        block = takewhile(lambda each: not each.after_gap, islice(self.ahead, 9))
+        later = {cell for each in block for at, cell in enumerate(each.cells) if at in self.typed}
+        over_words = bool(words) and set(map(kind, later)) == {"text"} and not words & later
         is_own_width = filled(row.cells) == extent(below) != self.named
         is_unlike = words or has_title or extent(below) > self.named or len(below) != self.width
-        return over_figures or (is_own_width and bool(is_unlike)) or (has_title and filled(row.cells) == extent(below))
+        return (
+            over_figures
+            or over_words
+            or (is_own_width and bool(is_unlike))
+            or (has_title and filled(row.cells) == extent(below))
+        )
 
     def _cite(self, row: Row) -> str:
         return f"{self.sheet.row_word} {row.line} ('{one_line(', '.join(filter(None, row.cells)), 50)}')"

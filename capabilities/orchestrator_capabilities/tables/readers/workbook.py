@@ -80,7 +80,9 @@ class _Survey:
             raise UnreadableError(f"{reach}. Delete any stray cell, or save the sheet as CSV.")
         where = f"{lost[0]} and {len(lost) - 1} more" if len(lost) > 1 else "".join(lost)
         fix = "Correct it, or save the file from Excel."
-        self.caveats = [f"cell {where}: an error or a formula with no saved result is read as empty. {fix}"][: len(lost)]
+        self.caveats = [f"cell {where}: an error or a formula with no saved result is read as empty. {fix}"][
+            : len(lost)
+        ]
 
 
 @cache
@@ -93,7 +95,6 @@ def _rows(grid: Any, survey: _Survey) -> Iterator[Row]:
         return
     margin, ranges = grid.start[1], grid.merged_cell_ranges or []
     ends = {(top + 1, left - margin): bottom + 1 for (top, left), (bottom, _) in ranges}
-    spans = {top + 1 for (top, left), (_, right) in ranges if right > left}
     # A stored percentage stays a fraction, unless others in its column were typed as text.
     everything = (cell for values in grid.iter_rows() for cell in enumerate(values)) if survey.units else ()
     typed = {at for at, value in everything if isinstance(value, str) and re.fullmatch(r"[-+\d., ]+% *", value)}
@@ -109,7 +110,7 @@ def _rows(grid: Any, survey: _Survey) -> Iterator[Row]:
                 if (line, at) in ends and is_label:
                     merged[at] = ends[line, at], cell
             cells = [merged[at][1] if at in merged and line <= merged[at][0] else c for at, c in enumerate(cells)]
-        yield Row(line, cells, has_sum=line in survey.sums, has_span=line in spans)
+        yield Row(line, cells, has_sum=line in survey.sums)
 
 
 def _text(value: object, unit: str, among_percentages: bool) -> str:
