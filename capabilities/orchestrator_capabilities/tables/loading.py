@@ -163,21 +163,28 @@ def _load(
         " buffer_size = 16000000)" + ' ORDER BY "#"' * bool(is_late),
         [str(staged), {"#": "BIGINT"} | {column.name: column.type for column in columns}],
     )
-    for position, column in enumerate(columns):
-        _profile(database, number, position, column)
+    step = 1 + _BATCH_CELLS // (spool.rows + 1)
+    for start in range(0, len(columns), step):
+        _profile(database, number, dict(enumerate(columns[start : start + step], start)))
     name, title = sheet.name, sheet.title
     return Table(name=name, rows=spool.rows, columns=columns, caveats=sheet.caveats, title=title, is_totals=is_totals)
 
 
-def _profile(database: duckdb.DuckDBPyConnection, number: int, position: int, column: Column) -> None:
-    counted = f"(SELECT {quoted(column.name)} AS v, count(*) AS n FROM t{number} GROUP BY 1) WHERE v IS NOT NULL"
+def _profile(database: duckdb.DuckDBPyConnection, number: int, columns: dict[int, Column]) -> None:
+    """Many columns at once, since a query of a wide table is slow to prepare."""
+    cells = ", ".join(f"{quoted(column.name)}::TEXT" for column in columns.values())
+    stacked = f"SELECT unnest({list(columns)}) AS col, unnest([{cells}]) AS v FROM t{number}"
+    counted = f"(SELECT col, v, count(*) AS n FROM ({stacked}) WHERE v IS NOT NULL GROUP BY ALL)"
+    texts = f"col IN {[-1, *(at for at, column in columns.items() if column.type == 'VARCHAR')]}"
     # North and NORTH are one region, but aB3 and Ab3 are two codes.
-    cased = "count(DISTINCT CASE WHEN regexp_full_match(v, '\\D{3,80}') THEN lower(v) ELSE v END)"
-    folded = cased if column.type == "VARCHAR" else "count(*)"
-    summary = f"SELECT count(*), {folded}, max(n), arg_min(left(v::TEXT, {MAX_PHRASE}), (-n, v), 8) FROM {counted}"
-    column.distinct, words, most, samples = database.execute(summary).fetchall()[0]
-    column.ignores_case = words < column.distinct and not (column.primary or column.is_id)
-    column.unique, column.samples = most == 1, samples or []
-    if column.type == "VARCHAR":
-        short = f"{counted} AND length(v) <= {MAX_PHRASE}"
-        database.execute(f"INSERT INTO phrases SELECT {number}, {position}, v, phrase(v) FROM {short}")
+    words = f"FILTER ({texts} AND length(v) BETWEEN 3 AND {MAX_PHRASE} AND NOT regexp_matches(v, '[0-9]'))"
+    summary = f"count(*), max(n), arg_min(left(v, {MAX_PHRASE}), (-n, v), 8), count(*) {words} > count(DISTINCT lower(v)) {words}"
+    for at, distinct, most, samples, is_mixed in database.sql(
+        f"SELECT col, {summary} FROM {counted} GROUP BY 1"
+    ).fetchall():
+        column = columns[at]
+        column.distinct, column.unique, column.samples = distinct, most == 1, samples
+        column.ignores_case = is_mixed and not (column.primary or column.is_id)
+    short = f"{counted} WHERE {texts} AND length(v) <= {MAX_PHRASE}"
+    if any(column.type == "VARCHAR" for column in columns.values()):
+        database.execute(f"INSERT INTO phrases SELECT {number}, col, v, phrase(v) FROM {short}")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from orchestrator_capabilities.tables.readers.values import kind
@@ -36,6 +36,8 @@ def find_header(head: list[Row]) -> Header:
     wide = [at for at, row in enumerate(head) if filled(row.cells) > 1 and not _is_remark(row.cells)]
     if len(wide) < 2 and len(head) > 2 * len(wide):
         wide = [at for at, row in enumerate(head) if not row.cells[0].startswith("# ")] or [0]
+        if [kind(row.cells[0]) for row in head[:3]] == ["text", "text", "number"] and head[1].after_gap:
+            wide = wide[1:] or wide
     # A gap after two rows of the table may end it.
     begun = next((at for above, at in pairwise(wide) if at == above + 1 and not head[at].after_gap), len(head))
     stop = next((at for at in range(begun + 1, len(head)) if head[at].after_gap), len(head))
@@ -67,7 +69,7 @@ def _add_groups(header: Header, above: Row) -> bool:
     is_needed = (any(unclear[1:]) and any(groups[1:])) or (filled(groups) > 1 and not names[0])
     if not (is_needed and is_labels(groups)):
         return False
-    spread = groups[:1] + list(accumulate(groups[1:], lambda left, group: group or left))
+    spread = [next(filter(None, groups[at:0:-1]), groups[at]) for at in range(len(groups))]
     is_spaced = filled(groups[1:]) > 1 and not any(map(all, pairwise(groups[1:])))
     chosen = (wide if is_spaced or needs else own for own, wide, needs in zip(groups, spread, unclear, strict=True))
     header.names = [" ".join(dict.fromkeys(pair)).strip() for pair in zip(chosen, header.names, strict=True)]

@@ -14,7 +14,7 @@ from orchestrator_contracts.canonical import one_line
 
 HEAD_ROWS = 100
 _RULE = re.compile(r"[-–—]*|[-=_*]{3,}")
-_PROSE = re.compile(r"^[*#†(©]|:( |$)|：|(\S+ ){5}")
+_PROSE = [re.compile(pattern) for pattern in (r"^[*#†(©]", r":( |$)|：", r"(\S+ ){5}")]
 
 
 def unpadded(cell: str) -> str:
@@ -61,8 +61,18 @@ class _Table:
             self.odd["is read as the header. If it isn't, delete the lines above the header."] = head[header.top]
         elif body and not self.typed and all(c[:1].isupper() for row in [*self.headings, body[0].cells] for c in row):
             self.odd["is read as the header. If it is data, add a header row."] = head[header.top]
+        labels = [row.cells[0] for row in body if filled(row.cells) > 1]
+        self.prose = [pattern for pattern in _PROSE if not any(map(pattern.search, labels))]
+        # Headings, where a report's rows need them: a name with no figures yet is a row.
         lone = [row for row in body[:-1] if extent(row.cells) == 1]
-        self.has_sections = len(lone) > 1 and lone[0] is body[0] and self.kinds[0] == "text" and len(self.typed) > 1
+        is_report = len(set(labels)) < len(labels) or any(":" in row.cells[0] for row in lone[:1])
+        self.has_sections = (
+            is_report and len(lone) > 1 and lone[0] is body[0] and 0 not in self.typed and len(self.typed) > 1
+        )
+        if self.has_sections:
+            self.odd["is read as a heading, in the column section. If it is data, fill in its cells."] = body[0]
+        if any(header.units):
+            self.odd["is read as units. If it is data, fill in its first cell."] = head[header.end - 1]
         self.section = ""
         commas = sum(bool(figure(cell, ",")) - bool(figure(cell, ".")) for row in body for cell in row.cells)
         self.totals = Totals(self.kinds, "," if commas + sheet.comma_is_likely > 0 else ".")
@@ -148,8 +158,8 @@ class _Table:
 
     def _is_note(self, row: Row) -> bool:
         misplaced = any(kind(row.cells[at]) == "text" for at in self.typed if at < len(row.cells))
-        is_prose = filled(row.cells) == 1 and _PROSE.search(row.cells[0])
-        return len(row.cells) == 1 or bool(is_prose) or (misplaced and (0 in self.typed or not row.cells[0]))
+        is_prose = filled(row.cells) == 1 and any(pattern.search(row.cells[0]) for pattern in self.prose)
+        return len(row.cells) == 1 or is_prose or (misplaced and (0 in self.typed or not row.cells[0]))
 
     def _starts_table(self, row: Row, held: list[Row], after_gap: bool) -> bool:
         may_start = after_gap or len(self.typed) > 1 or row.cells in self.headings
@@ -162,7 +172,7 @@ class _Table:
         words = {cells[at] for at in self.typed if kind(cells[at]) == "text"}
         years = [int(cell) for cell in row.cells if YEAR.fullmatch(cell)]
         has_years = len(years) > 1 and len(set(years)) == len(years) == max(years) - min(years) + 1
-        if not has_years and any(kind(cell) in ("number", "date") for cell in row.cells):
+        if not has_years and any(kind(cell) != "text" for cell in row.cells if cell):
             return False
         if not after_gap:
             self.sheet.may_be_two |= len(words) == len(self.typed) > 1

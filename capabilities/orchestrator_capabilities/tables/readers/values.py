@@ -1,6 +1,7 @@
 """Read one cell as a number or a date, in the ways that people write them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _NUMBER = {
     ",": re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?|,\d+)([eE][-+]\d{1,3})?", re.ASCII),
 }
 _NARROW = str.maketrans("０１２３４５６７８９．，％￥−–\u00a0\u202f\u2009", "0123456789.,%¥--   ")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+Z?)?")
 _PART = r"(\d{1,4}|[^\W\d]{3,10})(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"(?:[^\W\d]+, )?{_PART}([-/., 年]+){_PART}[-/., 月]+(\d{{1,4}})日?"
@@ -51,6 +53,9 @@ def is_currency(unit: str) -> bool:
 @lru_cache(maxsize=65_536)
 def moment(cell: str, order: str) -> datetime | None:
     """`order` is `day` or `month`: which comes first in 01/02/2024."""
+    if _ISO.fullmatch(cell):  # the quick way
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell)
     if not (found := _DATE.fullmatch(cell.translate(_NARROW))):
         return None
     day, gap, month, year, hour, rest, half, zone = found.groups("")
