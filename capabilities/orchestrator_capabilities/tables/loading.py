@@ -178,10 +178,10 @@ def _profile(database: duckdb.DuckDBPyConnection, number: int, columns: dict[int
     texts = f"col IN {[-1, *(at for at, column in columns.items() if column.type == 'VARCHAR')]}"
     # North and NORTH are one region, but aB3 and Ab3 are two codes.
     words = f"FILTER ({texts} AND length(v) BETWEEN 3 AND {MAX_PHRASE} AND NOT regexp_matches(v, '[0-9]'))"
-    summary = f"count(*), max(n), arg_min(left(v, {MAX_PHRASE}), (-n, v), 8), count(*) {words} > count(DISTINCT lower(v)) {words}"
-    for at, distinct, most, samples, is_mixed in database.sql(
-        f"SELECT col, {summary} FROM {counted} GROUP BY 1"
-    ).fetchall():
+    mixed = f"count(*) {words} > count(DISTINCT lower(v)) {words}"
+    summary = f"count(*), max(n), arg_min(left(v, {MAX_PHRASE}), (-n, v), 8), {mixed}"
+    found = database.sql(f"SELECT col, {summary} FROM {counted} GROUP BY 1").fetchall()
+    for at, distinct, most, samples, is_mixed in found:
         column = columns[at]
         column.distinct, column.unique, column.samples = distinct, most == 1, samples
         column.ignores_case = is_mixed and not (column.primary or column.is_id)
