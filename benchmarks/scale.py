@@ -1,6 +1,7 @@
 """Time and memory as data grows tenfold. Usage: python -m benchmarks.scale [rows] [columns] [documents]
 
-Each figure is one `orchestrator.run` of a direct call in a fresh process, imports aside. Memory is from Linux's /proc.
+Each figure is one `orchestrator.run` of a direct call in a fresh process, imports aside. Times are processor
+times, which other work on the machine disturbs less. Memory is from Linux's /proc.
 """
 
 import os
@@ -62,9 +63,9 @@ def write_documents(folder: Path, count: int) -> Case:
 def use(folder: Path, cases: list[Case]) -> tuple[float, float]:
     plan = {"tasks": [{"id": f"t{number}", **call} for number, (call, _) in enumerate(cases)]}
     run_request = orchestrator.run
-    start = time.perf_counter()
+    start = time.process_time()
     run = run_request("Look it up", folder, plan=plan)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     assert all(expected in str(task.value) for task, (_, expected) in zip(run.tasks, cases, strict=True)), run.answer
     return seconds, megabytes(os.getpid(), "VmHWM") / 1000
 

@@ -178,6 +178,13 @@ async def test_a_reports_figures_are_numbers(folder, write):
     ]
 
 
+async def test_totals_and_a_second_table_are_found_far_down(folder):
+    rows = "item,2\n" * 2500
+    (folder / "sales.csv").write_text(f"k,amount\n{rows}Subtotal,5000\n{rows},10000\n\ntown,staff\n{rows}")
+    query = "SELECT sum(amount), (SELECT count(*) FROM sales_totals), (SELECT sum(staff) FROM sales_2) FROM sales"
+    assert await values(folder, query) == [10000, 2, 5000]
+
+
 async def test_versions_do_not_settle_a_semicolon_files_decimal_mark(folder):
     (folder / "sales.csv").write_text("version;amount\n1.5;1.250\n2.5;900\n")
     with pytest.raises(CapabilityError, match="could hold decimals or thousands"):

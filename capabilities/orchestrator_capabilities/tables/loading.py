@@ -102,7 +102,7 @@ class _Spool:
         self.batches: list[list[tuple[int, int]]] = []
         self.filled: set[int] = set()
         rows, numeric = iter(sheet.rows), set()
-        while batch := list(islice(rows, 1 + _BATCH_CELLS // (len(sheet.header) + 1))):
+        while batch := list(islice(rows, 100 + _BATCH_CELLS // (len(sheet.header) + 1) // 4)):
             lines, *columns = (list[Any](column) for column in zip(*batch, strict=True))
             if sheet.is_typed:
                 numeric |= {at for at, column in enumerate(columns) if {int, float} & set(map(type, column))}
@@ -118,9 +118,9 @@ class _Spool:
 
     def cells(self, at: int) -> Iterator[tuple[str, int]]:
         for batch in self.batches:
-            firsts: dict[str, int] = {}
-            for cell, line in zip(self.read(batch[at]), self.read(batch[-1]), strict=True):
-                firsts.setdefault(cell, line)
+            cells = self.read(batch[at])
+            firsts: dict[str, Any] = dict.fromkeys(cells)
+            firsts.update(zip(reversed(cells), reversed(self.read(batch[-1])), strict=True))
             yield from firsts.items()
 
     def converted(self, readings: list[tuple[int, Reading]]) -> Iterator[tuple[object, ...]]:
@@ -128,7 +128,7 @@ class _Spool:
             columns = [self.read(batch[at]) for at, _ in readings]
             for cells, (_, reading) in zip(columns, readings, strict=True):
                 if reading.convert:
-                    cells[:] = map({cell: reading.convert(cell) for cell in set(cells)}.get, cells)
+                    cells[:] = map({cell: str(reading.convert(cell) or "") for cell in set(cells)}.get, cells)
             yield from zip(self.read(batch[-1]), *columns, strict=True)
 
 

@@ -52,7 +52,7 @@ class _Column:
         """The cells that are more than a plain number: the first of each pattern of digits."""
         self.words: dict[str, int] = {}
         self.scale = self.figure_count = 0
-        self.plain = ""
+        self.plain, self.is_plain = "", True
         if self.likely:
             self._survey()
         self.ways = [way for way in self.likely if not self._misfit(way)]
@@ -64,13 +64,14 @@ class _Column:
         for cell, line in self.cells():
             if self.is_number and (plain := PLAIN.fullmatch(cell)):
                 self.plain, self.scale = cell, max(self.scale, len(plain[2] or ".") - 1)
-            elif _DIGIT.search(cell):
-                self.odd.setdefault(cell.translate(pattern), (cell, line))
-            else:
-                if not MISSING.fullmatch(cell) and len(self.words) < 100:
+                self.figure_count += 1
+            elif cell:
+                self.is_plain = False
+                if _DIGIT.search(cell):
+                    self.odd.setdefault(cell.translate(pattern), (cell, line))
+                    self.figure_count += 1
+                elif not MISSING.fullmatch(cell) and len(self.words) < 100:
                     self.words.setdefault(cell, line)
-                continue
-            self.figure_count += 1
 
     def _misfit(self, way: str) -> str:
         if not self.is_number:
@@ -144,7 +145,7 @@ class _Column:
         is_float = scale > 6 or any("e" in number or len(number) > 18 for number in digits)
         # Decimals add up exactly, which money needs.
         type_ = "DOUBLE" if is_float else f"DECIMAL(38,{scale})" if scale else "BIGINT"
-        return Reading(type_, lambda cell: read(cell).digits, unit, caveat)
+        return Reading(type_, None if self.is_plain else lambda cell: read(cell).digits, unit, caveat)
 
     def _date(self, orders: list[str]) -> Reading:
         order, fix = orders[0], "Write dates as YYYY-MM-DD"

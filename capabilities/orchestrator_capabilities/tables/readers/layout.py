@@ -7,7 +7,7 @@ from itertools import groupby, islice, takewhile
 
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.tables.readers.header import YEAR, Row, extent, filled, find_header, is_labels, padded
-from orchestrator_capabilities.tables.readers.totals import WORD, Totals
+from orchestrator_capabilities.tables.readers.totals import WORD, Totals, has_word
 from orchestrator_capabilities.tables.readers.values import figure, kind
 from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
@@ -84,6 +84,8 @@ class _Table:
         held: list[Row] = []  # sparse rows, whose meaning depends on what follows them
         is_close, first = False, None
         while self.ahead:
+            if not held and self.totals.is_far_on():
+                yield from self._plain_rows()
             row = self.ahead.popleft()
             self.ahead.extend(islice(self.source, 1))
             cells = padded(row.cells, self.width)
@@ -111,6 +113,23 @@ class _Table:
         yield from self._sparse(held, at_end=True)
         self.sheet.caveats += [f"{self._cite(row)} {problem}" for problem, row in self.odd.items()]
 
+    def _plain_rows(self) -> list[list[object]]:
+        """The quick way through a long table: the next rows that have nothing odd about them, short of the last."""
+        self.ahead.extend(islice(self.source, max(0, 500 - len(self.ahead))))
+        rows, limit = [], len(self.ahead) - HEAD_ROWS
+        for row in islice(self.ahead, max(0, limit)):
+            cells = row.cells
+            if row.after_gap or row.has_sum or len(cells) != self.width or not cells[0] or cells in self.headings:
+                break
+            has_figure = cells[self.typed[0]][-1:].isdigit() if self.typed else not self._is_sparse(cells)
+            if not has_figure or (0 in self.typed and not cells[0][0].isdigit()):
+                break
+            if any(has_word(cell) for cell in cells if not cell[:1].isdigit()):
+                break
+            rows.append(row)
+        self.totals.add([self.ahead.popleft().cells for _ in rows])
+        return [[row.line, *row.cells, *[self.section] * self.has_sections] for row in rows]
+
     def _record(self, row: Row, *, is_last: bool) -> Iterator[list[object]]:
         if len(row.cells) > self.width and any(row.cells[self.width :]):
             raise UnreadableError(
@@ -136,7 +155,7 @@ class _Table:
             self.odd["is counted, since it is not the sum of the rows above. If it is a total, delete it."] = row
         if len(row.cells) < self.named:
             self.odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
-        self.totals.add(cells)
+        self.totals.add([cells])
         yield record
 
     def _is_sparse(self, cells: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from functools import lru_cache
 from math import isclose
 
 from orchestrator_capabilities.tables.readers.values import PLAIN, figure, kind
@@ -16,6 +17,11 @@ _TELLING_DIGITS = 4
 _LONGEST_GROUP = 1000
 
 
+@lru_cache(maxsize=65_536)
+def has_word(cell: str) -> bool:
+    return bool(WORD.search(cell))
+
+
 class Totals:
     """Is shown a table's rows in order."""
 
@@ -26,19 +32,24 @@ class Totals:
         self.starts = deque([(0, self.sums)], maxlen=20)
         self.all_labelled = True
 
-    def add(self, cells: list[str]) -> None:
-        self.sums = [total + self._value(cells[at]) for total, at in zip(self.sums, self.columns, strict=True)]
-        self.count += 1
-        self.all_labelled &= bool(cells[0])
+    def add(self, rows: list[list[str]]) -> None:
+        columns = ([cells[at] for cells in rows] for at in self.columns)
+        self.sums = [sum(map(self._value, column), total) for total, column in zip(self.sums, columns, strict=True)]
+        self.count += len(rows)
+        self.all_labelled &= all(cells[0] for cells in rows)
+
+    def is_far_on(self) -> bool:
+        """Whether the last total or heading is so far above that arithmetic alone is not tried."""
+        return self.count - self.starts[-1][0] > _LONGEST_GROUP
 
     def start_group(self) -> None:
         if self.starts[-1][0] != self.count:
             self.starts.append((self.count, self.sums))
 
     def is_total(self, cells: list[str], *, is_last: bool) -> bool:
-        label = next((cell for cell in cells if cell and not cell[0].isdigit() and WORD.search(cell)), "")
+        label = next((cell for cell in cells if not cell[:1].isdigit() and has_word(cell)), "")
         is_unlike = (self.all_labelled and not cells[0]) or (self.kinds[0] != "text" and kind(cells[0]) == "text")
-        if not (label or is_unlike or is_last or self.count - self.starts[-1][0] < _LONGEST_GROUP):
+        if not (label or is_unlike or is_last) and self.is_far_on():
             return False
         texts = [cell for cell in cells if kind(cell) == "text"]
         filled = [at for at in self.columns if self._value(cells[at])]
