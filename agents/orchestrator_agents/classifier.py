@@ -34,7 +34,7 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
         models = runtime.cards("planner")
         if all(card.guided for card in models):  # its prompt has the request alone
             return Selection(specialists=[], manuals=[], models=models, indirect=catalogue.indirect)
-        ranked, usable = catalogue.rank_specialists(text), catalogue.rank_capabilities(text)
+        ranked, usable = catalogue.rank_specialists(text, shown), catalogue.rank_capabilities(text, shown)
         direct = [name for name in usable if name not in catalogue.indirect and name != _LISTING]
         # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
         ranked, direct = (sorted(names) if len(names) <= shown else names for names in (ranked, direct))
@@ -106,7 +106,7 @@ def shortlist(
     names = [name for name in catalogue.allowance(specialist) if name not in known]
     if len(names) <= shown:
         return names, {}
-    ranked = [name for name in catalogue.rank_capabilities(goal, specialist) if name not in known]
+    ranked = [name for name in catalogue.rank_capabilities(goal, shown, specialist) if name not in known]
     members: dict[str, list[str]] = {}
     for name in ranked:
         members.setdefault(catalogue.capabilities[name].manual.category, []).append(name)

@@ -71,6 +71,7 @@ class Output:
     cut: str | Cut | None = None
     """If the value is only part of what was asked for: what was left out, and how to get it."""
     formats: dict[str, Format] = field(default_factory=dict)
+    closeness: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

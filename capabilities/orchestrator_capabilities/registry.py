@@ -5,13 +5,15 @@ from fnmatch import filter as matching
 from functools import cached_property
 
 from orchestrator_capabilities.capability import Capability
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_capabilities.text.search import TextIndex
 from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.errors import InputError
 
 
 class Registry(dict[str, Capability]):
-    def __init__(self, capabilities: Iterable[Capability]) -> None:
+    def __init__(self, capabilities: Iterable[Capability], meaning: Meaning = Meaning()) -> None:
+        self.meaning = meaning
         for capability in capabilities:
             name = capability.manual.name
             if self.setdefault(name, capability) is not capability:
@@ -25,7 +27,7 @@ class Registry(dict[str, Capability]):
 
     @cached_property
     def index(self) -> TextIndex:
-        return TextIndex({name: _searchable(capability.manual) for name, capability in self.items()})
+        return TextIndex({name: _searchable(capability.manual) for name, capability in self.items()}, self.meaning)
 
 
 def _searchable(manual: Manual) -> str:

@@ -158,6 +158,8 @@ class Observation(Payload):
     """Values inside a param, such as a query's filters."""
     doubts: list[str] = []
     """Why the call may not be what was meant. Like the literals, they count only against a small model."""
+    closeness: list[float] = []
+    """How close in meaning each sentence of a search's sources is to its query. So a replay needs no model."""
     digest: str | None = None
     """A side effect's, as in its intent."""
     formats: dict[str, Format] = {}

@@ -100,6 +100,7 @@ def _observed(result: object, call: Call, manual: Manual) -> Observation:
         operands=_operands(call, manual) if output.operands is None else output.operands,
         literals=output.literals,
         doubts=output.doubts,
+        closeness=output.closeness,
         formats=output.formats,
     )
 

@@ -11,7 +11,7 @@ import platformdirs
 from orchestrator_capabilities.files.own import CACHE_MARK
 
 _ENTRY = re.compile(
-    rf"{CACHE_MARK}|documents-\w{{32}}\..+|(tables|replies|uploads)(/([0-9a-f-]{{41,}}\.\w+|tmp.+|lock))?"
+    rf"{CACHE_MARK}|documents-\w{{32}}\..+|(tables|replies|uploads|vectors)(/([0-9a-f-]{{41,}}\.\w+|tmp.+|lock))?"
 )
 
 

@@ -70,6 +70,8 @@ class Config(Contract):
     models: dict[str, ModelSettings] = {}
     roles: dict[str, list[str]] = {}
     """For `default`, `planner`, `classifier` or a specialist: a model, and then its fallbacks."""
+    embeddings: ModelSettings | None = None
+    """For search by meaning. Unset, a model on this machine."""
     limits: Limits = Limits()
     cache_replies: bool = False
     databases: dict[Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")], DatabaseSettings] = {}

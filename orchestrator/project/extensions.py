@@ -17,6 +17,7 @@ from orchestrator_capabilities.capability import Capability
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.registry import Registry
 from orchestrator_capabilities.tables.live.capability import LiveTables
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.errors import InputError, suggest
 
 
@@ -34,10 +35,14 @@ class Extensions:
         names = (found.manual.name if (found := marked(each)) else getattr(each, "name", "") for each in self._given)
         return sorted(map(str, names))
 
-    def catalogue(self, built_in: Sequence[Capability], idle: frozenset[str], offline: bool = False) -> Catalogue:
+    def catalogue(
+        self, built_in: Sequence[Capability], idle: frozenset[str], meaning: Meaning, offline: bool = False
+    ) -> Catalogue:
         """Blocking. `offline`, it reaches no adapter's server, and so can't check the names that specialists use."""
         built_in = [*built_in, *(each for database in self.databases for each in database.capabilities())]
-        registry = Registry([*built_in, *self._with_stand_ins(() if offline else self.adapters.capabilities())])
+        registry = Registry(
+            [*built_in, *self._with_stand_ins(() if offline else self.adapters.capabilities())], meaning
+        )
         models = [*self._config.models, "embedded"]
         cards = {
             name: each.typed() if offline else each.card(registry, models) for name, each in self._definitions.items()

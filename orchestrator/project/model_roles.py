@@ -7,15 +7,18 @@ from collections.abc import Mapping
 from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import Config
 from orchestrator_agents.models.connect import connect
+from orchestrator_agents.models.embeddings import Embeddings
 from orchestrator_agents.models.model import Model
 from orchestrator_agents.models.profiles import OPENAI_KEY, key_variable
 from orchestrator_agents.models.scripted import ScriptedModel
 from orchestrator_agents.specialists.catalogue import Catalogue
 from orchestrator_capabilities.credentials import add_variable
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.model import ModelSettings
 from orchestrator_contracts.redaction import Secrets
 
 EMBEDDED_MODEL = "ibm-granite/granite-3.3-2b-instruct"
+EMBEDDING_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 _SCRIPTED = ModelSettings(name="scripted", profile="scripted")
 
 Roles = dict[str, list[ModelSettings]]
@@ -51,6 +54,22 @@ class Models:
             return {"default": [self._chosen]}
         return {role: [self._client(settings) for settings in chain] for role, chain in roles.items()}
 
+    def meaning(self) -> Meaning:
+        """Only the configuration can send texts to an endpoint. Nothing is loaded or contacted yet."""
+        named = os.environ.get("ORCHESTRATOR_EMBEDDING_MODEL", "").strip()
+        if self._config.embeddings and not named:
+            settings = _addressed(self._config.embeddings)
+        elif named == "none" or (isinstance(self._chosen, ScriptedModel) and not named):  # A test downloads nothing.
+            return Meaning()
+        else:
+            settings = ModelSettings(name=named or EMBEDDING_MODEL, profile="embedded")
+        self._learn_secrets(settings)
+        return Meaning(Embeddings(settings), cache_dir())
+
+    def _learn_secrets(self, settings: ModelSettings) -> None:
+        self._secrets.add_within(settings.base_url or "")
+        add_variable(self._secrets, key_variable(settings) or "")
+
     async def aclose(self) -> None:
         while self._clients:
             await self._clients.popitem()[1].aclose()
@@ -58,8 +77,7 @@ class Models:
     def _client(self, settings: ModelSettings) -> Model:
         with self._lock:
             if settings not in self._clients:
-                self._secrets.add_within(settings.base_url or "")
-                add_variable(self._secrets, key_variable(settings) or "")
+                self._learn_secrets(settings)
                 cached = self._config.cache_replies
                 self._clients[settings] = connect(settings, cache_dir=cache_dir(), cache_replies=cached)
             return self._clients[settings]
@@ -93,7 +111,10 @@ def _as_of_today(model: ModelSettings, today: list[ModelSettings]) -> ModelSetti
 def _settings(config: Config, name: str) -> ModelSettings:
     if name == "embedded" and name not in config.models:
         return ModelSettings(name=os.environ.get("ORCHESTRATOR_EMBEDDED_MODEL") or EMBEDDED_MODEL, profile=name)
-    model = config.models.get(name) or ModelSettings(name=name)
+    return _addressed(config.models.get(name) or ModelSettings(name=name))
+
+
+def _addressed(model: ModelSettings) -> ModelSettings:
     if model.base_url or model.profile:
         return model
     key = OPENAI_KEY if model.api_key_env is None else model.api_key_env

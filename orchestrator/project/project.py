@@ -22,6 +22,7 @@ from orchestrator_agents.models.model import Model
 from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_capabilities.credentials import add_environment, add_variable
 from orchestrator_capabilities.files.folder import Listing, read_folder
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.owner import tag
 from orchestrator_contracts.redaction import Secrets
@@ -56,7 +57,8 @@ class Project:
         with self._lock:
             known = self._workspaces.get((folder, output))
             if not known or known.versions != {file.name: file.version for file in listing.files}:
-                known = self._workspaces[folder, output] = Workspace(self.extensions, listing.files, Path(output))
+                known = Workspace(self.extensions, listing.files, Path(output), self.models.meaning())
+                self._workspaces[folder, output] = known
                 self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
             known.own = listing.own
             return known
@@ -108,7 +110,7 @@ class Project:
 
     def offline_catalogue(self) -> Catalogue:
         """For a replay. It reads no file and reaches no server."""
-        catalogue = Workspace(self.extensions, [], Path(), offline=True).catalogue
+        catalogue = Workspace(self.extensions, [], Path(), Meaning(), offline=True).catalogue
         self._learn_secrets()
         return catalogue
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.project.cache import cache_dir
@@ -12,6 +13,7 @@ from orchestrator_capabilities.files.contents import EMPTY
 from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.reports import report_capabilities
 from orchestrator_capabilities.tables import Tables
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.request import Request
 
 _MAX_NAMED = 10
@@ -20,12 +22,14 @@ _SIZE_AND_TIME = re.compile(r"\d+--?\d+")
 
 
 class Workspace:
-    def __init__(self, extensions: Extensions, files: Sequence[File], output: Path, offline: bool = False) -> None:
+    def __init__(
+        self, extensions: Extensions, files: Sequence[File], output: Path, meaning: Meaning, offline: bool = False
+    ) -> None:
         self.versions = {file.name: file.version for file in files}
         self.own: Mapping[str, str] = {}
         """Our own outputs in the folder, by name, with their kinds. A new one outdates nothing."""
-        self._extensions, self._files, self._output = extensions, files, output
-        self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir()))
+        self._extensions, self._files, self._output, self._meaning = extensions, files, output, meaning
+        self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir(), meaning))
         built_in = [*calculator_capabilities(), *report_capabilities(output)]
         idle: set[str] = set()
         for reader in self._readers:
@@ -33,13 +37,13 @@ class Workspace:
             built_in += capabilities
             if not any(file.suffix in reader.SUFFIXES for file in files):
                 idle |= {capability.manual.name for capability in capabilities}
-        self.catalogue = extensions.catalogue(built_in, frozenset(idle), offline)
+        self.catalogue = extensions.catalogue(built_in, frozenset(idle), meaning, offline)
 
     def beside(self, uploads: Sequence[File]) -> "Workspace":
         """For one run. An upload hides the folder's file of the same name."""
         taken = {file.name.casefold() for file in uploads}
         files = [*uploads, *(file for file in self._files if file.name.casefold() not in taken)]
-        both = Workspace(self._extensions, files, self._output)
+        both = Workspace(self._extensions, files, self._output, replace(self._meaning, keeps=False))
         both.versions, both.own = self.versions, self.own
         return both
 

@@ -43,7 +43,8 @@ def erase(store: Store, run_id: str, by: str) -> list[str]:
                 (_remove_all if each in whole else _remove_quotes)(connection, each)
                 ownership.append_last(erasure, connection)
     store.database.forget()
-    shutil.rmtree(cache_dir() / "replies", ignore_errors=True)  # which doesn't know whose each reply was
+    for cache in ("replies", "vectors"):  # which don't know whose each entry was
+        shutil.rmtree(cache_dir() / cache, ignore_errors=True)
     return list(closings)
 
 

@@ -65,7 +65,15 @@ class Work:
         found = [called for called in self.successes() if quoted_sentences(called.observation)]
         sources = dict.fromkeys(source for called in found for source in called.observation.sources)
         context = [*self.focus().facts, *(str(called.call.params.get("query", "")) for called in found)]
-        return ranked_sentences(self.goal, context, ((f"{each.name} {each.place}", each.excerpt) for each in sources))
+        close = {
+            quote.excerpt: closeness
+            for called in found
+            for quote, closeness in zip(
+                quoted_sentences(called.observation), called.observation.closeness, strict=False
+            )
+        }
+        passages = ((f"{each.name} {each.place}", each.excerpt) for each in sources)
+        return ranked_sentences(self.goal, context, passages, close)
 
     @cached_property
     def keyed(self) -> dict[str, TaskResult]:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import re
 import time
+from contextlib import aclosing
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from orchestrator_agents.models.profiles import (
 )
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, named_in_refusal
-from orchestrator_agents.models.response import Completion, EndpointFailure
+from orchestrator_agents.models.response import Completion, EndpointFailure, interpret, interpret_vectors
 from orchestrator_agents.models.traffic import Traffic, traffic_at
 from orchestrator_capabilities.credentials import declare, hidden
 from orchestrator_contracts.canonical import one_line
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 FIRST_DELAY = 0.25
 MAX_DELAY = 8.0
 MAX_RETRY_AFTER = 60.0
+EMBEDDING_SECONDS = 30.0
 UNREACHABLE_SECONDS = 1.0
 """How long to keep trying an address that has never answered, which is more likely wrong than busy."""
 
@@ -108,6 +110,17 @@ class EndpointModel:
         outcome = self._key_problem() or await self._post(request)
         return self._fault(outcome) if isinstance(outcome, EndpointFailure) else outcome
 
+    async def embed(self, texts: list[str]) -> list[list[float]]:
+        """On a connection of its own, with no retry: a search has words to go by meanwhile. Raises OSError."""
+        from orchestrator_agents.models.transport import Transport
+
+        body, seconds = {"model": self._settings.name, "input": texts}, self._settings.timeout or EMBEDDING_SECONDS
+        async with aclosing(Transport(self._address, self._key, self._variable == OPENAI_KEY, "embeddings")) as line:
+            outcome = self._key_problem() or await line.post(body, seconds, interpret_vectors)
+        if isinstance(outcome, EndpointFailure):
+            raise OSError(self._fault(outcome).detail)
+        return outcome
+
     async def _send(self, request: ModelRequest, traffic: Traffic) -> Completion | EndpointFailure:
         async with traffic.turn():
             number = traffic.breaker.admit(self._settings.name, time.monotonic())
@@ -123,7 +136,7 @@ class EndpointModel:
 
     async def _post(self, request: ModelRequest) -> Completion | EndpointFailure:
         transport = await self._connected()
-        return await transport.post(request.body, self._settings.timeout or self._profile.timeout)
+        return await transport.post(request.body, self._settings.timeout or self._profile.timeout, interpret)
 
     async def _connected(self) -> "Transport":
         loop = asyncio.get_running_loop()

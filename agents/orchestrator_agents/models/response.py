@@ -52,6 +52,13 @@ def is_overflow(complaint: str) -> bool:
     return bool(_OVERFLOW.search(complaint.lower()))
 
 
+def interpret_vectors(status: int, headers: Mapping[str, str], data: bytes) -> list[list[float]] | EndpointFailure:
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        return [each["embedding"] for each in sorted(json.loads(data)["data"], key=lambda each: each.get("index", 0))]
+    failure = interpret(status, headers, data) if status >= 300 else None
+    return failure if isinstance(failure, EndpointFailure) else EndpointFailure("rejected", "no embeddings", status)
+
+
 def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completion | EndpointFailure:
     text = data.decode("utf-8-sig", errors="replace")
     try:

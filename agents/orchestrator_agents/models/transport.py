@@ -1,7 +1,8 @@
 """One HTTP request through the openai SDK's HTTP client. Importing this takes a second or so."""
 
 import os
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import aiohttp
 import anyio
@@ -10,8 +11,9 @@ import openai
 from pydantic_core import to_json
 
 from orchestrator_agents.models.profiles import EndpointAddress
-from orchestrator_agents.models.response import Completion, EndpointFailure, interpret
+from orchestrator_agents.models.response import EndpointFailure
 
+Read = TypeVar("Read")
 CONNECT_SECONDS = 4
 _TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
 
@@ -19,13 +21,13 @@ _TIMEOUT = {"timeout": {"connect": CONNECT_SECONDS}}
 class Transport:
     """Belongs to the event loop that first posts with it."""
 
-    def __init__(self, address: EndpointAddress, key: str, as_openai: bool) -> None:
+    def __init__(self, address: EndpointAddress, key: str, as_openai: bool, path: str = "chat/completions") -> None:
         """`as_openai` adds what the SDK finds in the environment: an organisation, a project and custom headers."""
         # A prompt goes to the address that was named, and nowhere else.
         self._http = openai.DefaultAioHttpClient(follow_redirects=False)
         sdk = openai.AsyncOpenAI(base_url=address.url, api_key=key or "none", http_client=self._http)
         # The SDK's own methods work all this out again for each request, which costs about as much as sending it.
-        self._url = httpx2.URL(f"{sdk.base_url}chat/completions", params=address.query or None)
+        self._url = httpx2.URL(f"{sdk.base_url}{path}", params=address.query or None)
         given: dict[str, object] = {
             "Accept": "application/json",
             "Accept-Encoding": self._http.headers["Accept-Encoding"],
@@ -39,7 +41,9 @@ class Transport:
             name.lower(): text for name, text in given.items() if isinstance(text, str) and "Stainless" not in name
         }
 
-    async def post(self, body: dict[str, Any], seconds: float) -> Completion | EndpointFailure:
+    async def post(
+        self, body: dict[str, Any], seconds: float, read: Callable[[int, Mapping[str, str], bytes], Read]
+    ) -> Read | EndpointFailure:
         # A read time-out would start again with every byte, so the real deadline is set here.
         with anyio.move_on_after(seconds):
             try:
@@ -50,7 +54,7 @@ class Transport:
                 response = await self._http.send(request)
             except (httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
                 return _connection_failure(error)
-            return interpret(response.status_code, response.headers, response.content)
+            return read(response.status_code, response.headers, response.content)
         return EndpointFailure("timeout", f"no whole reply within {seconds:g} s")
 
     async def aclose(self) -> None:

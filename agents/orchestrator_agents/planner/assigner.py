@@ -95,8 +95,8 @@ async def _choose(runtime: Runtime, place: Place, vacancy: _Vacancy) -> str | No
 
 def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     """The likeliest of the built-in specialists, and the user's own. Blocking."""
-    catalogue = runtime.catalogue
-    ranked = [name for name in catalogue.rank_specialists(vacancy.goal) if name not in vacancy.failed]
+    catalogue, shown = runtime.catalogue, runtime.request.limits.shown
+    ranked = [name for name in catalogue.rank_specialists(vacancy.goal, shown) if name not in vacancy.failed]
     if vacancy.meant in vacancy.failed and _guide(catalogue, vacancy.meant, vacancy.goal).failed:
         ranked = []  # a passage about orders is no count of them
     if vacancy.is_for_code:
@@ -106,7 +106,7 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
     }
     likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
-    names = [*likeliest, *(name for name in ranked if name not in built_in)][: runtime.request.limits.shown]
+    names = [*likeliest, *(name for name in ranked if name not in built_in)][:shown]
     if not names and not vacancy.failed:
         names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
     about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}

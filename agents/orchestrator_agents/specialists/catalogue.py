@@ -57,20 +57,21 @@ class Catalogue:
         kept = [n for n, c in self.capabilities.items() if c.direct is False or (n in guarded and not c.direct)]
         return {name: [s.name for s in self.specialists.values() if name in self.allowance(s)] for name in kept}
 
-    def rank_specialists(self, request: str) -> list[str]:
+    def rank_specialists(self, request: str, shown: int) -> list[str]:
         """Those that have something to work on, best match first."""
         active = [name for name, each in self.specialists.items() if self.idle.isdisjoint(self.allowance(each))]
-        return self._specialist_index.rank(request, active)
+        return self._specialist_index.rank(request, active, shown)
 
-    def rank_capabilities(self, goal: str, specialist: SpecialistCard | None = None) -> list[str]:
+    def rank_capabilities(self, goal: str, shown: int, specialist: SpecialistCard | None = None) -> list[str]:
         """A specialist's allowance, or else all that have something to work on, best match first."""
         among = self.allowance(specialist) if specialist else [n for n in self.capabilities if n not in self.idle]
-        return self.capabilities.index.rank(goal, among)
+        # The built-in ones are few, and no reason to load a model.
+        return self.capabilities.index.rank(goal, among, shown + len(self.built_in.intersection(among)))
 
     @cached_property
     def _specialist_index(self) -> TextIndex:
         texts = {name: " ".join([name, s.description, *self.allowance(s)]) for name, s in self.specialists.items()}
-        return TextIndex(texts)
+        return TextIndex(texts, self.capabilities.meaning)
 
 
 def with_assistant(catalogue: Catalogue, listed: list[str] | None) -> Catalogue:

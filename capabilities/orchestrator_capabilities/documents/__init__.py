@@ -15,6 +15,8 @@ from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.documents.ranking import ranked_sentences
 from orchestrator_capabilities.files.folder import File, is_alike
 from orchestrator_capabilities.functions import from_function
+from orchestrator_capabilities.text.meaning import CLOSE, Meaning
+from orchestrator_capabilities.text.sentences import sentences
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
 from orchestrator_contracts.canonical import one_line, to_text
@@ -37,10 +39,11 @@ class Documents:
 
     SUFFIXES = frozenset(READERS)
 
-    def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
+    def __init__(self, files: Sequence[File], cache_dir: Path, meaning: Meaning = Meaning()) -> None:
+        self._meaning = meaning
         documents = [file for file in files if file.suffix in self.SUFFIXES]
         self._names = [file.name for file in documents]
-        self._index = PassageIndex(documents, cache_dir)
+        self._index = PassageIndex(documents, cache_dir, meaning)
         self._outranked_by = {
             file.name: attached.name
             for attached in documents
@@ -80,12 +83,13 @@ class Documents:
         Args:
             query: Words that the passage would hold, in the documents' language.
         """
-        wanted = terms(query)
-        if not wanted:
+        if not terms(query):
             raise CapabilityError("The query has no word to search for. Name the subject, in a few key words.")
-        found = self._search(wanted)[:_RESULTS]
+        found = self._search(query)[:_RESULTS]
         strong = [passage for score, passage in found if score >= found[0][0] * _WEAKEST_SHARE_OF_BEST]
-        return _cited(strong, "" if strong else "No passage holds any of these words. Try other words.")
+        output = _cited(strong, "" if strong else "No passage holds any of these words. Try other words.")
+        close = self._closeness(query, strong)
+        return replace(output, closeness=[round(close.get(each, 0), 3) for each in _sentences(strong) if close])
 
     def read_document(self, name: str, page: int = 1) -> Output:
         """Read a document from its start, a page at a time. Use it to summarise or compare whole documents.
@@ -121,9 +125,12 @@ class Documents:
             raise CapabilityError(f"No document matches '{one_line(pattern, 80)}'. There are: {_listed(self._names)}.")
         return found
 
-    def _search(self, wanted: list[str]) -> list[tuple[float, Passage]]:
+    def _closeness(self, query: str, passages: list[Passage]) -> dict[str, float]:
+        return self._meaning.closeness(query, _sentences(passages)) if passages else {}
+
+    def _search(self, query: str, by_meaning: bool = True) -> list[tuple[float, Passage]]:
         """Where an attachment matches about as well, the folder's document of a like name is left out."""
-        found = self._index.search(wanted, _CANDIDATES)
+        found = self._index.search(query, _CANDIDATES, by_meaning)
         best = {passage.file: score for score, passage in reversed(found)}
         return [
             (score, passage)
@@ -151,15 +158,20 @@ class Documents:
 
     def _guide(self, focus: Focus) -> Guide:
         wanted = list(dict.fromkeys(terms(focus.goal)))
-        passages = [passage for _, passage in self._search(wanted)]
+        # Only a small model's task is assigned by what is found here. A larger one may never search.
+        passages = [passage for _, passage in self._search(focus.goal, focus.guided)]
         if focus.overview:
             return Guide(notes=self._overview([passage.file for passage in passages]))
-        best = ranked_sentences(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages))
+        close = self._closeness(focus.goal, passages[:_RESULTS]) if focus.guided else {}
+        best = ranked_sentences(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages), close)
+        matched = [term for term in wanted if best and best[0].holds(term)]
+        if best and not matched and close.get(best[0].text, 0) >= CLOSE:
+            matched = wanted[: math.ceil(len(wanted) / 2)]  # Which words it answers is unknown, so half of them count.
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(
             notes=f"Documents: {_listed(likeliest_first, _NAMES_IN_BRIEF if focus.guided else _NAMES_SHOWN)}",
             gist=f"Quotes documents, such as {to_text(one_line(best[0].text, 200))}" if best else "",
-            matched=[term for term in wanted if best and best[0].holds(term)],
+            matched=matched,
             opening={"query": focus.goal},
         )
 
@@ -182,6 +194,10 @@ def _cited(passages: list[Passage], note: str) -> Output:
         operands=[],
         note=note,
     )
+
+
+def _sentences(passages: list[Passage]) -> list[str]:
+    return [sentence for passage in passages for sentence in sentences(passage.text)]
 
 
 def _short_names(name: str) -> set[str]:

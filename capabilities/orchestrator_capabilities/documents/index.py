@@ -1,7 +1,8 @@
-"""The passages of a folder's documents, in SQLite, ranked by BM25."""
+"""The passages of a folder's documents, in SQLite, ranked by BM25 and by meaning."""
 
 import re
 import sqlite3
+import sys
 import threading
 import uuid
 from collections.abc import Sequence
@@ -13,23 +14,21 @@ from orchestrator_capabilities.documents.formats import read_passages
 from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.files.folder import File
+from orchestrator_capabilities.text.meaning import Meaning, MeaningIndex
 from orchestrator_capabilities.text.search import any_of
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import digest
 
 # Raise it when the schema, the passages or the terms change, so that kept indexes are built again.
-_FORMAT = 3
+_FORMAT = 4
 _SCHEMA = """
 CREATE TABLE files (file TEXT PRIMARY KEY, version TEXT, problem TEXT);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, file TEXT, headings TEXT, position TEXT, text TEXT);
 CREATE INDEX passages_by_file ON passages (file);
 CREATE VIRTUAL TABLE search USING fts5 (topic, text, content='', tokenize='ascii');
 """
-_SEARCH = """
-SELECT -rank, file, headings, position, text
-FROM (SELECT rowid, rank FROM search WHERE search MATCH ? ORDER BY rank, rowid LIMIT ?) AS found
-JOIN passages ON id = found.rowid ORDER BY rank, id
-"""
+_SEARCH = "SELECT rowid, -rank FROM search WHERE search MATCH ? ORDER BY rank, rowid LIMIT 100"
+_BY_ID = "SELECT id, file, headings, position, text FROM passages WHERE id BETWEEN ? AND ?"
 _PASSAGES = "SELECT file, headings, position, text FROM passages WHERE file = ? ORDER BY id LIMIT ? OFFSET ?"
 # Chinese lines wrap in the middle of words.
 _WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
@@ -38,15 +37,19 @@ _WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
 class PassageIndex:
     """Opens on first use. A kept index is replaced whole and never edited, so processes need no lock to share it."""
 
-    def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
+    def __init__(self, files: Sequence[File], cache_dir: Path, meaning: Meaning) -> None:
+        self._by_meaning = MeaningIndex(meaning, self._texts)
         self._files = files
         self._cache_dir = cache_dir
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
-    def search(self, wanted: Sequence[str], limit: int) -> list[tuple[float, Passage]]:
-        """Passages that hold any of these terms, with their scores, the best first."""
-        return [(score, Passage(*row)) for score, *row in self._rows(_SEARCH, any_of(wanted), limit)] if wanted else []
+    def search(self, query: str, limit: int, by_meaning: bool) -> list[tuple[float, Passage]]:
+        """Passages that hold any of its words or are close to it, with their scores, the best first."""
+        scores = dict(self._rows(_SEARCH, any_of(terms(query))))
+        if by_meaning and self._files:
+            scores = self._by_meaning.rank(query, scores)
+        return [(scores[at], Passage(*self._rows(_BY_ID, at, at)[0][1:])) for at in list(scores)[:limit]]
 
     def count(self, name: str) -> int:
         return int(self._rows("SELECT count(*) FROM passages WHERE file = ?", name)[0][0])
@@ -67,6 +70,9 @@ class PassageIndex:
             if self._database:
                 self._database.close()
             self._database = None
+
+    def _texts(self) -> dict[int, str]:
+        return {at: f"{Passage(*row).topic}\n{row[-1]}" for at, *row in self._rows(_BY_ID, 0, sys.maxsize)}
 
     def _rows(self, query: str, *params: object) -> list[Any]:
         with self._lock:

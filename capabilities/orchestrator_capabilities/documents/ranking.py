@@ -1,10 +1,11 @@
-"""Rank passages' sentences for a goal, by the words that tell each from the others."""
+"""Rank passages' sentences for a goal, by the words that tell each from the others, and by meaning."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from orchestrator_capabilities.text.meaning import fuse
 from orchestrator_capabilities.text.sentences import is_table_row, sentences
 from orchestrator_capabilities.text.terms import terms
 
@@ -28,8 +29,10 @@ class Sentence:
         return term in self.own or term in self.around
 
 
-def ranked_sentences(goal: str, context: Sequence[str], passages: Iterable[tuple[str, str]]) -> list[Sentence]:
-    """The best first. `passages` are headings and texts. Words of the `context` count for less."""
+def ranked_sentences(
+    goal: str, context: Sequence[str], passages: Iterable[tuple[str, str]], closeness: Mapping[str, float]
+) -> list[Sentence]:
+    """The best first. `passages` are headings and texts, and `closeness` is by sentence. `context` counts for less."""
     found = list(_sentences(passages))
     wanted = dict.fromkeys(terms(" ".join(context)), _CONTEXT) | dict.fromkeys(terms(goal), 1.0)
     holders = Counter(term for sentence in found for term in sentence.own)
@@ -41,7 +44,8 @@ def ranked_sentences(goal: str, context: Sequence[str], passages: Iterable[tuple
             if sentence.holds(term)
         )
 
-    return sorted((replace(each, score=score(each)) for each in found), key=lambda each: -each.score)
+    scores = fuse({each: score(each) for each in found}, {each: closeness.get(each.text, 0) for each in found})
+    return [replace(each, score=fused) for each, fused in scores.items()]
 
 
 def _sentences(passages: Iterable[tuple[str, str]]) -> Iterator[Sentence]:

@@ -1,12 +1,14 @@
-"""Full-text search, on SQLite's FTS5."""
+"""Search over short named texts: by words, on SQLite's FTS5, and by meaning."""
 
 import sqlite3
 import threading
 from collections.abc import Collection, Iterable, Mapping
 
+from orchestrator_capabilities.text.meaning import Meaning, MeaningIndex
 from orchestrator_capabilities.text.terms import terms
 
 _MAX_QUERY_TERMS = 200
+_SEARCH = "SELECT rowid, -rank FROM entries WHERE words MATCH ? ORDER BY rank"
 
 
 def any_of(wanted: Iterable[str]) -> str:
@@ -15,9 +17,8 @@ def any_of(wanted: Iterable[str]) -> str:
 
 
 class TextIndex:
-    """BM25 over short named texts."""
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: Mapping[str, str], meaning: Meaning) -> None:
+        self._by_meaning = MeaningIndex(meaning, lambda: texts)
         self._names = list(texts)
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
@@ -27,11 +28,12 @@ class TextIndex:
     def __del__(self) -> None:
         self._db.close()
 
-    def rank(self, query: str, among: Collection[str]) -> list[str]:
-        """All of `among`, best match first."""
+    def rank(self, query: str, among: Collection[str], shown: int) -> list[str]:
+        """All of `among`, best match first. If no more than will be `shown`, their order is not worth a model."""
         words = any_of(terms(query))
         with self._lock:
-            rows = self._db.execute("SELECT rowid FROM entries WHERE words MATCH ? ORDER BY rank", [words]).fetchall()
+            rows = self._db.execute(_SEARCH, [words]).fetchall()
         allowed = set(among)
-        hits = (self._names[row - 1] for (row,) in rows)
+        by_words = {name: score for row, score in rows if (name := self._names[row - 1]) in allowed}
+        hits = self._by_meaning.rank(query, by_words) if len(among) > shown else by_words
         return list(dict.fromkeys([*(name for name in hits if name in allowed), *among]))

@@ -42,7 +42,7 @@ def specialists(request: Probe = None, files: Files = None, config: ConfigFile =
 
     catalogue, limits = _load(files, config)
     rows = []
-    for name in catalogue.rank_specialists(request)[: limits.shown] if request else catalogue.specialists:
+    for name in catalogue.rank_specialists(request, limits.shown)[: limits.shown] if request else catalogue.specialists:
         card = catalogue.specialists[name]
         names = shortlist(catalogue, card, request, limits.of(card).shown)[0] if request else catalogue.allowance(card)
         rows.append((card, names))
@@ -61,7 +61,7 @@ def capabilities(
     from orchestrator_contracts.canonical import one_line
 
     catalogue, limits = _load(files, config)
-    names = catalogue.rank_capabilities(request)[: limits.shown] if request else catalogue.capabilities
+    names = catalogue.rank_capabilities(request, limits.shown)[: limits.shown] if request else catalogue.capabilities
     manuals = [catalogue.capabilities[name].manual for name in names]
     if as_json:
         say_json([manual.model_dump(mode="json") for manual in manuals])
