@@ -29,7 +29,7 @@ class Workspace:
         self.own: Mapping[str, str] = {}
         """Our own outputs in the folder, by name, with their kinds. A new one outdates nothing."""
         self._extensions, self._files, self._output, self._meaning = extensions, files, output, meaning
-        self._readers = (Tables(files, cache_dir()), Documents(files, cache_dir(), meaning))
+        self._readers = (Tables(files, cache_dir(), meaning), Documents(files, cache_dir(), meaning))
         built_in = [*calculator_capabilities(), *report_capabilities(output)]
         idle: set[str] = set()
         for reader in self._readers:

@@ -23,7 +23,7 @@ class Embeddings:
         self._model = settings.name
         self._endpoint = None if settings.profile == "embedded" else EndpointModel(settings)
         self.name = f"{settings.name} {settings.base_url} {settings.profile}"
-        self._down_until = 0.0
+        self._down_until, self._width = 0.0, 0
         self._vectors = lru_cache(maxsize=32)(self._make)  # One step asks for its query several times.
 
     def embed(self, texts: tuple[str, ...]) -> Any:
@@ -55,6 +55,7 @@ class Embeddings:
         import numpy as np
 
         vectors = np.array(rows, np.float32).reshape(len(texts), -1)
-        if len(rows) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
-            raise ValueError("It did not give one vector for each text.")
+        self._width = self._width or vectors.shape[1]
+        if (len(rows), vectors.shape[1]) != (len(texts), self._width or -1) or not np.isfinite(vectors).all():
+            raise ValueError("It did not give one vector of the same length for each text.")
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

@@ -116,7 +116,8 @@ class EndpointModel:
 
         body, seconds = {"model": self._settings.name, "input": texts}, self._settings.timeout or EMBEDDING_SECONDS
         async with aclosing(Transport(self._address, self._key, self._variable == OPENAI_KEY, "embeddings")) as line:
-            outcome = self._key_problem() or await line.post(body, seconds, interpret_vectors)
+            problem = self._key_problem()
+            outcome = problem if problem else await line.post(body, seconds, interpret_vectors)
         if isinstance(outcome, EndpointFailure):
             raise OSError(self._fault(outcome).detail)
         return outcome

@@ -126,7 +126,7 @@ class Documents:
         return found
 
     def _closeness(self, query: str, passages: list[Passage]) -> dict[str, float]:
-        return self._meaning.closeness(query, _sentences(passages)) if passages else {}
+        return self._meaning.closeness(query, {each: each for each in _sentences(passages)})
 
     def _search(self, query: str, by_meaning: bool = True) -> list[tuple[float, Passage]]:
         """Where an attachment matches about as well, the folder's document of a like name is left out."""

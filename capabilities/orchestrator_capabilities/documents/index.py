@@ -30,8 +30,8 @@ CREATE VIRTUAL TABLE search USING fts5 (topic, text, content='', tokenize='ascii
 _SEARCH = "SELECT rowid, -rank FROM search WHERE search MATCH ? ORDER BY rank, rowid LIMIT 100"
 _BY_ID = "SELECT id, file, headings, position, text FROM passages WHERE id BETWEEN ? AND ?"
 _PASSAGES = "SELECT file, headings, position, text FROM passages WHERE file = ? ORDER BY id LIMIT ? OFFSET ?"
-# Chinese lines wrap in the middle of words.
-_WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
+# Chinese lines wrap in the middle of words. `terms` joins those whose characters are all set apart.
+_WRAP = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])(?!. [\u3400-\u9fff] )")
 
 
 class PassageIndex:

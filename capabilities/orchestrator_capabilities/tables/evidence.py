@@ -1,11 +1,12 @@
-"""Find the cells that a text names, and the tables that matter to it. It goes by shared words, in any language."""
+"""Find the cells that a text names, and the tables that matter to it. It goes by shared words, and by meaning."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from orchestrator_capabilities.tables.database import Cell, TableDatabase
 from orchestrator_capabilities.tables.links import neighbours, path
-from orchestrator_capabilities.tables.schema import Table, name_terms, table_terms
+from orchestrator_capabilities.tables.schema import Column, Table, name_terms, table_terms
+from orchestrator_capabilities.text.meaning import CLOSE, Meaning, fuse
 from orchestrator_capabilities.text.terms import words
 
 _FEW_VALUES = 60
@@ -19,7 +20,7 @@ class TableEvidence:
     needed: list[Table]
     """The fewest that account for the text's words, with those that join them."""
     near: list[Table]
-    """Those that join them or share a word, the likeliest first. All, if none is needed."""
+    """Those that join them or share a word or a meaning, the likeliest first. All, if none is needed."""
     rest: list[Table]
     cells: list[Cell]
     """The surest first."""
@@ -27,7 +28,7 @@ class TableEvidence:
     """The text's terms that the first two needed tables account for."""
 
 
-def find_evidence(database: TableDatabase, text: str) -> TableEvidence:
+def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: int) -> TableEvidence:
     cells = _named_cells(database, text)
     asked = name_terms(text)
     held = {name: _held(table, asked, cells) for name, table in database.tables.items()}
@@ -42,12 +43,15 @@ def find_evidence(database: TableDatabase, text: str) -> TableEvidence:
         }
         return sum(max(weight, 0) / holders[term] ** 0.25 for term, weight in added.items())
 
-    ranked = sorted(held, key=lambda name: (-gain(name), not database.tables[name].attached))
+    about = {name: f"{name}: {', '.join(c.name for c in table.columns)}" for name, table in database.tables.items()}
+    close = meaning.closeness(text, about, shown)
+    scores = fuse({name: gain(name) for name in held}, close)
+    ranked = sorted(held, key=lambda name: (-scores[name], not database.tables[name].attached))
     candidates = [name for name in ranked if held[name] and not database.tables[name].outranked_by]
     while candidates and gain(best := max(candidates, key=gain)) >= (_SURE if needed else 0):
         needed += [name for name in path(graph, needed, best) if name not in needed]
         candidates = [name for name in candidates if name not in needed]
-    beside = {name for chosen in needed for name in graph[chosen]}
+    beside = {name for chosen in needed for name in graph[chosen]} | {n for n in close if close[n] >= CLOSE}
     near = [name for name in ranked if name not in needed and (name in beside or held[name] or not needed)]
     if needed and all(database.tables[name].attached for name in needed):
         near = [name for name in near if database.tables[name].attached]
@@ -59,6 +63,14 @@ def find_evidence(database: TableDatabase, text: str) -> TableEvidence:
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
         sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )
+
+
+def likeliest_columns(table: Table, text: str, meaning: Meaning, shown: int) -> list[Column]:
+    """As many as are shown, in the table's order. Keys to other tables are always among them."""
+    columns, asked = dict(enumerate(table.columns)), name_terms(text)
+    close = meaning.closeness(text, {at: column.name.replace("_", " ") for at, column in columns.items()}, shown)
+    scores = fuse({at: len(name_terms(column.name) & asked) for at, column in columns.items()}, close)
+    return [columns[at] for at in sorted(sorted(scores, key=lambda at: not columns[at].references)[:shown])]
 
 
 def _is_asked_for_anyway(table: Table, text: str) -> bool:

@@ -1,8 +1,12 @@
 """Tell a model about the tables that matter to its goal."""
 
+from collections.abc import Callable
+from functools import partial
+
 from orchestrator_capabilities.tables.database import Cell, TableDatabase
-from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence
+from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence, likeliest_columns
 from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
 
@@ -16,23 +20,31 @@ BRIEF_COLUMNS = 24
 BRIEF_VALUES = 6
 BRIEF_CHARS = 300
 
+Pick = Callable[..., list[Column]]
 
-def guide(database: TableDatabase, focus: Focus) -> Guide:
+
+def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
     if not database.tables:
         return Guide(notes="\n".join(["There are no tables.", *database.problems[:5]]))
     text = one_line(" ".join([focus.goal, *focus.facts]), MAX_TEXT)
-    evidence = find_evidence(database, text)
-    notes = _brief_notes(database, evidence, text) if focus.guided else _full_notes(database, evidence, focus)
+    shown = BRIEF_TABLES if focus.guided else OUTLINED_TABLES if focus.overview else MAX_TABLES
+    evidence = find_evidence(database, text, meaning, shown)
+    # A plan may never query a table, so its columns are not worth a model yet.
+    pick = partial(likeliest_columns, text=text, meaning=Meaning() if focus.overview else meaning)
+    notes = (
+        _brief_notes(database, evidence, text, pick) if focus.guided else _full_notes(database, evidence, focus, pick)
+    )
     gist = _gist(evidence) if focus.guided else ""
     return Guide(notes=notes, gist=gist, matched=evidence.matched, dialect=database.dialect)
 
 
-def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus) -> str:
+def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus, pick: Pick) -> str:
     lines = [f"Tables ({database.dialect} SQL):"]
     ranked = [*evidence.needed, *evidence.near, *evidence.rest]
     for table in ranked[:MAX_TABLES]:
-        columns = [_describe(database, column, table) for column in table.columns[:MAX_COLUMNS]]
-        columns += [database.spell(column.name) for column in table.columns[MAX_COLUMNS : 5 * MAX_COLUMNS]]
+        described = {each.name: _describe(database, each, table) for each in pick(table, shown=MAX_COLUMNS)}
+        named = [database.spell(column.name) for column in table.columns if column.name not in described]
+        columns = [*described.values(), *named[: 4 * MAX_COLUMNS]]
         lines.append(f"{_heading(database, table)}{_remark(table.comment)}: {', '.join(columns)}")
         lines += table.warnings(table.columns)[:3]
     outlined = ranked[MAX_TABLES:OUTLINED_TABLES] if focus.overview else []
@@ -75,12 +87,12 @@ def _categories(column: Column, table: Table) -> list[str]:
     return [literal(one_line(sample, 40)) for sample in column.samples] + ["…"] * table.sampled if is_few else []
 
 
-def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str) -> str:
+def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pick: Pick) -> str:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
-    lines = {table.name: _brief(database, table, text, True) for table in evidence.needed[:BRIEF_TABLES]}
+    lines = {table.name: _brief(database, table, pick, True) for table in evidence.needed[:BRIEF_TABLES]}
     room = 0 if name_terms(text) <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
     for table in (table for table in evidence.near if not table.outranked_by):
-        line = "Only if needed: " * bool(evidence.needed) + _brief(database, table, text, not evidence.needed)
+        line = "Only if needed: " * bool(evidence.needed) + _brief(database, table, pick, not evidence.needed)
         if not lines or len("".join([*lines.values(), line])) <= room:
             lines[table.name] = line
     joins = [
@@ -94,11 +106,9 @@ def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str) ->
     return "\n".join([*lines.values(), *(f"{label}: {found}" for label, found in labelled.items() if found)])
 
 
-def _brief(database: TableDatabase, table: Table, text: str, with_values: bool) -> str:
-    asked = name_terms(text)
-    kept = sorted(table.columns, key=lambda column: not (column.references or name_terms(column.name) & asked))
+def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool) -> str:
     columns = []
-    for column in (column for column in table.columns if column in kept[:BRIEF_COLUMNS]):
+    for column in pick(table, shown=BRIEF_COLUMNS):
         values = _categories(column, table) if with_values else []
         hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES else column.type if column.is_date else column.unit
         columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment * with_values, 60))

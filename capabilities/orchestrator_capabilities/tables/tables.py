@@ -16,6 +16,7 @@ from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.tables.readers.formats import READERS
 from orchestrator_capabilities.tables.schema import literal
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.errors import CapabilityError
 
@@ -34,7 +35,8 @@ class Tables:
 
     SUFFIXES = frozenset(READERS)
 
-    def __init__(self, files: Sequence[File], cache_dir: Path) -> None:
+    def __init__(self, files: Sequence[File], cache_dir: Path, meaning: Meaning = Meaning()) -> None:
+        self._meaning = meaning
         self._files = [file for file in files if file.suffix in self.SUFFIXES]
         self._cache = cache_dir / "tables"
         self._lock = threading.Lock()
@@ -81,7 +83,7 @@ class Tables:
     def _guide(self, focus: Focus) -> Guide:
         from orchestrator_capabilities.tables.guide import guide
 
-        return guide(self._open(), focus)
+        return guide(self._open(), focus, self._meaning)
 
     def _open(self) -> TableDatabase:
         from orchestrator_capabilities.tables.database import TableDatabase

@@ -22,6 +22,7 @@ _REST_SECONDS = 120
 _WORDS = 0.3
 _BATCH = 32
 _LIKELIEST = 12
+_SCHEMA = "CREATE TABLE IF NOT EXISTS text_vectors (digest TEXT PRIMARY KEY, vector BLOB)"
 # Each model has its own idea of how alike unrelated texts are, so closeness is measured from these.
 _UNRELATED = (
     "The heron stood in the reeds until the fog lifted.",
@@ -55,9 +56,9 @@ class Meaning:
     keeps: bool = True
     """Whether new vectors go to the cache."""
 
-    def closeness(self, query: str, texts: Iterable[str]) -> dict[str, float]:
-        """Of a few texts that are not worth keeping."""
-        return MeaningIndex(Meaning(self.embedder), lambda: {text: text for text in texts}).closeness(query)
+    def closeness(self, query: str, texts: Mapping[Key, str], shown: int = 0) -> dict[Key, float]:
+        """If there are no more than will be `shown`, their order is not worth a model."""
+        return MeaningIndex(self, lambda: texts).closeness(query) if len(texts) > shown else {}
 
 
 def fuse(by_words: Mapping[Key, float], closeness: Mapping[Key, float]) -> dict[Key, float]:
@@ -146,7 +147,11 @@ class _Kept:
                     path.touch(mode=0o600)
                 self._database.close()
                 self._database = sqlite3.connect(path)
-                self._database.execute("CREATE TABLE IF NOT EXISTS text_vectors (digest TEXT PRIMARY KEY, vector BLOB)")
+                try:
+                    self._database.execute(_SCHEMA)
+                except sqlite3.DatabaseError as error:
+                    if not isinstance(error, sqlite3.OperationalError):  # It is damaged, and not merely busy.
+                        path.unlink()
 
     def get(self, text: str) -> bytes:
         with suppress(sqlite3.Error):

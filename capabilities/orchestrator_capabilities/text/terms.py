@@ -11,7 +11,7 @@ _TOKEN = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
 _UNSPACED = re.compile(f"[{_CJK}]")
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 # OCR and justified PDFs set every character apart. A space between longer runs parts two words.
-_GAP = re.compile(rf"(?<=[{_HAN}])(?<![{_HAN}]{{2}})[ \t]+(?=[{_HAN}](?![{_HAN}]))")
+_GAP = re.compile(rf"(?<=[{_HAN}])(?<![{_HAN}]{{2}})\s+(?=[{_HAN}](?![{_HAN}]))")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _STOP = """a about all also am an and any are as at be been but by can could did do does each for from get give had has
 have how i if in into is it its many me much my of on or our please s should so t tell than that the their them then

@@ -10,14 +10,13 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf.utility import SafetensorsLocal
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 from tokenizers import Tokenizer, Truncation
 
 from orchestrator_agents.models.embedded import machine
 from orchestrator_agents.models.embedded.weights import fingerprint
 
-Array = NDArray[np.float32]
+Array = Any
 _MAX_TOKENS = 512
 _WORDS = "embeddings.word_embeddings.weight"
 
