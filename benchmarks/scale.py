@@ -84,6 +84,7 @@ def report(label: str, figures: tuple[float, float, float]) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["ORCHESTRATOR_EMBEDDING_MODEL"] = "none"  # benchmarks.retrieval times the index by meaning.
     kinds = {"rows": (write_rows, 1_000_000), "columns": (write_columns, 1_000), "documents": (write_documents, 2_000)}
     for unit in sys.argv[1:] or kinds:
         write, count = kinds[unit]
