@@ -51,6 +51,8 @@ class Guide(Contract):
     """One line of what its data holds for the goal, by which a task is assigned."""
     matched: list[str] = []
     """The goal's search terms that its data holds in one place."""
+    close: bool = False
+    """It holds none of them, but something close in meaning."""
     opening: JsonObject | None = None
     """Params that search its data for the goal's own words."""
     dialect: str = ""

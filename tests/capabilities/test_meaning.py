@@ -271,3 +271,10 @@ def test_a_model_in_a_folder_is_run_here(write, tmp_path, monkeypatch):
 def test_chinese_is_found_whose_characters_are_set_apart(write, text):
     write("files/leave.md", text)
     assert found("年假") == ["leave.md"]
+
+
+def test_a_close_passage_does_not_take_a_task_that_was_meant_for_the_tables(endpoint, model, write, tmp_path):
+    write("orchestrator.toml", (tmp_path / "orchestrator.toml").read_text().replace("false", "true"))
+    write("files/claims.csv", "id\n1\n")
+    model(handler=lambda body: {"tasks": [{"id": 1, "goal": "count warranty cases", "needs": [], "kind": "data"}]})
+    assert [each.agent for each in orchestrator.run("count warranty cases", "files").tasks][:1] == ["analyst"]

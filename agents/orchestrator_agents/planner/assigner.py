@@ -129,7 +129,7 @@ def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
     allowed = catalogue.allowance(catalogue.specialists[name])
     found = classifier.guides(catalogue, allowed, Focus(goal=goal, guided=True)).values()
     best = max(found, key=lambda guide: len(guide.matched), default=Guide())
-    return Guide(gist=best.gist, matched=best.matched, failed=any(guide.failed for guide in found))
+    return Guide(gist=best.gist, matched=best.matched, close=best.close, failed=any(guide.failed for guide in found))
 
 
 def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
@@ -147,6 +147,7 @@ def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:
         new = {name: len(set(guide.matched) - old) for name, guide in guides.items()}
         in_tables = new.get("analyst", -1) >= new.get("researcher", 0)
         return "analyst" if in_tables and not has_two_figures(vacancy.goal, vacancy.earlier) else meant
-    held = {name: len(guide.matched) for name, guide in guides.items()}
+    # Much is close to a goal, so that may bear the planner out and never overrules it.
+    held = {name: len(guide.matched) + (guide.close and name == meant) for name, guide in guides.items()}
     best = max(held, key=lambda name: (held[name], name == meant, name == "analyst"), default="")
     return meant if held.get(meant) and held[best] < held[meant] + 2 else best

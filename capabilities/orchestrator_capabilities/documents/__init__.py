@@ -15,7 +15,7 @@ from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.documents.ranking import ranked_sentences
 from orchestrator_capabilities.files.folder import File, is_alike
 from orchestrator_capabilities.functions import from_function
-from orchestrator_capabilities.text.meaning import CLOSE, Meaning
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_capabilities.text.sentences import sentences
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide, Source
@@ -158,20 +158,20 @@ class Documents:
 
     def _guide(self, focus: Focus) -> Guide:
         wanted = list(dict.fromkeys(terms(focus.goal)))
-        # Only a small model's task is assigned by what is found here. A larger one may never search.
-        passages = [passage for _, passage in self._search(focus.goal, focus.guided)]
+        passages = [passage for _, passage in self._search(focus.goal, by_meaning=False)]
         if focus.overview:
             return Guide(notes=self._overview([passage.file for passage in passages]))
-        close = self._closeness(focus.goal, passages[:_RESULTS]) if focus.guided else {}
+        close: dict[str, float] = {}
+        if focus.guided and not passages:  # Only a small model's task is assigned by what is found here.
+            passages = [passage for _, passage in self._search(focus.goal)[:_RESULTS]]
+            close = self._closeness(focus.goal, passages)
         best = ranked_sentences(focus.goal, focus.facts, ((passage.topic, passage.text) for passage in passages), close)
-        matched = [term for term in wanted if best and best[0].holds(term)]
-        if best and not matched and close.get(best[0].text, 0) >= CLOSE:
-            matched = wanted[: math.ceil(len(wanted) / 2)]  # Which words it answers is unknown, so half of them count.
         likeliest_first = list(dict.fromkeys([passage.file for passage in passages] + self._names))
         return Guide(
             notes=f"Documents: {_listed(likeliest_first, _NAMES_IN_BRIEF if focus.guided else _NAMES_SHOWN)}",
             gist=f"Quotes documents, such as {to_text(one_line(best[0].text, 200))}" if best else "",
-            matched=matched,
+            matched=[term for term in wanted if best and best[0].holds(term)],
+            close=bool(close),
             opening={"query": focus.goal},
         )
 

@@ -14,12 +14,13 @@ from orchestrator_contracts.canonical import digest
 
 Key = TypeVar("Key")
 
-CLOSE = 0.25
+CLOSE = 0.3
 """From this closeness on, a text is found although it shares no word with the query."""
 INDEXING_SECONDS = 30.0
 """The most that a search spends on texts that have no vector yet. The searches of the next minutes spend none."""
 _REST_SECONDS = 120
-_WORDS = 0.3
+_WORDS = 0.4
+"""What the best match by words is worth, in closeness."""
 _BATCH = 32
 _LIKELIEST = 12
 _SCHEMA = "CREATE TABLE IF NOT EXISTS text_vectors (digest TEXT PRIMARY KEY, vector BLOB)"
