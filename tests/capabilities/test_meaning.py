@@ -12,7 +12,7 @@ import pytest
 
 import orchestrator
 from orchestrator import Orchestrator, Records, capability
-from orchestrator_agents.models.embeddings import Embeddings
+from orchestrator_agents.models.embeddings import Embeddings, say_once
 from orchestrator_capabilities.documents import Documents
 from orchestrator_capabilities.files.folder import list_files
 from orchestrator_capabilities.tables import Tables
@@ -52,7 +52,7 @@ def embedded(endpoint):
 
 @pytest.fixture(autouse=True)
 def nothing_said_yet():
-    Embeddings.say.cache_clear()
+    say_once.cache_clear()
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 import asyncio
 import sys
+import threading
 import time
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
+
+from cachetools import cached
 
 from orchestrator_agents.models.endpoint import EndpointModel
 from orchestrator_capabilities.credentials import hidden
@@ -16,8 +19,16 @@ _MAX_CHARACTERS = 1500
 _RETRY_SECONDS = 60
 
 
+@cached({}, condition=threading.Condition())
+def say_once(text: str) -> None:
+    with suppress(OSError, ValueError):  # Standard error may be closed.
+        print(text, file=sys.stderr, flush=True)
+
+
 class Embeddings:
     """Loads and contacts nothing until first use. It blocks, so no event loop may call it."""
+
+    say = staticmethod(say_once)
 
     def __init__(self, settings: ModelSettings) -> None:
         self._model = settings.name
@@ -36,12 +47,6 @@ class Embeddings:
             cause = one_line(hidden(str(error)), 300)
             self.say(f"Search goes by words alone, since the embedding model {self._model} can't be used: {cause}")
             return None
-
-    @staticmethod
-    @cache
-    def say(text: str) -> None:
-        with suppress(OSError, ValueError):  # Standard error may be closed.
-            print(text, file=sys.stderr, flush=True)
 
     def _make(self, texts: tuple[str, ...]) -> Any:
         inputs = [clean_text(text[:_MAX_CHARACTERS]).strip() or "-" for text in texts]  # Endpoints refuse a blank.

@@ -4,10 +4,10 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cachetools import cached
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from tqdm.auto import tqdm
 
@@ -25,6 +25,7 @@ _FILES = ("1_Pooling/config.json", "config.json", "tokenizer.json", "model.safet
 class _Loading:
     def __init__(self, name: str) -> None:
         self._began = self._moved = time.monotonic()
+        self._bytes = 0
         self._loaded: Future[Encoder] = Future()
         threading.Thread(target=self._load, args=[name], name="embedding-model", daemon=True).start()
 
@@ -56,8 +57,12 @@ class _Loading:
 
         class Bar(tqdm):  # type: ignore[type-arg]
             def display(bar, msg: str | None = None, pos: int | None = None) -> None:
-                self._moved = time.monotonic()
-                announce(Activity(text, bar.n / size if bar.total == size else 0, setup=True))
+                # The hub keeps several bars. The furthest counts.
+                self._moved, self._bytes = time.monotonic(), max(self._bytes, bar.n)
+                announce(Activity(text, min(self._bytes / size, 1), setup=True))
+
+            def close(bar) -> None:
+                """It would print a blank line."""
 
         try:
             return [Path(hf_hub_download(name, file, tqdm_class=Bar)) for file in _FILES][-1].parent
@@ -65,5 +70,5 @@ class _Loading:
             announce(None)
 
 
-loading = cache(_Loading)
+loading = cached({}, condition=threading.Condition())(_Loading)
 """One for each name, for as long as this process lives."""
