@@ -100,14 +100,15 @@ def test_only_what_changed_is_embedded_again(endpoint, write):
 
 def test_vectors_are_private_mend_themselves_and_go_with_erase(endpoint, tmp_path):
     run = orchestrator.run("Go", "files", plan=searching("warranty"))
-    (kept,) = (tmp_path / ".state/cache/vectors").iterdir()
-    assert stat.S_IMODE(kept.stat().st_mode) == 0o600
-    kept.write_bytes(b"damaged" * 1000)
-    assert found("warranty") == found("warranty") == ["售后.md"]
-    assert kept.read_bytes().startswith(b"SQLite")
+    kept = {file: file.read_bytes() for file in (tmp_path / ".state/cache/vectors").iterdir()}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in kept} == {0o600}
+    for file in kept:
+        file.write_bytes(b"cut short")
+    assert found("warranty") == ["售后.md"]
+    assert {file: file.read_bytes() for file in kept} == kept
     with closing(Records()) as records:
         records.erase(run.run_id)
-    assert not kept.exists()
+    assert not any(file.exists() for file in kept)
 
 
 async def test_an_attachment_is_searched_and_its_vectors_are_not_kept(endpoint, write):

@@ -16,7 +16,7 @@ COMPANIONS = ("-wal", "-journal", "-shm")
 
 _HEAD_BYTES = 2**20
 _HEAD_LINES = 100
-_TABLES = {"journal": {"orchestrator_version"}, "cache": {"text_vectors"}, "index": {"files", "passages", "search_idx"}}
+_TABLES = {"journal": {"orchestrator_version"}, "index": {"files", "passages", "search_idx"}}
 _FIELDS = [
     ("export", {"format", "run_id", "length", "head"}),
     ("messages", {"run_id", "seq", "key", "sender", "recipient", "kind"}),

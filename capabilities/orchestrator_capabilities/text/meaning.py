@@ -1,15 +1,15 @@
 """Search by meaning, and the one way that it is joined to search by words."""
 
-import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
+from orchestrator_capabilities.files.private import write_private
 from orchestrator_contracts.canonical import digest
 
 Key = TypeVar("Key")
@@ -23,7 +23,6 @@ _WORDS = 0.4
 """What the best match by words is worth, in closeness."""
 _BATCH = 32
 _LIKELIEST = 12
-_SCHEMA = "CREATE TABLE IF NOT EXISTS text_vectors (digest TEXT PRIMARY KEY, vector BLOB)"
 # Each model has its own idea of how alike unrelated texts are, so closeness is measured from these.
 _UNRELATED = (
     "The heron stood in the reeds until the fog lifted.",
@@ -53,7 +52,7 @@ class Meaning:
     """With no embedder, words alone decide. All of it blocks."""
 
     embedder: Embedder | None = None
-    cache_dir: Path | None = None
+    cache_dir: Path = Path()
     keeps: bool = True
     """Whether new vectors go to the cache."""
 
@@ -102,68 +101,33 @@ class MeaningIndex(Generic[Key]):
         import numpy as np
 
         def add(key: Key, vector: bytes) -> None:
-            self._vectors[len(self._keys)] = np.frombuffer(vector, np.float32)
+            self._vectors[len(self._keys)] = np.frombuffer(vector, np.float32, width)
             self._keys.append(key)
             del self._waiting[key]
 
-        is_new = self._vectors is None
-        if is_new:
+        def file(text: str) -> Path:
+            return self._meaning.cache_dir / "vectors" / f"{digest([embedder.name, width, text])}.f32"
+
+        if self._vectors is None:
             self._waiting = dict(self._texts())
             self._vectors = np.empty((len(self._waiting), width), np.float32)
-        if not self._waiting:
-            return
-        with closing(_Kept(self._meaning, f"{embedder.name} {width}")) as kept:
-            for key, text in list(self._waiting.items()) if is_new else ():
-                if len(vector := kept.get(text)) == 4 * width:
-                    add(key, vector)
-            is_due = time.monotonic() >= self._rests_until
-            deadline = time.monotonic() + INDEXING_SECONDS * is_due
-            batch = [key for key in likeliest if key in self._waiting]
-            while batch := batch or list(islice(self._waiting, _BATCH * (time.monotonic() < deadline))):
-                texts = tuple(self._waiting[key] for key in batch)
-                if (vectors := embedder.embed(texts)) is None:
-                    return
-                kept.put(zip(texts, map(bytes, vectors), strict=True))
-                for key, vector in zip(batch, map(bytes, vectors), strict=True):
-                    add(key, vector)
-                batch = []
+            for key, text in list(self._waiting.items()):
+                with suppress(OSError, ValueError):  # It is not there, or is cut short.
+                    add(key, file(text).read_bytes())
+        is_due = time.monotonic() >= self._rests_until
+        deadline = time.monotonic() + INDEXING_SECONDS * is_due
+        batch = [key for key in likeliest if key in self._waiting]
+        while batch := batch or list(islice(self._waiting, _BATCH if time.monotonic() < deadline else 0)):
+            texts = tuple(self._waiting[key] for key in batch)
+            if (vectors := embedder.embed(texts)) is None:
+                return
+            for key, text, vector in zip(batch, texts, map(bytes, vectors), strict=True):
+                add(key, vector)
+                if self._meaning.keeps:
+                    with suppress(OSError):  # A cache that can't be written costs only time.
+                        file(text).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                        write_private(file(text), vector)
+            batch = []
         if self._waiting and is_due:
             self._rests_until = time.monotonic() + _REST_SECONDS
-            embedder.say(
-                "Not everything is indexed by meaning yet, so some is found by words alone. Searches add more."
-            )
-
-
-class _Kept:
-    """Vectors on disk, by their text's digest. A cache that can't be used costs only time, so nothing here fails."""
-
-    def __init__(self, meaning: Meaning, model: str) -> None:
-        self._keeps = meaning.keeps
-        self._database = sqlite3.connect(":memory:")  # which has no table, and so holds nothing
-        if meaning.cache_dir:
-            path = meaning.cache_dir / "vectors" / f"{digest(model)}.sqlite"
-            with suppress(OSError, sqlite3.Error):
-                path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                if not path.exists():  # Closing a file drops all of this process's SQLite locks on it.
-                    path.touch(mode=0o600)
-                self._database.close()
-                self._database = sqlite3.connect(path)
-                try:
-                    self._database.execute(_SCHEMA)
-                except sqlite3.DatabaseError as error:
-                    if not isinstance(error, sqlite3.OperationalError):  # It is damaged, and not merely busy.
-                        path.unlink()
-
-    def get(self, text: str) -> bytes:
-        with suppress(sqlite3.Error):
-            for (vector,) in self._database.execute("SELECT vector FROM text_vectors WHERE digest = ?", [digest(text)]):
-                return bytes(vector)
-        return b""
-
-    def put(self, vectors: Iterable[tuple[str, bytes]]) -> None:
-        rows = [(digest(text), vector) for text, vector in vectors if self._keeps]
-        with suppress(sqlite3.Error), self._database:
-            self._database.executemany("REPLACE INTO text_vectors VALUES (?, ?)", rows)
-
-    def close(self) -> None:
-        self._database.close()
+            embedder.say("Not everything is indexed by meaning yet, so words alone find some of it. Searches add more.")
