@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from orchestrator_capabilities.files.private import write_private
 from orchestrator_contracts.canonical import digest
 
 Key = TypeVar("Key")
@@ -125,8 +124,9 @@ class MeaningIndex(Generic[Key]):
                 add(key, vector)
                 if self._meaning.keeps:
                     with suppress(OSError):  # A cache that can't be written costs only time.
-                        file(text).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                        write_private(file(text), vector)
+                        (kept := file(text)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                        kept.touch(mode=0o600)
+                        kept.write_bytes(vector)
             batch = []
         if self._waiting and is_due:
             self._rests_until = time.monotonic() + _REST_SECONDS
