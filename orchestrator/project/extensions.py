@@ -1,6 +1,6 @@
 """The capabilities and specialists that a project adds: from plugins, modules, files, adapters and the program."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +24,11 @@ from orchestrator_contracts.errors import InputError, suggest
 class Extensions:
     """`given` holds the functions and specialists that a program passed in."""
 
-    def __init__(self, config: Config, root: Path, given: Sequence[object]) -> None:
+    def __init__(self, config: Config, root: Path, given: Sequence[object], meaning: Callable[[], Meaning]) -> None:
         self.adapters = Adapters(config.mcp, config.http, config.openapi, root)
-        self.databases = [LiveTables(name, each, root, cache_dir()) for name, each in config.databases.items()]
+        self.databases = [
+            LiveTables(name, each, root, cache_dir(), meaning()) for name, each in config.databases.items()
+        ]
         self._config = config
         self._root = root
         self._given = given

@@ -42,7 +42,7 @@ class Project:
         self.output = str((self.root / self.config.output).resolve())
         self.secrets = Secrets()
         self.models = Models(self.config, self.secrets, program.model)
-        self.extensions = Extensions(self.config, self.root, program.given)
+        self.extensions = Extensions(self.config, self.root, program.given, self.models.meaning)
         self._workspaces: dict[tuple[str | None, str | None], Workspace] = {}
         self._lock = threading.Lock()
         self._learn_secrets()

@@ -43,7 +43,7 @@ def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: i
         }
         return sum(max(weight, 0) / holders[term] ** 0.25 for term, weight in added.items())
 
-    about = {name: f"{name}: {', '.join(c.name for c in table.columns)}" for name, table in database.tables.items()}
+    about = {name: f"{name} {t.comment}: {', '.join(c.name for c in t.columns)}" for name, t in database.tables.items()}
     close = meaning.closeness(text, about, shown)
     scores = fuse({name: gain(name) for name in held}, close)
     ranked = sorted(held, key=lambda name: (-scores[name], not database.tables[name].attached))
@@ -68,7 +68,7 @@ def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: i
 def likeliest_columns(table: Table, text: str, meaning: Meaning, shown: int) -> list[Column]:
     """As many as are shown, in the table's order. Keys to other tables are always among them."""
     columns, asked = dict(enumerate(table.columns)), name_terms(text)
-    close = meaning.closeness(text, {at: column.name.replace("_", " ") for at, column in columns.items()}, shown)
+    close = meaning.closeness(text, {at: f"{c.name.replace('_', ' ')} {c.comment}" for at, c in columns.items()}, shown)
     scores = fuse({at: len(name_terms(column.name) & asked) for at, column in columns.items()}, close)
     return [columns[at] for at in sorted(sorted(scores, key=lambda at: not columns[at].references)[:shown])]
 

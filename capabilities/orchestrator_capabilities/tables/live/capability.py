@@ -14,6 +14,7 @@ from orchestrator_capabilities.capability import Capability, Output
 from orchestrator_capabilities.credentials import describe
 from orchestrator_capabilities.tables.live.settings import DatabaseSettings
 from orchestrator_capabilities.tables.tables import Tables
+from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.errors import CapabilityError
 
 if TYPE_CHECKING:
@@ -26,8 +27,10 @@ RETRY_SECONDS = 10
 
 
 class LiveTables(Tables):
-    def __init__(self, name: str, settings: DatabaseSettings, root: Path, cache_dir: Path) -> None:
-        super().__init__([], cache_dir)
+    def __init__(
+        self, name: str, settings: DatabaseSettings, root: Path, cache_dir: Path, meaning: Meaning = Meaning()
+    ) -> None:
+        super().__init__([], cache_dir, meaning)
         self.name, self.settings, self.url = name, settings, settings.address()
         self.dialect = _DIALECTS.get(re.split("[+:]", self.url)[0], "")
         path = self.url.partition(":///")[2].partition("?")[0].removeprefix("file:")
