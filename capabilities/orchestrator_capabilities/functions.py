@@ -1,7 +1,7 @@
 """Turn a typed Python function into a capability."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, update_wrapper
@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, Unpack, cast,
 import anyio.to_thread
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic_core import PydanticSerializationError
 
 from orchestrator_capabilities.capability import Capability, Context, Rule
 from orchestrator_capabilities.params.coercion import coerce
@@ -63,10 +64,11 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     """
 
     def mark(function: Any) -> Any:
-        if inspect.ismethod(function):  # which can't take an attribute
-            function = update_wrapper(partial(function), function)
         made = replace(from_function(function, **options), undeclared="effect" not in options)
-        setattr(function, _MARK, _Mark(function, options, made))
+        try:
+            setattr(function, _MARK, _Mark(function, options, made))
+        except AttributeError:  # a method, or a frozen object
+            return mark(update_wrapper(partial(function), function))
         return function
 
     return mark if function is None else mark(function)
@@ -96,16 +98,19 @@ def from_function(
     timeout: float = 60,
     normalise: Mapping[str, str | Callable[..., Any]] | None = None,
 ) -> Capability:
-    name = name or function.__name__
+    origin, bound = _origin(function)
+    if not (name := name or getattr(function, "__name__", None)):
+        raise InputError(f'A {type(function).__name__} has no name of its own. Use capability(name="...") on it.')
     if name in CONTROL_ACTIONS:
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
     if not isinstance(timeout, int | float) or timeout <= 0:
         raise InputError(f"Capability '{name}': timeout is a number of seconds above 0.")
     if second_person and approval is False:
         raise InputError(f"Capability '{name}': a second person is for a call that needs approval. Drop one option.")
-    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    own = inspect.getdoc(function)
+    doc = docstring_parser.parse((inspect.getdoc(origin) if own in (None, inspect.getdoc(partial)) else own) or "")
     try:
-        model, context_names = _params_model(function, {p.arg_name: p.description for p in doc.params})
+        model, context_names = _params_model(name, function, {p.arg_name: p.description for p in doc.params})
         schema = model.model_json_schema()
         schema.pop("title")
         manual = Manual(
@@ -113,11 +118,11 @@ def from_function(
             description=" ".join((doc.description or name.replace("_", " ")).split()),
             avoid=avoid,
             parameters=schema,
-            returns=_returns(function, doc),
+            returns=_returns(origin, doc),
             example=example,
             effect=effect,
             approval=(effect == "write" or second_person) if approval is None else callable(approval) or approval,
-            category=category or function.__module__.rpartition(".")[2],
+            category=category or origin.__module__.rpartition(".")[2],
         )
     except ValidationError as error:
         raise InputError(f"Capability '{name}': {'; '.join(explain(error))}.") from None
@@ -127,14 +132,19 @@ def from_function(
 
     def check(params: JsonObject) -> JsonObject:
         given: JsonObject = coerce(params, schema)
+        for fixed in bound & given.keys():
+            raise CapabilityError(f"{fixed}: is set by the program")
         try:
             checked = model.model_validate(given)
         except ValidationError as error:
             raise CapabilityError("; ".join(explain(error))) from None
         # `invoke` validates what is recorded, so where that would change a value twice, the given one is recorded.
-        with suppress(ValueError):
-            if model.model_validate(dumped := checked.model_dump(mode="json", by_alias=True)) == checked:
-                return cast(JsonObject, _sets_in_order(dumped, checked.model_dump(by_alias=True)))
+        # An approver sees the params' defaults. Within a param, what was left out stays unset.
+        checked.model_fields_set.update(model.model_fields)
+        dump = partial(checked.model_dump, by_alias=True, exclude_unset=True, warnings=False)
+        with suppress(ValueError, PydanticSerializationError):
+            if model.model_validate(dumped := dump(mode="json")) == checked:
+                return cast(JsonObject, _sets_in_order(dumped, dump()))
         return given
 
     async def invoke(params: JsonObject, context: Context) -> object:
@@ -163,6 +173,14 @@ def from_function(
     )
 
 
+def _origin(function: Any) -> tuple[Any, set[str]]:
+    """What has the annotations, behind partials and callable objects, and the params that a partial has fixed."""
+    if isinstance(function := inspect.unwrap(function), partial):
+        origin, bound = _origin(function.func)
+        return origin, bound | function.keywords.keys()
+    return function if inspect.isroutine(function) or inspect.isclass(function) else function.__call__, set()
+
+
 def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> str:
     said = [one_line(each.description) for each in doc.many_returns if each.description]
     with suppress(Exception):  # such as a name that is imported only for type checkers
@@ -183,22 +201,31 @@ async def _apply_rule(rule: Rule, model: type[BaseModel], params: JsonObject, co
 
 
 async def _run(call: Callable[[], Any]) -> object:
+    """A generator does nothing until it is read, so reading it is part of the call."""
+
+    def whole(result: Any) -> Any:
+        return list(result) if isinstance(result, Iterator) else result
+
     if inspect.iscoroutinefunction(call):
-        return await call()
-    # Outside the shared pool's limit: slow functions would starve the engine, and time out in the queue.
-    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
-    return await result if inspect.isawaitable(result) else result
+        result = call()
+    else:
+        # Outside the shared pool's limit: slow functions would starve the engine, and time out in the queue.
+        limiter = anyio.CapacityLimiter(1)
+        result = await anyio.to_thread.run_sync(lambda: whole(call()), abandon_on_cancel=True, limiter=limiter)
+    result = await result if inspect.isawaitable(result) else result
+    return [item async for item in result] if isinstance(result, AsyncIterator) else whole(result)
 
 
-def _params_model(function: Callable[..., Any], docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:
+def _params_model(title: str, function: Any, docs: dict[str, str | None]) -> tuple[type[BaseModel], list[str]]:
     fields: dict[str, Any] = {}
     context_names = []
-    parameters = inspect.signature(function).parameters
-    hints = _hints(function, parameters)
+    origin, bound = _origin(function)
+    parameters = {name: each for name, each in inspect.signature(function).parameters.items() if name not in bound}
+    hints = _hints(origin, parameters)
     named = {name: parameter for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD}
     for index, (name, parameter) in enumerate(named.items()):
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise InputError(f"Capability '{function.__name__}' can take only named parameters, not '{parameter}'.")
+            raise InputError(f"Capability '{title}' can take only named parameters, not '{parameter}'.")
         if Context in (hints.get(name), *get_args(hints.get(name))):
             context_names.append(name)
             continue

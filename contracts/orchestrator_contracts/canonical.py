@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from itertools import islice
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -23,8 +24,10 @@ def clean_text(text: str) -> str:
     return text.replace("\x00", "\ufffd") if text.isascii() else _UNSTORABLE.sub("\ufffd", text)
 
 
-def plain(value: object, text: Callable[[str], str] = clean_text, depth: int = MAX_DEPTH) -> Json:
-    """Any Python value as JSON that every store can hold. `text` is applied to each string and key."""
+def plain(
+    value: object, text: Callable[[str], str] = clean_text, depth: int = MAX_DEPTH, other: Callable[[Any], object] = str
+) -> Json:
+    """Any Python value as JSON that every store can hold. `text` gets each string and key, and `other` unknown types."""
     if isinstance(value, str):
         return text(value)
     if value is None or isinstance(value, bool):
@@ -34,12 +37,14 @@ def plain(value: object, text: Callable[[str], str] = clean_text, depth: int = M
     if depth == 0:
         return "[nested too deeply]"
     if isinstance(value, Mapping):
-        return {text(str(key)): plain(item, text, depth - 1) for key, item in value.items()}
+        return {text(str(key)): plain(item, text, depth - 1, other) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, text, depth - 1) for item in value]
+        return [plain(item, text, depth - 1, other) for item in value]
     if isinstance(value, bytes):
         return text(value.decode(errors="replace"))
-    return plain(to_jsonable_python(value, fallback=str), text, depth - 1)
+    return plain(
+        to_jsonable_python(value, fallback=lambda inner: plain(other(inner), text, depth - 1, other)), text, depth - 1
+    )
 
 
 def _number(value: int | float | Decimal) -> Json:

@@ -12,6 +12,7 @@ from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.credentials import describe
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_capabilities.params.normalisers import normalised
+from orchestrator_capabilities.params.results import as_data
 from orchestrator_capabilities.registry import Registry
 from orchestrator_contracts.calls import Call, Manual, Observation, Source
 from orchestrator_contracts.canonical import one_line, plain, shorten, to_text
@@ -83,7 +84,13 @@ def _has_changed(capability: Capability, call: Call) -> bool:
 
 def _observed(result: object, call: Call, manual: Manual) -> Observation:
     output = result if isinstance(result, Output) else Output(result)
-    value, note, cut = plain(output.value), output.note, output.cut
+    try:
+        value, note, cut = plain(output.value, other=as_data), output.note, output.cut
+    except Exception as error:
+        problem = f"{call.action} ran, but its result can't be read: {describe(error, _ERROR_CHARS)}"
+        if call.effect == "read":
+            return Observation(status="error", error=problem)
+        value, note, cut = None, "", problem  # the side effect was made, and an error would invite another
     if not isinstance(cut, Cut | None):
         reason = cut if isinstance(cut, str) else "Only part of the result is given."
         note, cut = (f"{note} {reason}".strip(), Cut(reason=reason)) if cut else (note, None)

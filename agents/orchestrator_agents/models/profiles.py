@@ -34,6 +34,8 @@ class Profile(Contract):
     """Ways to ask for JSON, best first."""
     schemas: Subset = "open"
     """closed: no free-form objects. strict: also every value typed, and every property required."""
+    unions: int = 1000
+    """How many a strict schema may hold."""
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     omit: tuple[str, ...] = ()
     extra: JsonObject = Field(default_factory=dict)

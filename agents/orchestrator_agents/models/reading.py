@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from orchestrator_agents.models.lenient import Parser, Unreadable, cut_off
+from orchestrator_agents.models.schemas import restored
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import digest
 
@@ -97,7 +98,7 @@ def split(content: str | None, last_keys: Collection[str]) -> list[Piece]:
 def _parse(text: str, start: int, last_keys: Collection[str]) -> tuple[list[Piece], int]:
     parser = Parser(text, start, last_keys)
     try:
-        value = parser.value()
+        value = restored(parser.value())
     except Unreadable as error:
         # Skip all of it: an object inside broken JSON may be a mere param, or one call of several.
         end = _closing_bracket(text, start, parser.position)

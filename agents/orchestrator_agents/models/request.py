@@ -55,7 +55,7 @@ def _format(
         return "tools", {"tools": [{"type": "function", "function": tool.model_dump()} for tool in prompt.tools]}
     modes = [mode for mode in profile.modes if mode not in refused]
     if "schema" in modes and f"{prompt.schema_name} schema" not in refused:
-        schema = _reduced(prompt.reply_schema, profile.schemas, guided=bool(settings.guided))
+        schema = _reduced(prompt.reply_schema, profile.schemas, guided=bool(settings.guided), unions=profile.unions)
         if schema is not None:
             spec = {"name": prompt.schema_name, "schema": schema, "strict": profile.schemas == "strict"}
             return "schema", {"response_format": {"type": "json_schema", "json_schema": spec}}

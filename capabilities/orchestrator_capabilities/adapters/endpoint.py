@@ -74,7 +74,7 @@ class Endpoint:
             parts[place.part][place] = value
         url = self._url({place.name: value for place, value in parts["path"].items()}, parts["query"])
         headers = httpx.Headers({"Accept": "application/json, */*;q=0.5"})
-        headers.update({place.name: _header(place, value) for place, value in parts["header"].items()})
+        headers.update({at.name: _header(at, value) for at, value in parts["header"].items() if value is not None})
         content = None
         if parts["whole"] or parts["body"] or self.media_type:
             body = next(iter(parts["whole"].values()), {place.name: value for place, value in parts["body"].items()})

@@ -1,8 +1,6 @@
 """An MCP server's tools: listing them, calling one, and reading its result."""
 
 import asyncio
-import json
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,6 +13,7 @@ from orchestrator_capabilities.adapters.mcp_connection import IDEMPOTENCY_KEY, C
 from orchestrator_capabilities.adapters.offers import MAX_REPLY_BYTES, TOO_LARGE, Offer, Remote, RemoteError
 from orchestrator_capabilities.adapters.schemas import standalone
 from orchestrator_capabilities.capability import Output
+from orchestrator_capabilities.params.coercion import unquoted
 from orchestrator_capabilities.params.shapes import shape
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Source
@@ -86,14 +85,20 @@ def _value(result: types.CallToolResult) -> object:
         raise RemoteError(text or to_text(structured or "the tool failed, and gave no reason"))
     if max(len(text), len(to_text(structured))) > MAX_REPLY_BYTES:
         raise RemoteError(TOO_LARGE)
-    if isinstance(structured, dict) and structured.keys() == {"result"}:
-        return structured["result"]  # how the SDK's servers wrap whatever is not an object
-    if text.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return structured or json.loads(text)
-    if text and structured:
-        return {"text": text, "data": structured}
-    return text if text or structured is None else structured
+    if structured is None or (text and structured == {}):
+        return unquoted(text) if text.startswith(("{", "[")) else text
+    # The SDK's servers wrap whatever is not an object, and repeat it as text: whole, or a block for each item.
+    data = structured["result"] if isinstance(structured, dict) and structured.keys() == {"result"} else structured
+    known = _outline([structured, data, ""])
+    more = [said for said in map(_text, result.content) if said not in known and _outline(unquoted(said)) - known]
+    return {"text": "\n".join(more), "data": data} if more else data
+
+
+def _outline(value: Any) -> set[object]:
+    """A list's items, and an object's keys."""
+    if isinstance(value, list):
+        return set().union(*map(_outline, value))
+    return set(value) if isinstance(value, dict) else {value}
 
 
 def _text(block: types.ContentBlock) -> str:

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
 import yaml
@@ -16,7 +17,7 @@ from orchestrator_capabilities.adapters.endpoint import FORM, READS, SLOT, Endpo
 from orchestrator_capabilities.adapters.environment import Environment
 from orchestrator_capabilities.adapters.fetching import fetch, origin
 from orchestrator_capabilities.adapters.offers import Offer, Remote, RemoteError
-from orchestrator_capabilities.adapters.schemas import standalone
+from orchestrator_capabilities.adapters.schemas import erasable, standalone
 from orchestrator_capabilities.adapters.settings import OpenApiSettings
 from orchestrator_capabilities.params.references import resolved
 from orchestrator_capabilities.params.shapes import shape
@@ -26,17 +27,25 @@ from orchestrator_contracts.errors import CapabilityError, InputError
 _METHODS = ("get", "head", "post", "put", "patch", "delete")
 _OUR_HEADERS = {"accept", "accept-encoding", "authorization", "connection", "content-length", "content-type"}
 _OUR_HEADERS |= {"cookie", "host", "idempotency-key", "transfer-encoding"}
+_JSON = "application/json"
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
-    """OpenAPI is YAML 1.2, in which NO, on and 2024-01-31 are text."""
+    """OpenAPI is YAML 1.2, in which NO, 12:30, = and 2024-01-31 are text, 012 is twelve and 1e6 is a number."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-_Loader.add_constructor(
-    "tag:yaml.org,2002:bool", lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value)
-)
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+",
+    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, n: int(n.value, 0 if n.value[1:2].isalpha() else 10))
+_Loader.add_constructor("tag:yaml.org,2002:merge", lambda _, node: node.value)  # where it is no key
 
 
 def operation_offers(settings: OpenApiSettings, environment: Environment, root: Path) -> list[Offer]:
@@ -47,6 +56,7 @@ def operation_offers(settings: OpenApiSettings, environment: Environment, root: 
     try:
         origin(base_url := base_url or _own_server(document, location))
         base, mark, query = base_url.partition("?")
+        locate = partial(_base_for, base.rstrip("/"), location if "://" in location else base, document)
         for path, item in document.get("paths", {}).items():
             # Any other key is an extension, or would change the host.
             if not path.startswith("/"):
@@ -58,11 +68,11 @@ def operation_offers(settings: OpenApiSettings, environment: Environment, root: 
                 continue
             for method in (method for method in _METHODS if method in item):
                 operation = item[method]
-                url = base.rstrip("/") + path.partition("#")[0] + mark + query
+                url = path.partition("#")[0] + mark + query
                 endpoint = Endpoint(method.upper(), url, headers, {}, settings.timeout, environment)
                 name = operation.get("operationId") or method + re.sub(r"\W+", "_", path)
                 told = (str(operation[key]).strip(". \n") for key in ("summary", "description") if operation.get(key))
-                build = partial(_remote, endpoint, item, operation, document)
+                build = partial(_remote, endpoint, locate, item, operation, document)
                 offers.append(Offer(str(name), ". ".join(dict.fromkeys(told)), endpoint.method in READS, build))
     except _MALFORMED as error:
         raise InputError(f"the document's servers or paths are malformed ({error}). Correct them.") from None
@@ -97,33 +107,59 @@ def _parsed(content: bytes) -> Schema:
 
 def _own_server(document: Schema, location: str) -> str:
     """A document may choose a path on the host that it came from, and never another host."""
-    server = (document.get("servers") or [{"url": "/"}])[0]
-    named = SLOT.sub(lambda slot: str(server["variables"][slot[1]]["default"]), server["url"])
+    named = _address((document.get("servers") or [{"url": "/"}])[0])
     if "://" in location and origin(url := urljoin(location, named)) == origin(location):
         return url
     hint = f" The document names {named}." if "://" in named else ""
     raise InputError(f"set base_url to the API's address, as only configured hosts are reached.{hint}")
 
 
-def _remote(endpoint: Endpoint, item: Schema, operation: Schema, document: Schema) -> Remote:
+def _address(server: Schema) -> str:
+    return SLOT.sub(lambda slot: str(server["variables"][slot[1]]["default"]), server["url"])
+
+
+def _base_for(base: str, location: str, document: Schema, servers: list[Schema] | None) -> str:
+    """For a path or an operation with servers of its own. `base` stands for the document's, and its host is kept."""
+    if not servers:
+        return base
+    usual = urljoin(location, _address((document.get("servers") or [{"url": "/"}])[0])).rstrip("/")
+    for named in map(_address, servers):
+        if (own := urljoin(location, named).rstrip("/")) == usual:
+            return base
+        if "://" not in named or origin(own) in (origin(usual), origin(base)):
+            tail = urlsplit(usual).path
+            behind_gateway = base.endswith(tail) and not ("://" in named and origin(own) == origin(base))
+            return base.removesuffix(tail if behind_gateway else urlsplit(base).path) + urlsplit(own).path
+    raise InputError(
+        f"it is served by {named}, and only configured hosts are reached. Set base_url to that in a second table"
+    )
+
+
+def _remote(
+    endpoint: Endpoint, locate: Callable[..., str], item: Schema, operation: Schema, document: Schema
+) -> Remote:
     try:
+        endpoint = replace(endpoint, url=locate(operation.get("servers") or item.get("servers")) + endpoint.url)
         schema, places = _parameters(
             endpoint, [*item.get("parameters", ()), *operation.get("parameters", ())], document
         )
         body = resolved(operation.get("requestBody", {}), document)
-        usable = (kind for kind in body.get("content", ()) if re.search(rf"[/+]json\b|^{FORM}$", kind))
-        media_type = min(usable, key=lambda kind: (kind == FORM, kind != "application/json"), default="")
+        usable = (
+            kind for kind in body.get("content", ()) if re.search(rf"[/+]json\b|^{FORM}$|^(\*|application)/\*", kind)
+        )
+        media_type = min(usable, key=lambda kind: ("*" in kind, kind == FORM, kind != _JSON), default="")
         if media_type:
             schema = _with_body(schema, places, body, media_type, document)
         elif body.get("content"):
             raise InputError(f"a body of {', '.join(body['content'])} is not supported")
     except _MALFORMED as error:
         raise InputError(f"it is malformed ({type(error).__name__}: {error})") from None
-    remote = replace(endpoint, places=places, media_type=media_type).remote(standalone(schema, document))
+    schema = erasable(standalone(schema, document)) if "merge-patch" in media_type else standalone(schema, document)
+    remote = replace(endpoint, places=places, media_type=_JSON if "*" in media_type else media_type).remote(schema)
     with suppress(InputError, *_MALFORMED):
         successes = [reply for code, reply in operation["responses"].items() if str(code).startswith("2")]
-        reply = resolved(successes[0], document)["content"]["application/json"]
-        remote = replace(remote, returns=shape(reply["schema"], document))
+        content = resolved(successes[0], document)["content"]
+        remote = replace(remote, returns=shape((content.get(_JSON) or content["*/*"])["schema"], document))
     return remote
 
 
@@ -143,7 +179,7 @@ def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> t
         style = parameter.get("style", "form" if "schema" in parameter else "json")
         places[param] = ParamPlace(part, name, style, parameter.get("explode", style in ("form", "deepObject")))
         spec = next(iter(parameter.get("content", {}).values()), parameter).get("schema", {})
-        schema["properties"][param] = resolved(spec, document) | _described(parameter)
+        schema["properties"][param] = resolved(spec, document) | _described(parameter) | {"readOnly": False}
         if part == "path" or parameter.get("required"):
             schema["required"].append(param)
     return schema, places
@@ -154,6 +190,8 @@ def _with_body(
 ) -> Schema:
     """A plain object's fields stand beside the other params, which small models manage better than nesting."""
     spec: Schema = resolved((body["content"][media_type] or {}).get("schema", {}), document)
+    if "*" in media_type and spec.get("format") == "binary":
+        raise InputError("a body that is a file is not supported")
     fields = spec.get("properties", {})
     entangled = {"allOf", "anyOf", "oneOf", "minProperties", "maxProperties", "propertyNames"} & spec.keys()
     if fields and not entangled and not fields.keys() & places.keys():

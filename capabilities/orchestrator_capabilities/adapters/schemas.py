@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from orchestrator_capabilities.params.coercion import coerce
+from orchestrator_capabilities.params.coercion import branches_in, coerce
 from orchestrator_capabilities.params.references import resolved, target_of
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.canonical import one_line, to_text
@@ -30,10 +31,13 @@ def standalone(schema: Schema, document: Schema) -> Schema:
     names: dict[str, str] = {}
     definitions: Schema = {}
 
-    def convert(node: Any) -> Schema:
+    def convert(node: Any, read_only: Set[str] = frozenset()) -> Schema:
         if not isinstance(node, dict):
             return {} if node else {"not": {}}
-        converted = mapped(_modern(node), convert)
+        read_only, parts = read_only | _read_only(node, document), node.get("allOf", ())
+        converted = mapped(
+            _modern(node, read_only), lambda inner: convert(inner, read_only if inner in parts else set())
+        )
         if ref := node.get("$ref"):
             stem = re.sub(r"\W", "_", ref.rpartition("/")[2], flags=re.ASCII)
             name = names.setdefault(ref, f"{stem}_{len(names)}" if stem in names.values() else stem)
@@ -69,7 +73,23 @@ def mapped(schema: Schema, change: Callable[[Any], Schema]) -> Schema:
     return changed
 
 
-def _modern(node: Schema) -> Schema:
+def _read_only(node: Schema, document: Schema) -> set[str]:
+    """The fields that the server fills in, which are required only in its replies."""
+    fields = (field for part in branches_in(node, document) for field in part.get("properties", {}).items())
+    return {name for name, spec in fields if any(part.get("readOnly") for part in branches_in(spec, document))}
+
+
+def erasable(schema: Schema) -> Schema:
+    """For a merge patch, in which null removes a field."""
+    patch, null = mapped(schema, erasable), {"type": "null"}
+    for name in patch.get("properties", {}).keys() - patch.get("required", ()):
+        patch["properties"][name] = {"anyOf": [patch["properties"][name], null]}
+    if isinstance(others := patch.get("additionalProperties"), dict):
+        patch["additionalProperties"] = {"anyOf": [others, null]}
+    return patch
+
+
+def _modern(node: Schema, read_only: Set[str]) -> Schema:
     """Respells OpenAPI 3.0 and older drafts, and drops what neither checks nor explains."""
     schema = {key: value for key, value in node.items() if key in _KEPT and (value is not None or key == "const")}
     if node.get("nullable") and isinstance(node.get("type"), str):
@@ -80,8 +100,9 @@ def _modern(node: Schema) -> Schema:
     if isinstance(node.get("items"), list):
         schema |= {"prefixItems": node["items"], "items": node.get("additionalItems", True)}
     if isinstance(required := schema.pop("required", None), list):
-        specs = {name: spec for name, spec in node.get("properties", {}).items() if isinstance(spec, dict)}
-        schema["required"] = [name for name in dict.fromkeys(required) if not specs.get(name, {}).get("readOnly")]
+        schema["required"] = [name for name in dict.fromkeys(required) if name not in read_only]
+    if "discriminator" in node and "oneOf" in schema:  # which picks the branch, so others may fit too
+        schema.setdefault("anyOf", schema.pop("oneOf"))
     try:
         re.compile(schema.get("pattern", ""))
     except re.error:
@@ -112,8 +133,17 @@ def _pruned(node: Schema, root: Schema, depth: int) -> Schema:
     return mapped(node, lambda inner: _pruned(inner, root, depth - 1))
 
 
+def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Iterator[ValidationError]:
+    """As they are written: in binary, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+_Validator = validators.extend(Draft202012Validator, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
 def checked(params: JsonObject, schema: Schema) -> JsonObject:
-    validator = Draft202012Validator(schema, registry=Registry())  # an empty registry fetches nothing
+    validator = _Validator(schema, registry=Registry())  # an empty registry fetches nothing
     try:
         coerced: JsonObject = json.loads(json.dumps(coerce(params, schema), allow_nan=False))
         errors = [best_match([error]) for error in validator.iter_errors(coerced)]

@@ -16,6 +16,7 @@ _TYPES = {
     list: {"array"},
     dict: {"object"},
 }
+_ANY = {"null", "string"}.union(*_TYPES.values())
 _MAX_BRANCHING = 10
 
 
@@ -28,10 +29,10 @@ def unquoted(text: str) -> Json:
 
 
 def coerce(value: Any, schema: Schema, root: Schema | None = None, name: str = "params") -> Any:
-    """23 for a string, quoted JSON for any other type, null for an optional param. Validation comes after."""
+    """23 for a string, quoted JSON for any other type, null for a param that can't be null. Validation comes after."""
     root = root or schema
     branches = branches_in(schema, root)
-    types = {kind for branch in branches for kind in _types(branch)}
+    types = _types(schema, root)
     if types and not types & {"object", "array"}:
         value = sole(value)  # an earlier query's one cell
     if value is not None and not isinstance(value, list | dict):
@@ -76,9 +77,8 @@ def _coerce_object(value: dict[str, Any], branches: list[Schema], root: Schema) 
     for key, item in value.items():
         named = [branch["properties"][key] for branch in branches if key in branch.get("properties", {})]
         wanted = {"anyOf": named or [branch.get("additionalProperties") for branch in branches]}
-        nullable = any("null" in _types(branch) for branch in branches_in(wanted, root))
-        # Strict providers make a model write null for each param that it would leave out.
-        if item is not None or nullable or not named:
+        # Where null is no value, a model writes it for a param that it would leave out.
+        if item is not None or not named or "null" in _types(wanted, root):
             coerced[key] = coerce(item, wanted, root, key)
     return coerced
 
@@ -98,6 +98,14 @@ def branches_in(schema: Any, root: Schema, depth: int = _MAX_BRANCHING) -> list[
     return [schema, *(branch for option in options for branch in branches_in(option, root, depth - 1))]
 
 
-def _types(schema: Schema) -> list[str]:
-    kind = schema.get("type", [])
-    return [kind] if isinstance(kind, str) else kind
+def _types(schema: Any, root: Schema, depth: int = _MAX_BRANCHING) -> set[str]:
+    """The types that it admits. A schema that names none admits all."""
+    if not (depth and isinstance(schema := resolved(schema, root), dict)):
+        return _ANY if schema is True else set()
+    kinds = {kind} if isinstance(kind := schema.get("type", _ANY), str) else set(kind)
+    if None not in schema.get("enum", [schema.get("const")]):
+        kinds.discard("null")
+    for options in (schema.get("anyOf"), schema.get("oneOf"), *([part] for part in schema.get("allOf", ()))):
+        if options:
+            kinds &= {kind for option in options for kind in _types(option, root, depth - 1)}
+    return kinds
