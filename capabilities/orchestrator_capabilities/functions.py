@@ -99,16 +99,17 @@ def from_function(
     normalise: Mapping[str, str | Callable[..., Any]] | None = None,
 ) -> Capability:
     origin, bound = _origin(function)
-    if not (name := name or getattr(function, "__name__", None)):
-        raise InputError(f'A {type(function).__name__} has no name of its own. Use capability(name="...") on it.')
+    name = name or getattr(function, "__name__", "") or getattr(origin, "__name__", type(origin).__name__)
     if name in CONTROL_ACTIONS:
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
     if not isinstance(timeout, int | float) or timeout <= 0:
         raise InputError(f"Capability '{name}': timeout is a number of seconds above 0.")
     if second_person and approval is False:
         raise InputError(f"Capability '{name}': a second person is for a call that needs approval. Drop one option.")
-    own = inspect.getdoc(function)
-    doc = docstring_parser.parse((inspect.getdoc(origin) if own in (None, inspect.getdoc(partial)) else own) or "")
+    described = origin if function.__doc__ == partial.__doc__ else function
+    doc = docstring_parser.parse(
+        (_code(origin) is not origin and _code(origin).__doc__) or inspect.getdoc(described) or ""
+    )
     try:
         model, context_names = _params_model(name, function, {p.arg_name: p.description for p in doc.params})
         schema = model.model_json_schema()
@@ -132,8 +133,6 @@ def from_function(
 
     def check(params: JsonObject) -> JsonObject:
         given: JsonObject = coerce(params, schema)
-        for fixed in bound & given.keys():
-            raise CapabilityError(f"{fixed}: is set by the program")
         try:
             checked = model.model_validate(given)
         except ValidationError as error:
@@ -150,7 +149,7 @@ def from_function(
     async def invoke(params: JsonObject, context: Context) -> object:
         checked = model.model_validate(params)
         arguments = {str(field.alias): getattr(checked, key) for key, field in model.model_fields.items()}
-        arguments = (checked.model_extra or {}) | arguments | dict.fromkeys(context_names, context)
+        arguments = (checked.model_extra or {}) | bound | arguments | dict.fromkeys(context_names, context)
         return await _run(partial(function, **arguments))
 
     once = [once] if isinstance(once, str) else once
@@ -173,12 +172,16 @@ def from_function(
     )
 
 
-def _origin(function: Any) -> tuple[Any, set[str]]:
-    """What has the annotations, behind partials and callable objects, and the params that a partial has fixed."""
+def _origin(function: Any) -> tuple[Any, dict[str, Any]]:
+    """What is behind its decorators and partials, and the params that those have fixed."""
     if isinstance(function := inspect.unwrap(function), partial):
         origin, bound = _origin(function.func)
-        return origin, bound | function.keywords.keys()
-    return function if inspect.isroutine(function) or inspect.isclass(function) else function.__call__, set()
+        return origin, bound | function.keywords
+    return function, {}
+
+
+def _code(origin: Any) -> Any:
+    return origin if inspect.isroutine(origin) or inspect.isclass(origin) else origin.__call__
 
 
 def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> str:
@@ -190,7 +193,7 @@ def _returns(function: Callable[..., Any], doc: docstring_parser.Docstring) -> s
 
 def _hints(function: Callable[..., Any], names: Collection[str]) -> dict[str, Any]:
     """Only these annotations are resolved, so that another can't fail them."""
-    stand_in = update_wrapper(lambda: None, function)
+    stand_in = update_wrapper(lambda: None, _code(function))
     stand_in.__annotations__ = {name: hint for name, hint in stand_in.__annotations__.items() if name in names}
     return get_type_hints(stand_in, include_extras=True)
 

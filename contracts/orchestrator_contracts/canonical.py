@@ -27,7 +27,7 @@ def clean_text(text: str) -> str:
 def plain(
     value: object, text: Callable[[str], str] = clean_text, depth: int = MAX_DEPTH, other: Callable[[Any], object] = str
 ) -> Json:
-    """Any Python value as JSON that every store can hold. `text` gets each string and key, and `other` unknown types."""
+    """Any Python value as JSON that every store can hold. `text` gets strings and keys, `other` unknown types."""
     if isinstance(value, str):
         return text(value)
     if value is None or isinstance(value, bool):

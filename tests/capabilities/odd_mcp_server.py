@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 NOTE = {"type": "object", "properties": {"text": {"type": "string", "maxLength": 5000, "pattern": "^[a-z]*$"}}}
 SCHEMAS = {
@@ -12,6 +13,8 @@ SCHEMAS = {
     "flood": {"type": "object"},
     "die": {"type": "object"},
 }
+if os.environ.get("ECHOING"):  # a file of schemas, for tools that give back what they get
+    SCHEMAS = json.loads(Path(os.environ["ECHOING"]).read_text())
 TOOLS = [{"name": name, "inputSchema": schema} for name, schema in SCHEMAS.items()]
 # The second page repeats a tool, and its own cursor.
 PAGES = {None: {"tools": TOOLS[:2], "nextCursor": "2"}, "2": {"tools": TOOLS[1:], "nextCursor": "2"}}
@@ -26,6 +29,8 @@ def answer(message):
         body = {"result": PAGES[params.get("cursor")]}
     elif method != "tools/call":
         body = {"error": {"code": -32601, "message": "no such method"}}
+    elif os.environ.get("ECHOING"):
+        body = {"result": {"content": [], "structuredContent": {"got": params["arguments"]}}}
     elif params["name"] == "reply":
         body = params["arguments"]
     elif params["name"] == "die":

@@ -135,11 +135,17 @@ async def test_bounds_are_enforced_here_and_not_sent_to_a_grammar(load, odd):
 
 async def test_results(load, odd):
     tools = await load(odd)
+    part = "Only the first 2 of 90 rows are shown."
     image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
     for result, value in [
         ({"content": [], "structuredContent": {"rows": 3}}, {"rows": 3}),
         ({"content": text('{"rows": 3}')}, {"rows": 3}),
         ({"content": text("Found"), "structuredContent": {"rows": 3}}, {"text": "Found", "data": {"rows": 3}}),
+        ({"content": text(part), "structuredContent": {"result": [1, 2]}}, {"text": part, "data": [1, 2]}),
+        ({"content": text("[PROJ-1] Ok"), "structuredContent": {"a": 3}}, {"text": "[PROJ-1] Ok", "data": {"a": 3}}),
+        ({"content": [*text("1"), *text("2")], "structuredContent": {"result": [1.0, 2]}}, [1, 2]),
+        ({"content": text('{"a": 3}'), "structuredContent": {"a": 3, "b": None}}, {"a": 3, "b": None}),
+        ({"content": text("[1]"), "structuredContent": {"result": "[1]"}}, "[1]"),
         ({"content": [*text("[1] A chart"), image]}, "[1] A chart\n[image, not shown]"),
     ]:
         assert await tools.value("reply", result=result) == value

@@ -26,7 +26,7 @@ from orchestrator_contracts.model import ModelSettings
 from tests.agents.models.support import prompt
 from tests.capabilities import adapting
 from tests.capabilities.adapting import CONTEXT
-from tests.script import direct, kind_of, plan
+from tests.script import call, direct, finish, kind_of, plan, task, text_of
 from tests.strict import assert_taken, obeying, spelled
 
 load, serve = adapting.load, adapting.serve
@@ -150,10 +150,10 @@ async def test_a_plan_keeps_its_schema_and_its_calls_replay(profile, model, writ
     meant = plan(*(each | {"goal": "g", "asked": each["id"], "when": ""} for each in calls)) | {"question": None}
     endpoint = model(handler=obeying(lambda body: meant))
     write("orchestrator.toml", f'[models.scripted]\nprofile = "{profile}"\nbase_url = "{endpoint.url}"')
-    async with Orchestrator(shop / "data", capabilities=[search, label, assign]) as program:
+    async with Orchestrator(shop, capabilities=[search, label, assign]) as program:
         run = await program.run("Go")
         assert (run.status, got) == ("completed", [("left out", 10), ("null", None), {"team": "7"}, None])
-        assert (await program.replay(run.run_id)).matches
+        assert (await program.replay(run.run_id)).divergence is None
     assert [kind_of(body) for body in endpoint.requests] == ["plan"]
     assert_taken(endpoint.requests[0]["response_format"]["json_schema"]["schema"], profiles()[profile])
 
@@ -254,7 +254,7 @@ def test_a_generator_is_run_to_its_end(model):
         made.append("sync")
         yield 3
 
-    assert [called(each).results[0].value for each in (later, now)] == [[1, 2], [3]]
+    assert [called(each).tasks[0].value for each in (later, now)] == [[1, 2], [3]]
     assert made == ["async", "sync"]
 
 
@@ -293,7 +293,7 @@ def frame():
 def test_a_result_is_data(make, value, model):
     model()
     make()  # skips without pandas
-    assert called(capability(name="give")(lambda: make())).results[0].value == value
+    assert called(capability(name="give")(lambda: make())).tasks[0].value == value
 
 
 def test_a_result_that_is_no_data_fails_a_read_and_leaves_a_write_made(model):
@@ -305,11 +305,23 @@ def test_a_result_that_is_no_data_fails_a_read_and_leaves_a_write_made(model):
         return {"receipt": object()}
 
     run = called(capability(effect="write", approval=False)(pay))
-    assert (made, [effect.status for effect in run.effects], run.questions) == ([1], ["made"], [])
+    assert (made, [effect.outcome for effect in run.effects], run.pending) == ([1], ["made"], [])
     assert "object is not data" in run.answer
     run = called(capability(effect="read")(pay))
     assert run.status == "failed"
     assert "object is not data" in run.answer
+
+
+def test_a_specialist_is_told_that_such_a_write_was_made(model):
+    @capability(effect="write", approval=False)
+    def pay():
+        return rows().connection.execute("select 1 as id, 2 as id").fetchall()
+
+    endpoint = model(goals={"Pay": [call("pay"), finish("Paid.")]})
+    run = orchestrator.run("Go", plan=plan(task("t", "assistant", "Pay")), capabilities=[pay])
+    assert [effect.outcome for effect in run.effects] == ["made"]
+    assert "pay ran, but its result can't be read" in text_of(endpoint.requests[1])
+    assert "two columns" in run.answer
 
 
 def rate(currency: str, amount: "Annotated[float, Field(multiple_of=0.01)]", key: str = "", **more) -> "Missing":  # noqa: F821

@@ -1,13 +1,12 @@
 """Respells a JSON Schema in the subset that a provider takes, and reads a reply back. Checks use the whole schema.
 
-Two forms say what a subset can't. Each shows in the reply itself, so a recorded reply is read with no schema or profile.
+Two forms say what a subset can't. Each shows in the reply itself, so reading a recorded one needs no schema.
 """
 
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator_agents.asking.schemas import closed
 from orchestrator_agents.models.lenient import Unreadable
 from orchestrator_agents.models.profiles import Subset
 from orchestrator_capabilities.params.coercion import unquoted
@@ -38,9 +37,8 @@ class _Inexpressible(Exception):
 def reduce_schema(schema: JsonObject, subset: Subset, *, guided: bool = False, unions: int = 1000) -> JsonObject | None:
     """None if the subset can't express its root. A guided model keeps the bounds and patterns that steer it."""
     reduced = _Reducer(schema, subset, guided, unions).reduce(schema, ())
-    return (
-        None if (subset == "strict" and "properties" not in reduced) or _first_key(reduced)[0] == AS_TEXT else reduced
-    )
+    fields = reduced.get("properties", {})
+    return None if AS_TEXT in fields or (subset == "strict" and not fields) else reduced
 
 
 def restored(value: Any) -> Any:
@@ -76,10 +74,10 @@ class _Reducer:
             if self.subset == "strict":  # with no references, since providers count and compare what they stand for
                 return self._strict(resolved(source, self.root), inside)
             result = self._kept(source, inside)
-            for key in {"$defs", "definitions"} & source.keys():
+            for key in sorted({"$defs", "definitions"} & source.keys()):
                 result[key] = {name: self.reduce(inner, ()) for name, inner in source[key].items()}
             return result
-        return closed(**{AS_TEXT: {"type": "string", "description": f"The value as JSON: {shape(source, self.root)}"}})
+        return _holding(AS_TEXT, {"type": "string", "description": f"As JSON: {shape(source, self.root, 2)}"})
 
     def _kept(self, source: Schema, inside: tuple[Schema, ...]) -> Schema:
         result = {key: value for key, value in source.items() if key in _KEPT or self._steers(key, source)}
@@ -111,7 +109,7 @@ class _Reducer:
         if others is not False and self.subset != "open":
             raise _Inexpressible
         required = [name for name in source.get("required", ()) if name in fields]
-        if self.subset == "strict" and (optional := [closed(**{k: v}) for k, v in fields.items() if k not in required]):
+        if self.subset == "strict" and (optional := [_holding(k, v) for k, v in fields.items() if k not in required]):
             hint = "Only the optional fields that you mean to give. Leave the others out: null is a value."
             listed = {
                 "type": "array",
@@ -133,6 +131,7 @@ class _Reducer:
         kinds = source.get("type") or (
             "object" if "properties" in source else listed[0] if len(listed) == 1 else listed
         )
+        source = source | {"type": kinds}
         branched = bool(source.get("anyOf") or source.get("oneOf"))
         is_union = branched or isinstance(kinds, list)
         too_much = source in inside or len(inside) >= _MAX_LEVELS or self.properties_left <= 0
@@ -140,7 +139,7 @@ class _Reducer:
         if not (kinds or branched) or "" in listed or (too_much and nests) or (is_union and not self.unions_left):
             raise _Inexpressible
         self.unions_left -= is_union
-        result = self._kept(source | {"type": kinds}, inside)
+        result = self._kept(source, inside)
         if not branched:
             return result
         return {key: result[key] for key in result if key == "description"} | {"anyOf": _told_apart(result["anyOf"])}
@@ -159,9 +158,13 @@ def _told_apart(branches: list[Schema]) -> list[Schema]:
     return flat
 
 
-def _first_key(schema: Schema) -> tuple[str, str]:
-    name, spec = next(iter(schema.get("properties", {}).items()), ("", {}))
-    return name, to_text(spec.get("enum"))
+def _first_key(schema: Schema) -> str:
+    name, spec = next(iter(schema["properties"].items()))
+    return to_text([name, spec.get("enum")])
+
+
+def _holding(name: str, spec: Schema) -> Schema:
+    return {"type": "object", "properties": {name: spec}, "required": [name], "additionalProperties": False}
 
 
 def _has_type(schema: Schema, name: str) -> bool:

@@ -126,7 +126,7 @@ def _base_for(base: str, location: str, document: Schema, servers: list[Schema] 
     for named in map(_address, servers):
         if (own := urljoin(location, named).rstrip("/")) == usual:
             return base
-        if "://" not in named or origin(own) in (origin(usual), origin(base)):
+        if not urlsplit(named).netloc or origin(own) in (origin(usual), origin(base)):
             tail = urlsplit(usual).path
             behind_gateway = base.endswith(tail) and not ("://" in named and origin(own) == origin(base))
             return base.removesuffix(tail if behind_gateway else urlsplit(base).path) + urlsplit(own).path

@@ -6,8 +6,10 @@ from typing import Any
 
 def as_data(value: Any) -> object:
     """For a value that Pydantic can't write. Its repr would pass for a result, with rows and digits left out."""
+    if len(names := list(getattr(value, "keys", tuple)())) > len(set(names)):
+        raise TypeError(f"a {type(value).__name__} has two columns or labels of one name. Rename one")
     if hasattr(value, "reset_index"):  # pandas, whose index is data unless it only numbers the rows
-        numbered = value.index.names == [None] and value.index.dtype.kind == "i"
+        numbered = value.index.names == [None] and list(value.index) == list(range(len(value)))
         value = value.astype(object).where(value.notna(), None)
         if value.ndim == 1:
             return value.tolist() if numbered else value.to_dict()
@@ -17,9 +19,9 @@ def as_data(value: Any) -> object:
     for method in ("to_dicts", "to_pylist", "tolist", "_asdict"):  # Polars, Arrow, NumPy, SQLAlchemy
         if hasattr(value, method):
             return getattr(value, method)()
-    if hasattr(value, "keys"):  # sqlite3.Row
+    if names:  # sqlite3.Row
         return dict(value)
-    if type(value).__str__ is not object.__str__:  # it has a spelling of its own, as an id does
+    if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):  # a spelling of its own, as an id has
         return str(value)
     if isinstance(value, Iterable):
         return list(value)

@@ -23,7 +23,6 @@ from orchestrator_contracts.model import ModelSettings, Tool
 from tests.agents.models.support import ask, mode_of, model_at, prompt, refusal
 from tests.loopback import Loopback, Raw, completion, in_turn
 
-OPEN_DICT = {"type": "object", "properties": {"params": {"type": "object"}}, "required": ["params"]}
 SEARCH = Tool(name="search", description="Finds things.", parameters={"type": "object"})
 
 
@@ -252,10 +251,10 @@ async def test_each_profile_shapes_its_request(profile, mode, limit_field, has_t
 @pytest.mark.parametrize(
     ("profile", "mode"), [("openai", "object"), ("gemini", "object"), ("anthropic", "prompt"), ("vllm", "schema")]
 )
-async def test_an_open_dict_takes_the_next_mode_for_that_request_only(profile, mode):
+async def test_an_open_root_takes_the_next_mode_for_that_request_only(profile, mode):
     with Loopback(in_turn("fine")) as server:
         async with model_at(server, profile=profile) as model:
-            replies = [await model.complete(prompt(reply_schema=OPEN_DICT)), await model.complete(prompt())]
+            replies = [await model.complete(prompt(reply_schema={"type": "object"})), await model.complete(prompt())]
     assert [reply.mode for reply in replies] == [mode, "schema"]
 
 
