@@ -10,6 +10,7 @@ import anyio
 from orchestrator.engine.across_versions import Carrier
 from orchestrator.engine.aggregator import outline
 from orchestrator.engine.branches import branches_of, held_back, is_for_each_item, ruled_out
+from orchestrator.engine.delegation import Delegation, is_delegated
 from orchestrator.engine.outcomes import ended, finished_part, merged
 from orchestrator.engine.session import Session
 from orchestrator_agents.executor.executor import Executor
@@ -111,6 +112,8 @@ class Performer:
             output = task.output if isinstance(task, SpecialistTask) else None
             work = Work(goal, list(inputs.values()), in_full, document, output)
             evidence = self._evidence(task, goal, inputs)
+            if isinstance(task, SpecialistTask) and is_delegated(self._session, task):
+                return await Delegation(self._session, task, work, evidence).run()
             place = Restart(self._session.past.restarts).within(place)
             if outcome := await Carrier(self._session, place, work, evidence).carry():
                 return outcome

@@ -11,7 +11,7 @@ import platformdirs
 from pydantic import Field, ValidationError, field_validator
 
 from orchestrator.project.webhooks import WebhookSettings
-from orchestrator_capabilities.adapters.settings import HttpSettings, McpSettings, OpenApiSettings
+from orchestrator_capabilities.adapters.settings import A2aSettings, HttpSettings, McpSettings, OpenApiSettings
 from orchestrator_capabilities.tables.live.settings import DatabaseSettings
 from orchestrator_contracts.base import Contract, explain
 from orchestrator_contracts.errors import InputError, suggest
@@ -78,6 +78,7 @@ class Config(Contract):
     mcp: dict[str, McpSettings] = {}
     http: dict[str, HttpSettings] = {}
     openapi: dict[str, OpenApiSettings] = {}
+    a2a: dict[Annotated[str, Field(pattern=r"^[^\W_]([\w-]{0,62}[^\W_])?$")], A2aSettings] = {}
     service: ServiceSettings = ServiceSettings()
     webhooks: dict[str, WebhookSettings] = {}
 

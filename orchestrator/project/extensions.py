@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from orchestrator.project import plugins
 from orchestrator.project.cache import cache_dir
 from orchestrator.project.config import Config
+from orchestrator.project.remote_agents import RemoteAgents
 from orchestrator_agents.specialists.catalogue import Catalogue, with_assistant
 from orchestrator_agents.specialists.specialist import BUILT_IN_SPECIALISTS, Definition, Specialist, read_specialist
 from orchestrator_capabilities.adapters import Adapters
@@ -29,6 +30,7 @@ class Extensions:
         self.databases = [
             LiveTables(name, each, root, cache_dir(), meaning()) for name, each in config.databases.items()
         ]
+        self.remote_agents = RemoteAgents(config.a2a)
         self._config = config
         self._root = root
         self._given = given
@@ -56,6 +58,7 @@ class Extensions:
         if offline:
             return catalogue
         self._mark_unattended(registry)
+        catalogue = self.remote_agents.added_to(catalogue)
         patterns = (name for card in cards.values() for name in card.capabilities)
         catalogue = with_assistant(catalogue, list(dict.fromkeys(patterns)))
         roles = [*catalogue.specialists, "default", "planner", "classifier"]

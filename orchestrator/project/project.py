@@ -122,7 +122,7 @@ class Project:
 
     def _learn_secrets(self) -> None:
         add_environment(self.secrets)
-        for value in self.extensions.adapters.secrets():
+        for value in (*self.extensions.adapters.secrets(), *self.extensions.remote_agents.secrets()):
             self.secrets.add(value, may_be_placeholder=True)
         for database in self.extensions.databases:
             self.secrets.add(database.url)

@@ -249,7 +249,8 @@ class Runner:
         project, request = self._project_to_answer(messages), cast(Request, messages[0].payload)
         made = [answers.make_answer(question, response, request, now) for question in questions]
         if response.is_an_edit:
-            registry = project.workspace(request.folder, request.output).catalogue.capabilities
+            catalogue = project.workspace(request.folder, request.output).catalogue
+            registry = catalogue.remote if questions[0].action in catalogue.remote else catalogue.capabilities
             context = run_context(run_id, request, self.store.caller(run_id, request))
             params = answers.checked_edit(questions[0], plain(response.given), registry, context)
             made = [made[0].model_copy(update={"params": params})]

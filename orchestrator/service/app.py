@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from orchestrator.runs.records import current_user
-from orchestrator.service import chat, problems, routes
+from orchestrator.service import a2a, chat, problems, routes
 from orchestrator.service.access import Keys, Principal
 from orchestrator.service.guard import Guard
 from orchestrator.service.operations import Service
@@ -37,6 +37,7 @@ def create_app(service: Service, metrics: Metrics, keys: Keys, loopback_address:
     app.add_middleware(Guard, settings=service.settings, keys=keys, local=local, bound_to=loopback_address)
     app.include_router(routes.router)
     app.include_router(chat.router)
+    app.router.routes += a2a.routes(service, bool(keys))
     app.mount("/console", StaticFiles(directory=_CONSOLE))
 
     @app.get("/", include_in_schema=False)

@@ -15,7 +15,7 @@ from orchestrator.service.problems import problem
 from orchestrator_contracts.service import ServiceSettings
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-_PUBLIC = re.compile(r"/|/healthz|/openapi\.json|/console/.*")
+_PUBLIC = re.compile(r"/|/healthz|/openapi\.json|/\.well-known/agent-card\.json|/console/.*")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",

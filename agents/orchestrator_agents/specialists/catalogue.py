@@ -29,6 +29,8 @@ class Catalogue:
     """In a replay, names that the record used and that are not loaded here."""
     listed: list[str] = field(default_factory=list)
     """The names and globs of the capabilities that the `assistant` does not get."""
+    remote: Registry = field(default_factory=lambda: Registry(()))
+    """The calls to remote agents, which only the engine makes. The one that sends a task has its specialist's name."""
     _allowances: dict[tuple[str, ...], list[str]] = field(default_factory=dict, init=False)
 
     def allowance(self, specialist: SpecialistCard) -> list[str]:

@@ -77,6 +77,13 @@ class HttpSettings(AdapterSettings):
         return value.upper() if isinstance(value, str) else value
 
 
+class A2aSettings(AdapterSettings):
+    url: str
+    description: str = ""
+    """For the planner, in place of what its card says."""
+    prefix: Literal[""] = ""
+
+
 class OpenApiSettings(CollectionSettings):
     document: str
     """A file or a URL."""
