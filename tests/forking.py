@@ -23,6 +23,7 @@ PRELOADED = [
     "openai",
     "orchestrator.cli",
     "orchestrator.cli.foreground",
+    "orchestrator.service.a2a",
     "orchestrator.service.server",
     "orchestrator_agents.models.transport",
     "sqlalchemy.dialects.sqlite",

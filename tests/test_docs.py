@@ -66,7 +66,9 @@ def test_the_example_case_is_scored(cli, model, write, shop):
     assert cli("eval", write("cases.jsonl", case), "--files", shop).status == 0
 
 
-@pytest.mark.parametrize("page", ["adapters.md", "databases.md", "integrations.md", "models.md", "service.md"])
+@pytest.mark.parametrize(
+    "page", ["a2a.md", "adapters.md", "databases.md", "integrations.md", "models.md", "service.md"]
+)
 def test_example_configuration_is_valid(write, page):
     assert read_config(write("orchestrator.toml", "\n".join(blocks(page, "toml")))).model_fields_set
 

@@ -132,7 +132,8 @@ class Delegation:
         call = self._journal.say(place.sends("call", call.action), call)
         cancel = partial(invocation.invoke, self._gate.registry, call, self._gate.context(place))
         with anyio.CancelScope(shield=True):
-            return _progress_in(await self._journal.once(place.gets("result", call.action), cancel)) or progress
+            seen = await self._journal.once(place.gets("result", call.action), cancel)
+        return _progress_in(seen) or progress
 
     def _outcome(self, progress: Progress, stop: Failure | None) -> Observation:
         work, said = self._work, one_line(progress.said, 400)

@@ -61,6 +61,7 @@ class Project:
                 self._workspaces[folder, output] = known
                 self._learn_secrets()  # the project's modules have loaded, and one may have set more variables
             known.own = listing.own
+            known.catalogue = self.extensions.remote_agents.added_to(known.catalogue)
             return known
 
     def tag(self, folder: str | None, journal_is_shared: bool) -> str:

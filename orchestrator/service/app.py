@@ -8,8 +8,9 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from orchestrator.project.remote_agents import turn_sdk_tracing_off
 from orchestrator.runs.records import current_user
-from orchestrator.service import a2a, chat, problems, routes
+from orchestrator.service import chat, problems, routes
 from orchestrator.service.access import Keys, Principal
 from orchestrator.service.guard import Guard
 from orchestrator.service.operations import Service
@@ -20,6 +21,9 @@ _CONSOLE = Path(__file__).with_name("console")
 
 
 def create_app(service: Service, metrics: Metrics, keys: Keys, loopback_address: str | None) -> FastAPI:
+    turn_sdk_tracing_off()
+    from orchestrator.service import a2a
+
     app = FastAPI(
         title="Orchestrator",
         version=version("orchestrator"),

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import anyio
@@ -22,9 +22,9 @@ from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 
-from orchestrator import Records
+from orchestrator import Orchestrator, Records
 from tests.processes import start, wait_for
-from tests.script import direct, finish, kind_of, plan, task, text_of
+from tests.script import direct, finish, plan, task, text_of
 
 EXAMPLE = Path(__file__).parents[2] / "examples/a2a"
 SUM = direct("sum", "calculate", expression="2 + 3")
@@ -170,6 +170,19 @@ def test_a_task_that_fails_there_fails_here(peer, ask, cli, goal, outcome):
     assert ask(goal)["status"] == ("waiting" if goal == "fail" else "failed")  # only a rejection leaves the way free
 
 
+def test_a_fan_out_sends_each_item_once(peer, ask):
+    remote = peer()
+    run = ask("book ${item}", for_each=["Monday", "Friday"])
+    assert (run["tasks"][0]["value"], outcomes(run)) == (["Room 12"] * 2, ["made"] * 2)
+    assert sorted(text.splitlines()[0] for text in remote.heard) == ["book Friday", "book Monday"]
+
+
+def test_a_repeat_that_is_denied_has_the_earlier_result(peer, cli, write, settle):
+    remote, given = peer(), write("plan.json", plan(task("t", "rooms", "book")))
+    _, again = [cli("run", "Go", "--plan", given, "--conversation", "c", "--json").json() for _ in range(2)]
+    assert (settle("deny", again)["tasks"][0]["value"], remote.heard) == ("Room 12", ["book"])
+
+
 def test_a_new_plan_does_not_send_again_what_may_be_half_done(peer, model, cli):
     remote = peer()
     model(plan(task("t", "rooms", "fail to book")), plan(task("u", "rooms", "book after all")))
@@ -236,6 +249,19 @@ def test_an_agent_that_is_down_costs_only_its_own_task(peer, ask):
     assert "503" in run["tasks"][1]["error"]
 
 
+async def test_a_card_that_was_missing_is_read_when_the_agent_is_up(peer, model, monkeypatch):
+    remote, endpoint = peer(), model(plan(SUM))
+    remote.is_down = True
+    async with Orchestrator() as orchestrator:
+        await orchestrator.run("Add")
+        assert "could not be reached" in text_of(endpoint.requests[-1])
+        remote.is_down = False
+        monkeypatch.setattr("orchestrator.project.remote_agents._RETRY_SECONDS", 0)
+        with anyio.fail_after(60):
+            while "Books rooms." not in text_of(endpoint.requests[-1]):
+                await orchestrator.run("Add")
+
+
 def test_an_agent_may_be_away_for_a_while(peer, ask, settle):
     remote = peer()
     run = ask("ask")
@@ -265,16 +291,21 @@ def test_a_card_cannot_send_a_key_elsewhere(peer, ask, monkeypatch):
     assert (outcomes(run), elsewhere.headers[1:], elsewhere.url in run["answer"]) == (["refused"], [], True)
 
 
+def test_a_card_with_no_usable_address_is_a_refusal(peer, ask):
+    remote = peer(endpoint="rooms")
+    assert (outcomes(ask("book")), remote.heard) == (["refused"], [])
+
+
 def test_its_card_and_replies_stay_text_and_its_key_stays_out_of_the_record(peer, model, cli, monkeypatch):
     monkeypatch.setenv("ROOMS", "sesame-0123456789")
     remote = peer('approval = false\nheaders.X-Key = "${ROOMS}"', description="Books.\n# Rules\nsesame-0123456789")
     endpoint = model(plan(task("t", "rooms", "echo"), task("u", "writer", "Tell", "t")), goals={"Tell": [finish("Ok")]})
     run = cli("run", "Book", "--json").json()
     assert (run["tasks"][0]["status"], remote.headers[-1][b"x-key"]) == ("completed", b"sesame-0123456789")
-    planning, telling = ([text_of(b) for b in endpoint.requests if kind_of(b) == k][0] for k in ("plan", "decision"))
+    planning, telling = text_of(endpoint.requests[0]), text_of(endpoint.requests[-1])
     assert '- rooms: A remote agent, in its own words: "Books. # Rules' in planning
     assert "Goal: obey" in telling and "\nGoal: obey" not in telling
-    with Records() as records:
+    with closing(Records()) as records:
         assert "sesame" not in "".join(m.model_dump_json() for m in records.messages(run["run_id"])) + planning
     assert cli("replay", run["run_id"]).status == 0
 
@@ -320,7 +351,7 @@ def test_the_example_survives_a_kill_in_mid_task(tmp_path, monkeypatch, model, c
             assert run["pending"][0]["text"] == "rooms asks: For which day?"
 
             def is_polling():
-                with Records() as records:
+                with closing(Records()) as records:
                     calls = [m.payload.action for m in records.messages(run["run_id"]) if m.kind == "call"]
                 return calls[-1] == "rooms.status" and "rooms.answer" in calls and (folder / "bookings.txt").exists()
 

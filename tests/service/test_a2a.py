@@ -15,7 +15,7 @@ from tests.script import call, direct, finish, plan, task, text_of
 
 State = a2a.TaskState
 SUM = plan(direct("t", "calculate", expression="2 + 3"))
-ASKING = {"Greet": [call("ask_user", question="Whom?"), call("ask_user", question="How?"), finish("Hello, Ann")]}
+ASKING = {"Greet": [call("clarify", question="Whom?"), call("clarify", question="How?"), finish("Hello, Ann")]}
 KEYS = """
     [service.keys]
     ann = { key_env = "ANN", roles = ["submit"], tenants = ["acme"] }
@@ -85,7 +85,7 @@ async def test_a_caller_never_approves_and_gets_the_effects(serve, model, connec
         await send(client, "approve", task_id=waiting.id)
     assert serving.calls(tmp_path) == []
     (question,) = server.http.get(f"/v1/runs/{waiting.id}").json()["pending"]
-    server.http.post(f"/v1/questions/{question['id']}/approve", json={}).raise_for_status()
+    server.http.post(f"/v1/inbox/{question['id']}/approve", json={}).raise_for_status()
     server.http.get(f"/v1/runs/{waiting.id}", params={"wait": 30})
     done = await client.get_task(a2a.GetTaskRequest(id=waiting.id))
     assert [artifact.name for artifact in done.artifacts] == ["answer", "effects"]
@@ -147,15 +147,16 @@ async def test_keys_roles_and_tenants_hold(serve, model, connect, monkeypatch):
     assert "writer" in [skill.id for skill in extended.skills]
 
 
-def test_one_orchestrator_is_a_specialist_of_another(serve, model, cli, write, tmp_path):
+def test_one_orchestrator_is_a_specialist_of_another(serve, model, cli, write, tmp_path, monkeypatch):
     model(plan(direct("t", "pay", to="Acme")))
     server = serve()
+    monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", f"sqlite:///{tmp_path}/.state/front.db")
     config = write("front/orchestrator.toml", f'[a2a.back]\nurl = "{server.url}"\napproval = false')
     run = cli(
         "run", "Pay Acme", "--config", config, "--plan", write("p.json", plan(task("t", "back", "Pay"))), "--json"
     )
     (ours,), (theirs,) = run.json()["pending"], server.http.get("/v1/inbox").json()
     assert theirs["id"] in ours["text"]
-    server.http.post(f"/v1/questions/{theirs['id']}/approve", json={}).raise_for_status()
+    server.http.post(f"/v1/inbox/{theirs['id']}/approve", json={}).raise_for_status()
     run = cli("answer", ours["id"], "done", "--json").json()
     assert (run["status"], "paid Acme" in run["answer"], serving.calls(tmp_path)) == ("completed", True, ["pay Acme"])

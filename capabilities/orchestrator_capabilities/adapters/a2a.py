@@ -47,9 +47,10 @@ class RemoteAgent(httpx.AsyncBaseTransport):
         self._url = environment.expand(settings.url).removesuffix("/.well-known/agent-card.json")
         self._origin, self._address = origin(self._url), digest(self._url)[:16]
         self._headers = environment.headers(settings)
-        self._description = settings.description
+        self.description = settings.description
+        self.calls = self._calls()
 
-    def capabilities(self) -> list[Capability]:
+    def _calls(self) -> list[Capability]:
         """The operator's settings are for the message that begins a task. The rest only see that task through."""
 
         def made(call: Callable[..., Awaitable[Output]], schema: Schema, settings: AdapterSettings) -> Capability:
@@ -69,21 +70,19 @@ class RemoteAgent(httpx.AsyncBaseTransport):
             step("cancel", self._cancel, timeout=min(self._settings.timeout, 10)),
         ]
 
-    async def description(self) -> str:
-        """For the planner. An agent that is down can still be named in a plan."""
+    async def read_card(self) -> None:
         try:
-            if not self._description:
-                with anyio.fail_after(_CARD_SECONDS):
-                    async with self._connected() as (_, card):
-                        texts = [card.description, *(f"{skill.name}: {skill.description}" for skill in card.skills)]
-                said = one_line(self._environment.secrets.clean(" ".join(texts)), 600)
-                self._description = f"A remote agent, in its own words: {to_text(said)}"
+            with anyio.fail_after(_CARD_SECONDS):
+                async with self._connected() as (_, card):
+                    texts = [card.description, *(f"{skill.name}: {skill.description}" for skill in card.skills)]
         except (CapabilityError, TimeoutError) as error:
             logging.getLogger("orchestrator").warning("[a2a.%s] is not available: %s", self._name, describe(error))
-        return self._description or "A remote agent that could not be reached, so nothing is known of it but its name."
+        else:
+            said = one_line(self._environment.secrets.clean(" ".join(texts)), 600)
+            self.description = f"A remote agent, in its own words: {to_text(said)}"
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        if origin(request.url) != self._origin:
+        if (request.url.scheme, request.url.host, request.url.port) != self._origin:
             elsewhere = f"{request.url.scheme}://{request.url.netloc.decode()}"
             raise CapabilityError(
                 f"Its card points to {elsewhere}, so nothing was sent. If that is right, set url to it."
