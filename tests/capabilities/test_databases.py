@@ -181,6 +181,8 @@ COMMON = {
     "SELECT 100.0 * COUNT(*) FILTER (status = 'paid') / COUNT(*) FROM orders": 50,
     "SELECT COUNT(DISTINCT buyer) FILTER (WHERE total < 25) FROM orders": 1,
     "SELECT SUM(buyer) / COUNT(*) FROM orders": 1.75,
+    "SELECT id / (id + id) FROM orders": 0.5,
+    "SELECT SUM(buyer / 4) FROM orders": 1.75,
     "SELECT AVG(total) FROM orders WHERE id < 4": 20.1666666666667,
     "SELECT COUNT(*) / 3000000 FROM orders": 1.33333333333333e-06,
     "SELECT ROUND(AVG(total), 1) FROM orders": 25.1,

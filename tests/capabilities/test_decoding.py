@@ -54,6 +54,10 @@ def test_what_is_not_text_is_refused(tmp_path, raw):
     [
         ("cp1251", "Возврат товара возможен в течение 30 дней."),
         ("cp1251", "name,city\n1,Москва\n2,Казань\n"),
+        ("cp1250", "miasto,kwota\nŁódź,10\nKraków,20\nGdańsk,5\nWrocław,1\n"),
+        ("cp1250", "Vrácení zboží je možné do třiceti dnů."),
+        ("cp1253", "πόλη,ποσό\nΑθήνα,10\nΠάτρα,4\n"),
+        *(("cp1252", text) for text in ("# naïve", "name\nHélène\nAgnès\n", "item,m²\na,5\n")),
         ("big5", "顧客可以在四十五天內退貨。"),
         ("big5", "name,city\n1,臺北\n2,高雄\n"),
         ("cp932", "返品は三十日以内に可能です。"),

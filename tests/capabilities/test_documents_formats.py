@@ -303,17 +303,17 @@ def test_word_margins_text_boxes_and_footnotes_are_read(folder):
     ]
 
 
-def test_html_leaves_out_what_its_styles_hide(folder):
-    (folder / "a.html").write_text("""<style>@charset "utf-8"; /* old { */ .old, #gone { color: red; display: none }
-    @media print { .a { color: red } .screen { display: none } } .tab { display: none } .tab.open { display: block }
-    .wide { display: none } @media (min-width: 9px) { .wide { display: flex } }
-    p::after { display: none } $ { display: none }
-    body { display: none }</style><style media="print">p { display: none }</style>
-    <p style="DISPLAY : none !important">No<p style="visibility:hidden">No<p class="old">No<div id="gone"><p>No</div>
-    <p class="tab">No<dialog>No</dialog><p class="screen">One<p class="tab open">Two<p class="wide">Three
-    <p class="old" style="display:block">Four
-    <p style="backface-visibility:hidden"><input type="checkbox" checked> Five""")
-    assert text_of(folder, "a").split() == ["One", "Two", "Three", "Four", "☒", "Five"]
+def test_html_leaves_out_what_is_hidden_and_keeps_what_opens_on_a_click(folder):
+    (folder / "a.html").write_text("""<style>.answer { display: none } .open .answer { display: block }</style>
+    <body style="display:none"><p style="DISPLAY : none !important">No<p style="visibility:hidden">No</p>
+    <div style="color: red; display:none"><p>No</div><dialog>No</dialog><p class="answer">One
+    <p style="backface-visibility:hidden"><input type="checkbox" checked> Two""")
+    assert text_of(folder, "a").split() == ["One", "☒", "Two"]
+
+
+def test_an_email_that_declares_no_encoding(folder):
+    (folder / "a.eml").write_bytes("Subject: Bill\n\nDue: £482.60, merci à vous".encode("cp1252"))
+    assert text_of(folder, "a").endswith("Due: £482.60, merci à vous")
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ async def test_another_dialect_is_translated_and_the_source_gives_what_ran(sales
 
 
 async def test_an_empty_result_names_near_values(sales):
-    output = await sql(sales, "SELECT sum(units) AS n FROM sales WHERE region = 'north'")
+    output = await sql(sales, "SELECT sum(units) AS n FROM sales WHERE region = 'nort'")
     assert output.value == [{"n": None}]
     assert "Nearest: sales.region = 'North'" in output.note
 

@@ -1,6 +1,7 @@
 """Totals, notes, second tables and mixed columns give the right value, or a refusal that names the cause."""
 
 import json
+import random
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -8,6 +9,8 @@ from datetime import timedelta
 
 import pytest
 
+from orchestrator_capabilities.tables.readers.header import Row
+from orchestrator_capabilities.tables.readers.layout import find_tables
 from orchestrator_contracts.errors import CapabilityError
 from tests.capabilities.test_tables_formats import ask, book, write_parquet
 
@@ -54,6 +57,9 @@ async def values(folder, query):
         ("item,amount|a,1017|b,2206|Samtals,3223|c,5", 3228),
         ("id,item,amount|7,a,100|8,b,200|Samtals,,300", 300),
         ("item,amount,price|a,100,5|b,200,7|Total,300,6|Source: the ledger,,", 300),
+        ("rep,amount|Ann,100|Bob,250|Cy,410|Total,760|Average,253.33", 760),
+        ("rep,amount|Ann,300|Bob,|Cy,401|Di,200|Average,300", 901),
+        ("item,amount|a,100|b,200|c,50|Grand total,300", 350),
         ("item,amount|a,33.3|b,33.3|c,33.3|Total,100", 99.9),
         ("item,amount|a,875|b,7|Total gross,882|Less allowance,20|Total net,862", 902),
     ],
@@ -79,6 +85,17 @@ async def test_a_total_row_is_kept_apart(folder, write, text, total):
         ("id,amount,product|1,100,p|2,200,q|3,300,", SUM, [600]),
         ("day,what,amount|2024-01-01,bill,120.55|2024-01-02,bill,80.20|2024-01-03,paid,200.75", COUNT, [3]),
         ("region,town,amount|North,a,100|,b,200|,c,300", SUM, [600]),
+        ("name,amount|Ann,45250|Bob,0|Cy,45250", COUNT, [3]),
+        ("item,amount|Laptop,1299.99|Mouse,25|Refund,-25|Laptop,1299.99", COUNT, [4]),
+        ("item,amount|Desk,120.55|Lamp,80.20|Payment,-200.75", COUNT, [3]),
+        ("film,amount|Alien,4|Total Recall,4|Heat,5", COUNT, [3]),
+        ("id,subject,amount|1,Login,2|2,Slow,1|3,Wrong total on invoice,3|4,Crash,9", COUNT, [4]),
+        ("rating,amount|Good,30|Poor,10|Average,25", SUM, [65]),
+        ("user,role|admin,all|user,read", "SELECT role FROM sales", ["all", "read"]),
+        ("Name,Team,Town,Owner|Ann,x,Rome,Owner|Bob,y,Oslo,Renter", COUNT, [2]),
+        ("# of items,name|3,a|4,b", "SELECT sum(of_items) FROM sales", [7]),
+        ("task,x,y|Ship,1,2|Write the notes for the new version,,|Test,3,4", COUNT, [3]),
+        ("task,x,y|Ship,1,2|Test,3,4|Move,,|Note: provisional,,", COUNT, [3]),
         # Notes, units and headers
         ("id,item,amount,price|,,-,-|1,a,100,2|2,b,200,3", COUNT, [2]),
         ("id,item,amount,price|,,kg,EUR|1,a,100,2|2,b,200,3", "SELECT count(*), sum(amount) FROM sales", [2, 300]),
@@ -114,6 +131,8 @@ async def test_a_total_row_is_kept_apart(folder, write, text, total):
         ("k,sold|a,2024-03-31T20:00:00-07:00", "SELECT month(sold), sold_utc FROM sales", [3, "2024-04-01T03:00:00"]),
         ("region,amount|North,1|north,2|NORTH,4|South,8", f"{SUM} WHERE region = 'North'", [7]),
         ("region,amount|North,1|north,2|NORTH,4|South,8", f"{SUM} GROUP BY region ORDER BY 1", [7, 8]),
+        ("region,amount|North,1|North,2|South,8", f"{SUM} WHERE region <> 'south'", [3]),
+        ("region,amount|North,1|south,2", f"{SUM} WHERE encode(region) = encode(lower(region))", [2]),
         ("token,amount|aB3,1|Ab3,2", f"{SUM} WHERE token = 'aB3'", [1]),
     ],
 )
@@ -129,6 +148,7 @@ async def test_the_right_value(folder, write, text, query, expected):
         ("item,amount|a,2|b,500 g|c,3", "is not in g"),
         ("item,amount|a,1.5 M|b,200000|c,900000", "is not in M"),
         ("item,amount|a,100|b,200|Total,310", "could be a total or data"),
+        ("item,amount|a,100|b,200|c,50|Total,300", "could be a total or data"),
         ("item,amount,price|a,1,2|b,3,5|town,staff,desks|c,50,60", "may head a second table"),
         ("item,amount,,town,staff|a,100,,x,1|b,200,,y,5|Total,300,,z,9", "beside another table"),
     ],
@@ -164,6 +184,31 @@ async def test_figures_that_are_read_as_text_are_not_ranked(folder, write, cells
     with pytest.raises(CapabilityError, match="Text ranks 9 above 10"):
         await ask(folder, query)
     assert len(await values(folder, "SELECT max(amount::TEXT) FROM sales")) == 1
+
+
+async def test_a_comparison_of_letter_case_is_refused_where_case_is_ignored(folder, write):
+    write("region,amount|North,1|south,2")
+    with pytest.raises(CapabilityError, match="use encode"):
+        await ask(folder, f"{SUM} WHERE region <> lower(region)")
+    assert await values(folder, f"{SUM} WHERE lower(region) = 'north'") == [1]
+
+
+@pytest.mark.parametrize("text", ["Ann,Sales|Bob,Support|Cy,Legal", "apple,red|banana,yellow|kiwi,green"])
+async def test_a_header_that_looks_like_its_rows_is_said(folder, write, text):
+    write(text)
+    assert "is read as the header. If it is data" in (await ask(folder, COUNT))[1][0]
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "figures"), [(60, 6, range(21)), (1, 12, [0, 19.99, 1299.99]), (1, 150, [19.99, -19.99, 12.55])]
+)
+def test_no_row_of_random_figures_is_taken_for_a_total(width, height, figures):
+    chance = random.Random(1)
+    for _ in range(30):
+        cells = [["name", *["amount"] * width]]
+        cells += [["item", *map(str, chance.choices(figures, k=width))] for _ in range(height)]
+        sheet = next(find_tables((Row(*each) for each in enumerate(cells)), "", "line"))
+        assert len(list(sheet.rows)) == height
 
 
 async def test_a_reports_figures_are_numbers(folder, write):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator_capabilities.documents.passages import Passage, split_markdown, split_page
-from orchestrator_capabilities.files.decoding import UnreadableError, check_archive, open_text, read_as
+from orchestrator_capabilities.files.decoding import UnreadableError, check_archive, encoding_of, open_text, read_as
 from orchestrator_capabilities.files.folder import File
 
 MAX_MEGABYTES = 20
@@ -34,9 +34,9 @@ def _read_text(path: Path, name: str) -> Iterator[Passage]:
 
 
 def _read_html(path: Path, name: str) -> Iterator[Passage]:
-    from orchestrator_capabilities.documents.markup import names_its_encoding, to_markdown
+    from orchestrator_capabilities.documents.markup import to_markdown
 
-    with read_as("a web page"), open_text(path, declared=names_its_encoding(path.read_bytes())) as text:
+    with read_as("a web page"), open_text(path) as text:
         return split_markdown(name, to_markdown(text.read()), cite_lines=False)
 
 
@@ -88,7 +88,8 @@ def _email_texts(part: Any) -> Iterator[str]:
     elif part.get_filename() or part.get_body() is None:
         yield f"Attachment, not read: {part.get_filename(part.get_content_type())}"
     else:
-        text = part.get_payload(decode=True).decode(part.get_content_charset("utf-8"), "replace")
+        raw = part.get_payload(decode=True)
+        text = raw.decode(part.get_content_charset() or encoding_of(raw), "replace")
         yield to_markdown(text) if part.get_content_subtype() == "html" else text
 
 

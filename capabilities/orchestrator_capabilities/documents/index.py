@@ -20,7 +20,7 @@ from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import digest
 
 # Raise it when the schema, the passages or the terms change, so that kept indexes are built again.
-_FORMAT = 4
+_FORMAT = 5
 _SCHEMA = """
 CREATE TABLE files (file TEXT PRIMARY KEY, version TEXT, problem TEXT);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, file TEXT, headings TEXT, position TEXT, text TEXT);

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from orchestrator_contracts.canonical import one_line
 
-# Left to choose among every code page, a detector takes short Western files for Greek or Polish ones: £5 becomes Ł5.
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1250", "cp1251", "cp1253", "gb18030", "big5", "cp932", "cp949"]
 _OWN_PATH = re.compile(r""" ?["'](/|\w:\\)[^"']*["']""")
 
 
@@ -19,18 +18,27 @@ class UnreadableError(Exception):
     """The message gives the cause and the fix, for the file's owner."""
 
 
-@contextmanager
-def open_text(path: Path, *, declared: bool = False) -> Iterator[io.TextIOWrapper]:
-    """A page that has `declared` its encoding may be in any, since chardet reads the declaration."""
+def encoding_of(raw: bytes) -> str:
     import chardet
 
-    raw, among = path.read_bytes(), None if declared else _ENCODINGS
-    encoding = chardet.detect(raw, include_encodings=among, max_bytes=len(raw) + 1, compat_names=False)["encoding"]
+    # A page that declares its encoding may be in any, since chardet reads the declaration.
+    among = None if re.search(rb"(?i)<meta[^>]+charset|<\?xml[^>]+encoding", raw[:4096]) else _ENCODINGS
+    guesses = chardet.detect_all(raw, True, include_encodings=among, max_bytes=len(raw) + 1, compat_names=False)
+    # On even terms, short Western files pass for Polish ones: £5 becomes Ł5. Cyrillic and Greek come in whole words.
+    weights: dict[str | None, int] = {"cp1252": 2}
+    weights |= dict.fromkeys(("cp1251", "cp1253"), bool(re.search(rb"[\xc0-\xff]{2}", raw)))
+    best = max(guesses, key=lambda guess: guess["confidence"] * weights.get(guess["encoding"], 1))["encoding"]
+    if best is None:
+        raise UnicodeError
+    # Pages that say Latin-1 mean Windows-1252, as browsers know.
+    return "cp1252" if best == "iso8859-1" else best
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    raw = path.read_bytes()
     try:
-        if encoding is None:
-            raise UnicodeError
-        # Pages that say Latin-1 mean Windows-1252, as browsers know.
-        yield io.TextIOWrapper(io.BytesIO(raw), "cp1252" if encoding == "iso8859-1" else encoding, newline="")
+        yield io.TextIOWrapper(io.BytesIO(raw), encoding_of(raw), newline="")
     except UnicodeError:
         raise UnreadableError("it is not text in a known encoding. Save it as UTF-8.") from None
 

@@ -64,8 +64,10 @@ def translations(query: str) -> Iterator[str]:
 def as_meant(tree: exp.Expr, dialect: str) -> None:
     """What models write for any database, and this one lacks or would round down in silence."""
     for node in reversed(list(tree.walk())):
-        if isinstance(node, exp.Div) and node.this.find(exp.AggFunc) and not node.find_ancestor(exp.Limit, exp.Offset):
-            node.set("this", exp.Mul(this=exp.Literal.number("1.0"), expression=node.this))
+        if isinstance(node, exp.Div) and not node.find_ancestor(exp.Limit, exp.Offset):
+            # Not `year / 10 * 10`, which is meant to round down.
+            if node.find(exp.AggFunc) or node.expression.find(exp.Column) or node.find_ancestor(exp.Sum, exp.Avg):
+                node.set("this", exp.Mul(this=exp.Literal.number("1.0"), expression=node.this))
         elif dialect == "MySQL" and isinstance(node, exp.Filter):
             value = node.this.this or exp.Star()
             for each in list(value.expressions) if isinstance(value, exp.Distinct) else [value]:

@@ -13,6 +13,11 @@ def doubts(tree: exp.Expr, tables: Mapping[str, Table]) -> Iterator[str]:
     ranked = {n.this.name.lower() for n in tree.find_all(exp.Min, exp.Max, exp.Ordered) if n.this.key == "column"}
     for column in (c for t in tables.values() for c in t.columns if AS_TEXT in c.caveat and c.name.lower() in ranked):
         raise CapabilityError(f"{column.caveat} Text ranks 9 above 10. To rank it anyway, CAST it.")
+    caseless = {c.name.lower() for table in tables.values() for c in table.columns if c.ignores_case}
+    for cased in tree.find_all(exp.Lower, exp.Upper):
+        name, pair = cased.this.name.lower(), cased.parent
+        if name in caseless and isinstance(pair, exp.EQ | exp.NEQ) and cased.this in (pair.left, pair.right):
+            raise CapabilityError(f"{name} is compared in any letter case. To tell cases apart, use encode() on both.")
     for select in tree.find_all(exp.Select):
         if select.args.get("limit") and select.args.get("group") and not select.args.get("order"):
             yield "the query has LIMIT and no ORDER BY, so its rows are arbitrary"

@@ -26,7 +26,7 @@ from orchestrator_capabilities.tables.readers.layout import unpadded
 from orchestrator_capabilities.tables.schema import EMPTY, Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_contracts.canonical import digest
 
-FORMAT = 6
+FORMAT = 7
 """Raise it when a change here or in a reader makes cached databases wrong."""
 KEEP_SECONDS = 30 * 24 * 3600
 MAX_PHRASE = 80
@@ -177,14 +177,14 @@ def _profile(database: duckdb.DuckDBPyConnection, number: int, columns: dict[int
     counted = f"(SELECT col, v, count(*) AS n FROM ({stacked}) WHERE v IS NOT NULL GROUP BY ALL)"
     texts = f"col IN {[-1, *(at for at, column in columns.items() if column.type == 'VARCHAR')]}"
     # North and NORTH are one region, but aB3 and Ab3 are two codes.
-    words = f"FILTER ({texts} AND length(v) BETWEEN 3 AND {MAX_PHRASE} AND NOT regexp_matches(v, '[0-9]'))"
-    mixed = f"count(*) {words} > count(DISTINCT lower(v)) {words}"
-    summary = f"count(*), max(n), arg_min(left(v, {MAX_PHRASE}), (-n, v), 8), {mixed}"
+    codes = "FILTER (length(v) < 3 OR regexp_matches(v, '[0-9]'))"
+    wordy = f"count(*) > count(*) {codes} AND count(*) {codes} = count(DISTINCT lower(v)) {codes}"
+    summary = f"count(*), max(n), arg_min(left(v, {MAX_PHRASE}), (-n, v), 8), {wordy}"
     found = database.sql(f"SELECT col, {summary} FROM {counted} GROUP BY 1").fetchall()
-    for at, distinct, most, samples, is_mixed in found:
+    for at, distinct, most, samples, is_wordy in found:
         column = columns[at]
         column.distinct, column.unique, column.samples = distinct, most == 1, samples
-        column.ignores_case = is_mixed and not (column.primary or column.is_id)
+        column.ignores_case = is_wordy and column.type == "VARCHAR" and not (column.primary or column.is_id)
     short = f"{counted} WHERE {texts} AND length(v) <= {MAX_PHRASE}"
     if any(column.type == "VARCHAR" for column in columns.values()):
         database.execute(f"INSERT INTO phrases SELECT {number}, col, v, phrase(v) FROM {short}")

@@ -45,6 +45,8 @@ def find_header(head: list[Row]) -> Header:
     width = Counter(extent(head[at].cells) for at in reversed(wide)).most_common(1)[0][0]
     data = next((at for at in wide if not is_labels(head[at].cells) and extent(head[at].cells) >= min(width, 3)), stop)
     labels = [at for at in wide if at < data and is_labels(head[at].cells)][:10]
+    if not labels and data and filled(head[data - 1].cells) == width > 1 and is_labels(head[data - 1].cells):
+        labels = [data - 1]  # `# of items` only looks like a remark
     at = max(labels, key=lambda at: filled(head[at].cells[1:]), default=data if data < stop else wide[0])
     below = [row.cells for row in head[at + 1 : max(stop, at + 3)]]
     size = len(head[at].cells)
@@ -77,15 +79,16 @@ def _add_groups(header: Header, above: Row) -> bool:
 
 
 def _is_data(cells: list[str], below: list[list[str]], kinds: list[str]) -> bool:
-    """A name does not come again in its own column, or have the form of the codes, addresses or dates in it."""
+    """A name lacks the form of the codes or dates under it, and seldom comes again there, as `user` may."""
     if any(kind(cell) == "text" and of in ("number", "date") for cell, of in zip(cells, kinds, strict=True)):
         return False
+    repeats = 0
     for at, cell in enumerate(cells):
         column = [row[at] for row in below if row != cells and at < len(row) and row[at]]
-        is_code = re.search(r"[\d@]", cell) and kinds[at] != "number" and {_form(c) for c in column} == {_form(cell)}
-        if is_code or (kind(cell) == "text" and cell in column):
+        if re.search(r"[\d@]", cell) and kinds[at] != "number" and {_form(c) for c in column} == {_form(cell)}:
             return True
-    return False
+        repeats += kind(cell) == "text" and cell in column
+    return 3 * repeats >= len(cells) and not "".join(cells).islower()
 
 
 def _form(cell: str) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby, islice, takewhile
 
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.tables.readers.header import YEAR, Row, extent, filled, find_header, is_labels, padded
-from orchestrator_capabilities.tables.readers.totals import WORD, Totals, has_word
+from orchestrator_capabilities.tables.readers.totals import WORD, Totals
 from orchestrator_capabilities.tables.readers.values import figure, kind
 from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
@@ -44,6 +44,10 @@ def _filled(rows: Iterator[Row]) -> Iterator[Row]:
             after_gap = False
 
 
+def _look(cell: str) -> tuple[bool, bool]:
+    return cell[:1].isupper(), bool(re.search(r"[\d@]", cell))
+
+
 class _Table:
     def __init__(self, sheet: Sheet, ahead: deque[Row], source: Iterator[Row]) -> None:
         self.sheet, self.ahead, self.source, self.has_next = sheet, ahead, source, False
@@ -59,7 +63,7 @@ class _Table:
             self.odd["looks like data, so the columns are numbered. Add a header row."] = body[0]
         elif any(extent(cells) > 2 for cells in self.titles):
             self.odd["is read as the header. If it isn't, delete the lines above the header."] = head[header.top]
-        elif body and not self.typed and all(c[:1].isupper() for row in [*self.headings, body[0].cells] for c in row):
+        elif body and not self.typed and [*map(_look, self.headings[0])] == [*map(_look, body[0].cells)]:
             self.odd["is read as the header. If it is data, add a header row."] = head[header.top]
         labels = [row.cells[0] for row in body if filled(row.cells) > 1]
         self.prose = [pattern for pattern in _PROSE if not any(map(pattern.search, labels))]
@@ -84,8 +88,6 @@ class _Table:
         held: list[Row] = []  # sparse rows, whose meaning depends on what follows them
         is_close, first = False, None
         while self.ahead:
-            if not held and self.totals.is_far_on():
-                yield from self._plain_rows()
             row = self.ahead.popleft()
             self.ahead.extend(islice(self.source, 1))
             cells = padded(row.cells, self.width)
@@ -113,23 +115,6 @@ class _Table:
         yield from self._sparse(held, at_end=True)
         self.sheet.caveats += [f"{self._cite(row)} {problem}" for problem, row in self.odd.items()]
 
-    def _plain_rows(self) -> list[list[object]]:
-        """The quick way through a long table: the next rows that have nothing odd about them, short of the last."""
-        self.ahead.extend(islice(self.source, max(0, 500 - len(self.ahead))))
-        rows, limit = [], len(self.ahead) - HEAD_ROWS
-        for row in islice(self.ahead, max(0, limit)):
-            cells = row.cells
-            if row.after_gap or row.has_sum or len(cells) != self.width or not cells[0] or cells in self.headings:
-                break
-            has_figure = cells[self.typed[0]][-1:].isdigit() if self.typed else not self._is_sparse(cells)
-            if not has_figure or (0 in self.typed and not cells[0][0].isdigit()):
-                break
-            if any(has_word(cell) for cell in cells if not cell[:1].isdigit()):
-                break
-            rows.append(row)
-        self.totals.add([self.ahead.popleft().cells for _ in rows])
-        return [[row.line, *row.cells, *[self.section] * self.has_sections] for row in rows]
-
     def _record(self, row: Row, *, is_last: bool) -> Iterator[list[object]]:
         if len(row.cells) > self.width and any(row.cells[self.width :]):
             raise UnreadableError(
@@ -148,14 +133,14 @@ class _Table:
             self.sheet.totals.append(record)
             self.totals.start_group()
             return
-        if is_last and self.totals.nearly_adds_up(cells):
-            problem = "could be a total or data, since it is near the sum of the rows above"
+        if is_last and self.totals.may_be_total(cells):
+            problem = "could be a total or data, since it is larger than each row above and is not their sum"
             raise UnreadableError(f"{self._cite(row)} {problem}. Correct it, delete it or give it another label.")
         if is_last and WORD.fullmatch(cells[0]):
             self.odd["is counted, since it is not the sum of the rows above. If it is a total, delete it."] = row
         if len(row.cells) < self.named:
             self.odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
-        self.totals.add([cells])
+        self.totals.add(cells)
         yield record
 
     def _is_sparse(self, cells: list[str]) -> bool:
@@ -163,11 +148,13 @@ class _Table:
         return is_few and not any(kind(cells[at]) in ("number", "date") for at in self.typed if at < len(cells))
 
     def _sparse(self, rows: list[Row], *, at_end: bool) -> Iterator[list[object]]:
-        """A name with no figures yet is a row. A note stands apart, reads as prose, or is where no text belongs."""
+        """A name with no figures yet is a row. A note stands apart, is prose at the foot, or is where no text belongs."""
         in_notes = False
         for index, row in enumerate(rows):
-            run = [row, *takewhile(lambda each: not each.after_gap, rows[index + 1 : index + 5])] if at_end else [row]
-            in_notes = (at_end and (in_notes or (row.after_gap and self.named > 2))) or any(map(self._is_note, run))
+            run = takewhile(lambda each: not each.after_gap, rows[index + 1 : index + 5] if at_end else [])
+            is_prose = filled(row.cells) == 1 and any(pattern.search(row.cells[0]) for pattern in self.prose)
+            in_notes = at_end and (in_notes or is_prose or (row.after_gap and self.named > 2))
+            in_notes |= (is_prose and row.after_gap) or any(map(self._is_note, [row, *run]))
             if self.has_sections and row.cells[0] and not at_end:
                 self.section = row.cells[0]
             elif in_notes:
@@ -177,8 +164,7 @@ class _Table:
 
     def _is_note(self, row: Row) -> bool:
         misplaced = any(kind(row.cells[at]) == "text" for at in self.typed if at < len(row.cells))
-        is_prose = filled(row.cells) == 1 and any(pattern.search(row.cells[0]) for pattern in self.prose)
-        return len(row.cells) == 1 or is_prose or (misplaced and (0 in self.typed or not row.cells[0]))
+        return len(row.cells) == 1 or (misplaced and (0 in self.typed or not row.cells[0]))
 
     def _starts_table(self, row: Row, held: list[Row], after_gap: bool) -> bool:
         may_start = after_gap or len(self.typed) > 1 or row.cells in self.headings

@@ -78,11 +78,9 @@ class _Survey:
         if height * _column(last) > MAX_CELLS:
             reach = f"'{name}' reaches {last.decode()}{height}, which is over {MAX_CELLS:,} cells"
             raise UnreadableError(f"{reach}. Delete any stray cell, or save the sheet as CSV.")
-        where = f"{lost[0]} and {len(lost) - 1} more" if len(lost) > 1 else "".join(lost)
-        fix = "Correct it, or save the file from Excel."
-        self.caveats = [f"cell {where}: an error or a formula with no saved result is read as empty. {fix}"][
-            : len(lost)
-        ]
+        more = f" and {len(lost) - 1} more" * (len(lost) > 1)
+        fix = "an error or a formula with no saved result is read as empty. Correct it, or save the file from Excel."
+        self.caveats = [f"cell {first}{more}: {fix}" for first in lost[:1]]
 
 
 @cache
