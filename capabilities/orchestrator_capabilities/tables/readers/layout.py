@@ -148,7 +148,7 @@ class _Table:
         return is_few and not any(kind(cells[at]) in ("number", "date") for at in self.typed if at < len(cells))
 
     def _sparse(self, rows: list[Row], *, at_end: bool) -> Iterator[list[object]]:
-        """A name with no figures yet is a row. A note stands apart, is prose at the foot, or is where no text belongs."""
+        """A name with no figures yet is a row. A note stands apart, is prose at the foot, or is out of place."""
         in_notes = False
         for index, row in enumerate(rows):
             run = takewhile(lambda each: not each.after_gap, rows[index + 1 : index + 5] if at_end else [])
