@@ -31,6 +31,7 @@ services:
     deploy: {replicas: 3}
   postgres:
     image: postgres:17
+    command: [postgres, -c, max_connections=250]  # 50 for the server and for each worker, and some to spare
     restart: unless-stopped
     environment:
       POSTGRES_USER: orchestrator

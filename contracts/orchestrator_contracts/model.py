@@ -2,9 +2,11 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from orchestrator_contracts.base import Contract, JsonObject, Payload
+
+_OWN_FIELDS = {"model", "messages", "stream", "response_format", "tools", "max_tokens", "max_completion_tokens"}
 
 
 class ModelSettings(Contract):
@@ -20,6 +22,10 @@ class ModelSettings(Contract):
     guided: bool | None = None
     """Whether to give it the help that small models need. Unset, the profile decides."""
     native_tools: bool = False
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    reasoning_effort: str | None = Field(default=None, min_length=1)
+    extra_body: JsonObject = {}
+    """More fields for each request. They are stored with the run, so they must hold no secret."""
     max_tokens: int | None = Field(default=None, gt=0)
     limit_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The name under which the endpoint reads the token limit. Unset, the profile decides."""
@@ -33,6 +39,16 @@ class ModelSettings(Contract):
     input_price: float | None = Field(default=None, ge=0)
     """For a million tokens, in a currency of your choice."""
     output_price: float | None = Field(default=None, ge=0)
+
+    @field_validator("extra_body")
+    @classmethod
+    def _only_extras(cls, fields: JsonObject) -> JsonObject:
+        if own := sorted(_OWN_FIELDS & fields.keys()):
+            raise ValueError(f"remove {', '.join(own)}, which Orchestrator writes from the model's other settings")
+        return fields
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # extra_body has no hash
 
 
 class ModelCard(Contract):

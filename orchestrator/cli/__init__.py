@@ -1,11 +1,13 @@
 """The `orchestrator` command."""
 
 import logging
+import signal
 import sys
 
 import typer
 
 from orchestrator.cli.commands import cluster, projects, records, runs, servers, upkeep
+from orchestrator_capabilities.system import on_signals, terminate_with_children
 
 app = typer.Typer(
     help="Plan, execute and merge multi-part requests, with a source for each figure and a record of every message.",
@@ -30,7 +32,8 @@ def main() -> None:
     if logging.lastResort:  # which prints what uvicorn, asyncio and users' functions log, tracebacks and all
         logging.lastResort.setFormatter(_Hiding())
     try:
-        app()
+        with on_signals(terminate_with_children, signal.SIGTERM):
+            app(windows_expand_args=False)  # or there, $NAME in a request would become that variable's value
     except Exception as error:
         from orchestrator.display.terminal import warn
         from orchestrator_capabilities.credentials import report

@@ -1,15 +1,15 @@
 """What a long-lived process does around its runs: `serve`, `worker` and `mcp`."""
 
+import asyncio
 import gc
-import resource
 import signal
 from collections.abc import Callable
-from contextlib import suppress
 
 import anyio
 import anyio.to_thread
 
 from orchestrator.runs.runner import Runner
+from orchestrator_capabilities import system
 
 
 async def get_ready(runner: Runner) -> None:
@@ -20,9 +20,7 @@ async def get_ready(runner: Runner) -> None:
         runner.store.database.check()
 
     # Each run holds a lock file and some sockets, and the usual soft limit is 1,024.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else min(hard, 65_536)), hard))
+    system.allow_open_files(65_536)
     await anyio.to_thread.run_sync(load, abandon_on_cancel=True)
     # By default, the collector would go over every loaded module and every run in hand many times a second.
     gc.freeze()
@@ -31,6 +29,8 @@ async def get_ready(runner: Runner) -> None:
 
 async def stop_signal(when_listening: Callable[[], object]) -> None:
     """Return at SIGTERM or Ctrl-C. A second one acts as it usually does."""
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own would wait for side effects again
+    with system.on_signals(lambda: loop.call_soon_threadsafe(stop.set), *system.STOP_SIGNALS):
         when_listening()
-        await anext(signals)
+        await stop.wait()

@@ -1,6 +1,5 @@
 """The journal in a SQLite file, for the processes of one machine."""
 
-import fcntl
 import os
 import sqlite3
 import threading
@@ -9,10 +8,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, lock_descriptor
 from sqlalchemy import URL, Connection, Double, create_engine, event, literal_column
 
 from orchestrator.journal.database import Database, Unlock
+from orchestrator_capabilities.system import WINDOWS
 from orchestrator_contracts.errors import InputError
 
 
@@ -54,10 +54,12 @@ class SQLite(Database):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def try_lock(self, name: str) -> Unlock | None:
-        """By the system call, since every run takes one, and a FileLock costs several times as much."""
+        """On a bare descriptor, since every run takes one, and a FileLock costs several times as much."""
         path = self._locks / name
 
         def unlock() -> None:
+            if WINDOWS:  # which deletes a file only if nobody has it open
+                file.close()
             with suppress(OSError):
                 path.unlink()
             file.close()
@@ -65,13 +67,14 @@ class SQLite(Database):
         try:
             with ExitStack() as unless_locked:
                 file = unless_locked.enter_context(path.open("ab", buffering=0))
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if not lock_descriptor(file.fileno(), blocking=False):
+                    return None
                 if not os.fstat(file.fileno()).st_nlink:  # its holder let it go meanwhile, and nobody can see this one
                     return self.try_lock(name)
                 unless_locked.pop_all()
-        except BlockingIOError:
-            return None
         except OSError as error:
+            if WINDOWS and isinstance(error, PermissionError):  # its holder is deleting it
+                return None
             raise self._explained(error) from None
         return unlock
 
@@ -103,3 +106,4 @@ def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA secure_delete=ON")
+    connection.execute("PRAGMA fullfsync=ON")  # on macOS, a plain fsync stops at the drive's cache

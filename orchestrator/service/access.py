@@ -14,6 +14,7 @@ from orchestrator_contracts.service import ROLES, KeySettings, Role
 
 KEY_VARIABLE = "ORCHESTRATOR_API_KEY"
 ANY_TENANT = "*"
+MIN_KEY_CHARS = 16
 _PROGRESS = {
     "plan",
     "assignment",
@@ -78,6 +79,7 @@ class Principal:
 class Keys:
     def __init__(self, named: Mapping[str, KeySettings]) -> None:
         self._by_digest: dict[bytes, Principal] = {}
+        self.short: list[str] = []
         if os.environ.get(KEY_VARIABLE, "").strip() and all(key.key_env != KEY_VARIABLE for key in named.values()):
             if "default" in named:
                 raise InputError(
@@ -92,6 +94,10 @@ class Keys:
                 raise InputError(f"The keys '{other.name}' and '{name}' are the same. Give each its own.")
             if "tenant" in key.caller and key.tenants:
                 raise InputError(f"The key '{name}' has both caller.tenant and tenants. Keep one.")
+            if len(value) < MIN_KEY_CHARS:
+                self.short.append(
+                    f"The key '{name}' can be guessed. Give it {MIN_KEY_CHARS} or more random characters."
+                )
             tenants = [key.caller["tenant"]] if "tenant" in key.caller else key.tenants
             self._by_digest[_digest(value)] = Principal(name, frozenset(key.roles), key.caller, frozenset(tenants))
 

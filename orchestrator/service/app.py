@@ -1,5 +1,6 @@
 """The web application: the routes and the console, behind the guard."""
 
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def create_app(service: Service, metrics: Metrics, keys: Keys, loopback_address:
     app.include_router(routes.router)
     app.include_router(chat.router)
     app.router.routes += a2a.routes(service, bool(keys))
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain, which browsers won't run
     app.mount("/console", StaticFiles(directory=_CONSOLE))
 
     @app.get("/", include_in_schema=False)

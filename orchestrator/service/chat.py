@@ -30,6 +30,10 @@ from orchestrator_contracts.service import Submission
 
 _PLANNER = "orchestrator"
 _LAST_LINE = re.compile(r"Run (?P<run>[0-9a-f]{16}): \w+\.(?: Reply to answer (?P<question>(?P=run)-\w+)\.)?")
+_NOT_A_REQUEST = (
+    "This is a chat UI's own task, such as a title, so no run was started. Give those tasks another model. "
+    "If you pasted a reply into a new chat, leave out its last line, which names the run."
+)
 _KEEP_ALIVE_SECONDS = 5
 _RETRY_WINDOW = timedelta(hours=1)
 _SOURCES_SHOWN = 30
@@ -74,10 +78,13 @@ async def complete_chat(
     request: Request,
     idempotency_key: IdempotencyKey = None,
     x_stainless_retry_count: Annotated[int, Header(include_in_schema=False)] = 0,
+    x_openwebui_task: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> wire.ChatCompletion | StreamingResponse:
     """Run the last message, as OpenAI's clients ask. Needs the role `submit`, and never approves anything."""
     who.require("submit", "chat")
     await get_model(chat.model, service, who)
+    if x_openwebui_task or _is_about_a_chat(chat.messages):
+        raise InputError(_NOT_A_REQUEST)
     who = service.acting_for(who, _caller(chat))
     fingerprint = digest([who.owner, chat.model, [clean_text(message.text) for message in chat.messages]])[:16]
     async with _accepting.setdefault(fingerprint, asyncio.Lock()):
@@ -111,6 +118,12 @@ async def _accept(
     specialist = chat.model.partition("/")[2] or None
     sent = Submission(request=text, specialist=specialist, conversation=conversation, caller=_caller(chat))
     return await service.submit(who, sent, key)
+
+
+def _is_about_a_chat(messages: list[wire.ChatMessage]) -> bool:
+    """A UI asks for a title or suggestions by quoting a chat in a new one. A run could do what the quote asks again."""
+    is_new = all(message.role != "assistant" for message in messages)
+    return is_new and any(map(_LAST_LINE.fullmatch, messages[-1].text.splitlines()))
 
 
 def _caller(chat: wire.ChatRequest) -> dict[str, str]:

@@ -29,7 +29,7 @@ async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, K
     keys = Keys(runner.project.config.service.keys)
     service = Service(runner, dispatcher_for(runner))
     runner.watchers.append(metrics := Metrics(runner.store.database, runner.scope))
-    with _listen(host, port, bool(keys)) as listener:
+    with _listen(host, port, keys) as listener:
         address, port = listener.getsockname()[:2]
         app = create_app(service, metrics, keys, address if ipaddress.ip_address(address).is_loopback else None)
         server = _Server(
@@ -51,13 +51,12 @@ async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, K
             server.should_exit = True
 
 
-def _listen(host: str, port: int, has_keys: bool) -> socket.socket:
+def _listen(host: str, port: int, keys: Keys) -> socket.socket:
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not (has_keys or ipaddress.ip_address(address[0]).is_loopback):
-            raise InputError(
-                f"Other machines can reach {host}, so it needs a key. Set {KEY_VARIABLE}, or service.keys."
-            )
+        if (keys.short or not keys) and not ipaddress.ip_address(address[0]).is_loopback:
+            advice = " ".join(keys.short) or f"Set {KEY_VARIABLE}, or service.keys."
+            raise InputError(f"Other machines can reach {host}, so it needs a key. {advice}")
         listener = socket.create_server(address, family=family, backlog=2_048)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]

@@ -152,3 +152,13 @@ def test_generated_requests_meet_the_document(serve, model):
     found = subprocess.run(command, capture_output=True, text=True, timeout=200)
     assert found.returncode == 0, found.stdout[-6_000:]
     assert "Traceback" not in server.output
+
+
+def test_a_short_key_is_named_and_serves_only_this_machine(serve, model, cli, monkeypatch):
+    model()
+    monkeypatch.setenv("ORCHESTRATOR_API_KEY", "letmein")
+    refused = cli("serve", "--host", "0.0.0.0", "--port", "0")
+    assert (refused.status, "Give it 16 or more" in refused.err, "letmein" in refused.err) == (2, True, False)
+    assert "The key 'default' can be guessed" in serve().output
+    monkeypatch.setenv("ORCHESTRATOR_API_KEY", "letmein-7f3a9c0b1")
+    assert "guessed" not in serve().output

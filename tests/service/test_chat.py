@@ -162,3 +162,18 @@ def test_a_stream_is_kept_alive_until_it_is_done(serve, model, tmp_path):
         json.loads(opening.removeprefix("data: "))["run_id"] in json.loads(chunks[0])["choices"][0]["delta"]["content"]
     )
     assert (len(chunks), last) == (2, "[DONE]")
+
+
+def test_a_chat_uis_own_task_starts_no_run(serve, model):
+    model(plan(direct("t1", "notify", to="ann")))
+    server = serve()
+    client = client_of(server)
+    first = reply(say(client, user("Tell Ann")))
+    quoted = f"Suggest follow-ups.\n<chat_history>\nUSER: Tell Ann\nASSISTANT: {first.content}\n</chat_history>"
+    for text, task_name in [(quoted, ""), ("Write search queries for: Tell Ann", "query_generation")]:
+        with pytest.raises(openai.UnprocessableEntityError, match="no run was started"):
+            say(client, user(text), extra_headers={"X-OpenWebUI-Task": task_name})
+    assert len(server.http.get("/v1/runs").json()["runs"]) == 1
+
+    again = user(f"You said:\n{first.content}\nDo it again")
+    assert say(client, user("Tell Ann"), first, again, extra_headers={"X-OpenWebUI-Task": ""}).run_id

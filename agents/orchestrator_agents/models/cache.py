@@ -11,6 +11,7 @@ from orchestrator_capabilities.files.private import write_private
 from orchestrator_contracts.model import ModelSettings, Prompt, Reply
 
 _SHAPES_REPLY = {"name", "base_url", "profile", "guided", "native_tools", "max_tokens", "limit_field"}
+_SHAPES_REPLY |= {"temperature", "reasoning_effort", "extra_body"}
 
 
 class CachedModel:

@@ -83,6 +83,8 @@ def _access(settings: ModelSettings, reply: Reply) -> list[Finding]:
     key = Finding("key", True, "The request was let in.")
     if fault is None:
         return [reachable, key, Finding("model", True, f"{settings.name} replied in {reply.latency_ms:.0f} ms.")]
+    if fault.status == 500:  # as when Ollama can't load the model
+        return [reachable, Finding("model", False, fault.detail, "The server's log has the cause.")]
     if fault.kind in ("unavailable", "timeout"):
         return [Finding("reachable", False, fault.detail, "Start the server, or correct base_url (OPENAI_BASE_URL).")]
     if fault.kind in ("auth", "quota", "rate_limit"):

@@ -20,7 +20,7 @@ from orchestrator_agents.models.profiles import (
     profile_for,
 )
 from orchestrator_agents.models.replies import make_reply
-from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, named_in_refusal
+from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, chosen, named_in_refusal
 from orchestrator_agents.models.response import Completion, EndpointFailure, interpret, interpret_vectors
 from orchestrator_agents.models.traffic import Traffic, traffic_at
 from orchestrator_capabilities.credentials import declare, hidden
@@ -48,7 +48,7 @@ _ADVICE = {
     "timeout": "Raise the model's timeout if it is just slow.",
     "overflow": "The prompt is too long: lower prompt_chars, or give the model more context.",
     "format": "It is asked again without that.",
-    "rejected": "Check the model's name and profile, and that the address is whole (most end in /v1).",
+    "rejected": "Check the model's name, profile and settings, and that the address is whole (most end in /v1).",
 }
 _HELD_BACK = "not sent, since the last requests all failed"
 
@@ -159,6 +159,8 @@ class EndpointModel:
         if failure.kind not in ("rejected", "overflow") and failure.status not in (500, 501):
             return None
         named = named_in_refusal(request, failure.complaint)
+        if named in chosen(self._settings, self._profile):
+            return None
         if failure.kind == "overflow":
             return named if named == ANY_LIMIT else None
         # Some servers refuse a format without saying so.
@@ -181,4 +183,7 @@ def retry_delay(failure: EndpointFailure, retries: int) -> float | None:
     asked = failure.retry_after if failure.retry_after and failure.retry_after > 0 else 0
     if failure.kind not in _PASSING or asked > MAX_RETRY_AFTER:
         return None
+    if failure.kind == "rate_limit" and failure.retry_after is None:
+        # Most limits are by the minute, so the default four waits outlast one.
+        return min(8 * FIRST_DELAY * 5.0**retries, MAX_RETRY_AFTER) * random.uniform(0.5, 1)
     return asked + min(FIRST_DELAY * 2.0**retries, MAX_DELAY) * random.uniform(0.5, 1)

@@ -9,8 +9,6 @@ from importlib.resources import files
 from typing import Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import Field
-
 from orchestrator_contracts.base import Contract, JsonObject
 from orchestrator_contracts.errors import InputError, suggest
 from orchestrator_contracts.model import ModelCard, ModelSettings
@@ -37,8 +35,9 @@ class Profile(Contract):
     unions: int = 1000
     """How many a strict schema may hold."""
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    omit: tuple[str, ...] = ()
-    extra: JsonObject = Field(default_factory=dict)
+    extra: JsonObject = {}
+    no_thinking: JsonObject = {}
+    """The fields that turn thinking off. They are sent unless reasoning_effort asks for some."""
     guided: bool = False
     prompt_chars: int = 60_000
     max_tokens: int = 4096

@@ -33,11 +33,19 @@ def messages(prompt: Prompt) -> list[dict[str, str]]:
     return [{"role": turn.role, "content": clean_text(turn.text)} for turn in prompt.turns]
 
 
+def chosen(settings: ModelSettings, profile: Profile) -> dict[str, Any]:
+    """The fields that the user set. None is ever left out, since one may say where a prompt can go."""
+    effort = None if settings.reasoning_effort == "none" and profile.no_thinking else settings.reasoning_effort
+    named = {"temperature": settings.temperature, "reasoning_effort": effort}
+    return {name: value for name, value in named.items() if value is not None} | settings.extra_body
+
+
 def build(prompt: Prompt, settings: ModelSettings, profile: Profile, refused: Set[str]) -> ModelRequest:
     """`refused` holds the modes and parameters that the endpoint is known not to take."""
-    optional = {"temperature": 0, **profile.extra}
+    defaults = profile.extra | (profile.no_thinking if settings.reasoning_effort in (None, "none") else {})
+    defaults |= {"temperature": 0} if settings.guided else {}
     body: dict[str, Any] = {"model": settings.name, "messages": messages(prompt)}
-    body |= {name: value for name, value in optional.items() if name not in profile.omit and name not in refused}
+    body |= {name: value for name, value in defaults.items() if name not in refused} | chosen(settings, profile)
     limit_field = settings.limit_field or profile.limit_field
     fields = [name for name in (limit_field, OTHER_FIELD[limit_field]) if name not in refused]
     if fields and ANY_LIMIT not in refused:

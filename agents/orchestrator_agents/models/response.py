@@ -18,11 +18,12 @@ _BAD_KEY = re.compile(
 )
 # Not the word "quota" alone: Gemini and DashScope use it for limits that pass within a minute.
 _QUOTA = re.compile(r"insufficient.(quota|balance|credits)|credit balance|billing_hard_limit|arrearage|perday")
+_DASHSCOPE_THROTTLE = re.compile(r"error-code#token-limit|(?<!free )allocated quota exceeded")
 _RATE = re.compile(r"rate.?limit|too many requests|per min")
 _OVERFLOW = re.compile(
     r"context.length.exceeded|exceeds? the (available )?context|prompt is too long|input token count.{0,40}exceeds"
     r"|maximum (context|model) length|range of input length|exceed_context_size|context size has been exceeded"
-    r"|prompt sequence length"
+    r"|prompt sequence length|context length is only"
 )
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
@@ -68,6 +69,8 @@ def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completio
     envelope = _first(body)
     choice = _first(envelope.get("choices"))
     error = envelope.get("error") or choice.get("error")
+    if status == 400 and "could not finish the message because max_tokens" in text.lower():
+        return Completion(None, finish_reason="length")  # OpenAI's, when reasoning took the whole limit
     if status >= 300 or error:
         return _failure(status, headers, error or envelope, text[:10_000])
     if not isinstance(choice.get("message"), dict) or choice.get("finish_reason") == "error":
@@ -80,12 +83,15 @@ def interpret(status: int, headers: Mapping[str, str], data: bytes) -> Completio
             "rejected", str(message.get("refusal") or "its content filter stopped the reply"), status
         )
     usage = _first(envelope.get("usage"))
+    read, written, total = (_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+    if read and total and total > read + (written or 0):  # Gemini counts thinking only in the total.
+        written = total - read
     return Completion(
         content=_content(message, cut=choice.get("finish_reason") == "length"),
         reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
         finish_reason=_text(choice.get("finish_reason")),
-        input_tokens=_count(usage.get("prompt_tokens")),
-        output_tokens=_count(usage.get("completion_tokens")),
+        input_tokens=read,
+        output_tokens=written,
     )
 
 
@@ -129,7 +135,7 @@ def _failure(status: int, headers: Mapping[str, str], error: Any, text: str) -> 
 
 
 def _kind(status: int, complaint: str) -> Kind:
-    if status == 402 or (status < 500 and _QUOTA.search(complaint)):
+    if status == 402 or (status < 500 and _QUOTA.search(complaint) and not _DASHSCOPE_THROTTLE.search(complaint)):
         return "quota"
     if status in (401, 403) or _BAD_KEY.search(complaint):
         return "auth"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from orchestrator_capabilities.files.own import own_kind
 from orchestrator_capabilities.files.private import write_private
+from orchestrator_capabilities.system import WINDOWS
 from orchestrator_contracts.canonical import digest
 
 EMPTY = hashlib.sha256().hexdigest()
@@ -30,11 +31,11 @@ def content_of(path: Path, known: Content | None = None, cache: Path | None = No
     """`known` is an earlier answer. Those for large files are also kept in `cache`, for the next process."""
     try:
         now, status = time.time(), path.stat()
-        # No program can set the ctime back, as it can the mtime.
+        # No program can set the ctime back, as it can the mtime. But on Windows it is the time of creation.
         stamp = f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         if known and known.stamp == stamp:
             return known
-        settled = stamp if status.st_ctime < now - TICK_SECONDS else ""
+        settled = stamp if status.st_ctime < now - TICK_SECONDS and not WINDOWS else ""
         if kind := own_kind(path):
             return Content("", kind, settled)
         is_kept = settled and status.st_size >= _KEPT_FROM_BYTES

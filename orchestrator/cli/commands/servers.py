@@ -30,6 +30,8 @@ def serve(
     def announce(url: str, keys: Keys) -> None:
         for key in keys:  # so that one left in the environment is noticed
             warn(f"Key '{key.name}' may: {', '.join(sorted(key.roles))}")
+        for advice in keys.short:
+            warn(advice)
         warn(f"Serving on {url} (Ctrl-C stops it)")
 
     host_until_stopped(lambda r: server.serve(r, host, port, announce), log, files=files, config=config, model=model)

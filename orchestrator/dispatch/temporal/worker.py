@@ -8,8 +8,9 @@ from datetime import timedelta
 import anyio
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.common import WorkerDeploymentVersion
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import Worker
+from temporalio.worker import Worker, WorkerDeploymentConfig
 
 from orchestrator.dispatch.process import get_ready, stop_signal
 from orchestrator.dispatch.retries import Drive, attempt
@@ -96,5 +97,6 @@ def _worker(client: Client, task_queue: str, driving: _Driving, slots: int) -> W
         # An eager activity goes to the worker that scheduled it, ahead of older runs.
         disable_eager_activity_execution=True,
         graceful_shutdown_timeout=timedelta(days=1),  # `drive` sees to the deadline
-        build_id="orchestrator",  # unset, every loaded module is hashed
+        # Unset, every loaded module is hashed.
+        deployment_config=WorkerDeploymentConfig(WorkerDeploymentVersion("orchestrator", "any"), False),
     )

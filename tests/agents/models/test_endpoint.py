@@ -45,7 +45,7 @@ async def test_a_reply_has_its_content_tokens_cost_and_attempt():
     assert (reply.input_tokens, reply.output_tokens, reply.estimated, reply.attempt) == (100, 20, False, 2)
     assert reply.cost == pytest.approx(0.0004)
     [body] = server.requests
-    assert (body["model"], body["max_tokens"], body["temperature"]) == ("tiny", 100, 0)
+    assert (body["model"], body["max_tokens"]) == ("tiny", 100)
     assert body["messages"] == [{"role": "user", "content": "Say hello."}]
     assert body["response_format"]["json_schema"]["name"] == "decision"
     assert server.headers[0][":path"] == "/v1/chat/completions"
@@ -225,26 +225,26 @@ async def test_a_key_that_is_needed_or_broken_is_reported_without_a_request(monk
 
 
 @pytest.mark.parametrize(
-    ("profile", "mode", "limit_field", "has_temperature"),
+    ("profile", "mode", "limit_field"),
     [
-        ("openai", "json_schema", "max_completion_tokens", False),
-        ("azure", "json_schema", "max_completion_tokens", False),
-        ("deepseek", "json_object", "max_tokens", True),
-        ("dashscope", "json_object", "max_tokens", True),
-        ("gemini", "json_schema", "max_tokens", True),
-        ("anthropic", "json_schema", "max_tokens", False),
-        ("openrouter", "json_schema", "max_tokens", True),
-        ("ollama", "json_schema", "max_tokens", True),
-        ("vllm", "json_schema", "max_tokens", True),
-        ("llama.cpp", "json_schema", "max_tokens", True),
+        ("openai", "json_schema", "max_completion_tokens"),
+        ("azure", "json_schema", "max_completion_tokens"),
+        ("deepseek", "json_object", "max_tokens"),
+        ("dashscope", "json_object", "max_tokens"),
+        ("gemini", "json_schema", "max_tokens"),
+        ("anthropic", "json_schema", "max_tokens"),
+        ("openrouter", "json_schema", "max_tokens"),
+        ("ollama", "json_schema", "max_tokens"),
+        ("vllm", "json_schema", "max_tokens"),
+        ("llama.cpp", "json_schema", "max_tokens"),
     ],
 )
-async def test_each_profile_shapes_its_request(profile, mode, limit_field, has_temperature):
+async def test_each_profile_shapes_its_request(profile, mode, limit_field):
     with Loopback(in_turn("fine")) as server:
         await ask(server, profile=profile, max_tokens=77)
     [body] = server.requests
     assert {name: value for name, value in body.items() if name.startswith("max_")} == {limit_field: 77}
-    assert (mode_of(body), "temperature" in body) == (mode, has_temperature)
+    assert mode_of(body) == mode
     assert ("JSON" in body["messages"][0]["content"]) == (mode == "json_object")
 
 
@@ -289,7 +289,7 @@ async def test_refused_parameters_are_learnt():
         return refusal(400, "Unsupported value", param="temperature") if "temperature" in body else "fine"
 
     with Loopback(picky) as server:
-        first, second = await ask(server), await ask(server)
+        first, second = await ask(server, guided=True), await ask(server, guided=True)
     assert (len(first.retried), second.retried, second.mode) == (2, [], "schema")
     assert server.requests[-1]["max_completion_tokens"] == 4096
 

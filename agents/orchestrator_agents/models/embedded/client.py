@@ -21,8 +21,8 @@ _SPACING: JsonObject = {"whitespace_flexible": False, "item_separator": ", ", "k
 
 class EmbeddedModel:
     def __init__(self, settings: ModelSettings) -> None:
-        if settings.base_url or settings.native_tools:
-            raise InputError("The embedded profile takes no base_url or native_tools. Remove them, or the profile.")
+        if settings.base_url or settings.native_tools or settings.reasoning_effort or settings.extra_body:
+            raise InputError("The embedded profile takes no base_url, native_tools, reasoning_effort or extra_body.")
         self.card = card_for(settings)
         self._settings = settings
         self._profile = profile_for(settings)
@@ -63,6 +63,7 @@ class EmbeddedModel:
             "messages": messages(prompt),
             "fixed": prompt.fixed,
             "max_tokens": (self._settings.max_tokens or self._profile.max_tokens) * prompt.room,
+            "temperature": self._settings.temperature or 0,
             "grammar": _grammar(schema, guided),
         }
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from orchestrator_agents.models.embedded.activity import Activity, announce
+from orchestrator_capabilities import system
 from orchestrator_contracts.canonical import one_line
 
 PipeMessage = dict[str, Any]
@@ -54,7 +55,7 @@ class _Child:
             stderr=PIPE,
             limit=sys.maxsize,  # of a line
             env=CHILD_DEFAULTS | dict(os.environ),
-            start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+            **system.BEYOND_CTRL_C,
         )
         return cls(process)
 
@@ -107,7 +108,7 @@ class Host:
         self._load_error = ("", -math.inf)
         self._turn = asyncio.Lock()
         self._ending: asyncio.Task[None] | None = None
-        self._loop = asyncio.new_event_loop()
+        self._loop = system.subprocess_loop()
         # It never ends: Linux kills the child when the thread that started it does.
         threading.Thread(target=self._loop.run_forever, name="embedded-model", daemon=True).start()
 

@@ -44,8 +44,8 @@ def check_disk(folder: Path, needed: float) -> None:
 def cores() -> int:
     """The engine's threads wait for each other, so more of them than real cores would slow it."""
     counts = [psutil.cpu_count(logical=False) or psutil.cpu_count() or 1]
-    with suppress(AttributeError):  # macOS has no affinity.
-        counts.append(len(psutil.Process().cpu_affinity()))
+    if affinity := getattr(psutil.Process(), "cpu_affinity", None):  # macOS has none.
+        counts.append(len(affinity()))
     counts += [math.ceil(int(quota) / int(period)) for quota, period in _cgroup_limits("cpu.max")]
     return min(counts)
 

@@ -4,7 +4,6 @@ It says {"ready": true} once loaded, and then answers each request with one repl
 current request short. {"activity": ...} may come at any time, and says what it is busy with.
 """
 
-import ctypes
 import json
 import os
 import queue
@@ -19,10 +18,9 @@ from orchestrator_agents.models.embedded import machine, weights
 from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.engine import Engine
 from orchestrator_agents.models.embedded.errors import LoadError
+from orchestrator_capabilities.system import die_with_parent
 
 PipeMessage = dict[str, Any]
-
-PR_SET_PDEATHSIG = 1
 
 
 def load(name: str, tell: ActivityWatcher, cancelled: threading.Event) -> Engine:
@@ -48,9 +46,7 @@ def listen(requests: queue.SimpleQueue[PipeMessage], cancelled: threading.Event)
 
 
 def main(name: str) -> None:
-    if sys.platform == "linux":
-        # Loading may hold the GIL, and until it ends only the kernel can act on the parent's death.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()  # Loading may hold the GIL, and until it ends only the kernel can act.
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The engine logs to standard output too.
 
