@@ -34,6 +34,7 @@ class Profile(Contract):
     """closed: no free-form objects. strict: also every value typed, and every property required."""
     unions: int = 1000
     """How many a strict schema may hold."""
+    object_format: JsonObject = {"type": "json_object"}
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     extra: JsonObject = {}
     no_thinking: JsonObject = {}

@@ -68,7 +68,7 @@ def _format(
             spec = {"name": prompt.schema_name, "schema": schema, "strict": profile.schemas == "strict"}
             return "schema", {"response_format": {"type": "json_schema", "json_schema": spec}}
     if "object" in modes:
-        return "object", {"response_format": {"type": "json_object"}}
+        return "object", {"response_format": profile.object_format}
     return "prompt", {}
 
 

@@ -161,6 +161,12 @@ async def test_vllms_and_llama_cpps_overflows_are_known(said):
         assert ((await ask(server)).error.kind, len(server.requests)) == ("overflow", 1)
 
 
+async def test_llama_cpp_gets_a_schema_with_json_mode_since_it_enforces_nothing_without():
+    with Loopback(in_turn(refusal(400, "Failed to parse grammar"), "fine")) as server:
+        await ask(server, profile="llama.cpp")
+    assert server.requests[-1]["response_format"] == {"type": "json_object", "schema": {"type": "object"}}
+
+
 async def test_doctor_does_not_blame_the_address_for_a_model_that_cannot_load(tmp_path):
     with Loopback(in_turn(refusal(500, "llama runner process has terminated"))) as server:
         findings = await examine(ModelSettings(name="tiny", base_url=server.url, profile="ollama"), tmp_path)
