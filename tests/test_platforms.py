@@ -19,10 +19,10 @@ from tests import serving
 from tests.processes import wait_for
 from tests.script import direct, plan
 
-# filelock comes first: it is our portable lock, and here it has only fcntl to do that with.
+# filelock and mcp come first, since each chooses its own calls by the platform's name.
 WITHOUT_UNIX = """
 import asyncio, importlib, os, pkgutil, signal, sys
-import filelock
+import filelock, mcp
 
 for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty", "uvloop"):
     sys.modules[name] = None

@@ -1,4 +1,4 @@
-"""All that differs between Linux, macOS and Windows."""
+"""The calls that differ between Linux, macOS and Windows."""
 
 import asyncio
 import ctypes
