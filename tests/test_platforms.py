@@ -19,10 +19,10 @@ from tests import serving
 from tests.processes import wait_for
 from tests.script import direct, plan
 
-# filelock and mcp come first, since each chooses its own calls by the platform's name.
+# Three libraries come first, since each chooses its own calls by the platform's name.
 WITHOUT_UNIX = """
 import asyncio, importlib, os, pkgutil, signal, sys
-import filelock, mcp
+import filelock, mcp, psutil
 
 for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty", "uvloop"):
     sys.modules[name] = None
