@@ -33,7 +33,7 @@ class Embeddings:
     def __init__(self, settings: ModelSettings) -> None:
         self._model = settings.name
         self._endpoint = None if settings.profile == "embedded" else EndpointModel(settings)
-        self.name = f"{settings.name} {settings.base_url} {settings.profile}"
+        self.name = f"{settings.name} {settings.base_url} {settings.profile} {settings.extra_body}"
         self._down_until, self._width = 0.0, 0
         self._vectors = lru_cache(maxsize=32)(self._make)  # One step asks for its query several times.
 

@@ -114,7 +114,8 @@ class EndpointModel:
         """On a connection of its own, with no retry: a search has words to go by meanwhile. Raises OSError."""
         from orchestrator_agents.models.transport import Transport
 
-        body, seconds = {"model": self._settings.name, "input": texts}, self._settings.timeout or EMBEDDING_SECONDS
+        body = self._settings.extra_body | {"model": self._settings.name, "input": texts}
+        seconds = self._settings.timeout or EMBEDDING_SECONDS
         async with aclosing(Transport(self._address, self._key, self._variable == OPENAI_KEY, "embeddings")) as line:
             problem = self._key_problem()
             outcome = problem if problem else await line.post(body, seconds, interpret_vectors)

@@ -83,6 +83,12 @@ async def test_a_refused_default_is_left_out_and_a_refused_setting_never_is():
     assert [body["provider"] for body in server.requests] == [{"data_collection": "deny"}]
 
 
+async def test_extra_fields_go_with_texts_to_embed_too():
+    with Loopback(in_turn(Raw(200, {"data": [{"index": 0, "embedding": [1.0]}]}))) as server:
+        await endpoint.EndpointModel(ModelSettings(name="e", base_url=server.url, extra_body={"a": 1})).embed(["x"])
+    assert server.requests == [{"model": "e", "input": ["x"], "a": 1}]
+
+
 async def test_a_cached_reply_is_not_served_under_other_settings(tmp_path):
     changes = [{}, {"temperature": 1}, {"reasoning_effort": "low"}, {"extra_body": {"seed": 1}}, {}]
     with Loopback(in_turn("fine")) as server:
