@@ -164,7 +164,7 @@ async def test_a_crash_is_explained_and_the_child_restarted(folder, monkeypatch,
 
 async def test_a_crash_at_the_start_is_given_with_its_last_words(folder, monkeypatch):
     (folder / "xllamacpp.py").write_text("import os; print('\\x1b[31mpanicked', flush=True); os._exit(101)")
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
     assert (await failure(folder)).endswith("status 101. Its last words: panicked")
 
 
