@@ -82,6 +82,7 @@ def isolated(tmp_path, monkeypatch, journal_url):
     monkeypatch.setenv("ORCHESTRATOR_DATABASE_URL", journal_url)
     monkeypatch.setenv("ORCHESTRATOR_CACHE_DIR", str(tmp_path / ".state/cache"))
     monkeypatch.setenv("ORCHESTRATOR_EMBEDDING_MODEL", "none")
+    monkeypatch.setenv("ORCHESTRATOR_SIGNING_DIR", str(tmp_path / ".state/signing"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / ".state/hub"))
     monkeypatch.chdir(tmp_path)

@@ -171,6 +171,8 @@ class Run(Payload):
     forked_from: str | None = None
     head: str | None = None
     """The hash of the run's last message. Keep it elsewhere to detect a chain that was cut short or recomputed."""
+    altered: str | None = None
+    """What is wrong with its record. Its status is then `failed`, and the rest is only what the record now says."""
 
     def output_as(self, model: type[M]) -> M:
         """Raises Pydantic's ValidationError if there is no output, a needed field is empty, or a validator objects."""

@@ -14,6 +14,7 @@ from orchestrator_contracts.results import RunStatus, Usage
 
 Role = Literal["submit", "approve", "audit"]
 ROLES: tuple[Role, ...] = ("submit", "approve", "audit")
+RecordState = Literal["signed", "partly signed", "unsigned", "unknown key", "altered"]
 MAX_AT_ONCE = 10_000
 """Questions that one step settles."""
 
@@ -114,6 +115,7 @@ class RunSummary(Contract):
     created: datetime
     conversation: str | None
     usage: Usage
+    record: RecordState = "unsigned"
 
 
 class RunPage(Contract):
@@ -158,6 +160,9 @@ class Verification(Contract):
     head: str | None = None
     problem: str | None = None
     """The first altered, missing or reordered message."""
+    state: RecordState = "unsigned"
+    note: str = ""
+    """Who signed it, and what no signature covers."""
 
 
 class SpecialistInfo(Contract):

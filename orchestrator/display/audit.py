@@ -28,7 +28,7 @@ def _whole(message: Message) -> str:
         return "\n".join(f"--- {turn.role}\n{turn.text}" for turn in payload.turns)
     if isinstance(payload, Reply):
         return f"{payload.model_dump_json(exclude={'content'}, exclude_defaults=True)}\n--- raw\n{payload.content}"
-    return json.dumps(message.whole_payload(), indent=2, ensure_ascii=False) if payload else "(erased)"
+    return json.dumps(message.whole_payload(), indent=2, ensure_ascii=False) if payload else "(no payload)"
 
 
 def mermaid(messages: Sequence[Message], hide: Callable[[str], str]) -> Iterator[str]:

@@ -91,4 +91,4 @@ def _outcome(message: Message) -> str:
             return f"by {by}"
         case Upgrade(previous=previous, version=version):
             return f"from version {previous} to {version}"
-    return "(erased)"
+    return "(no payload)"

@@ -19,7 +19,9 @@ from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import turns_that_acted
 from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.pen import Pen
 from orchestrator.journal.polling import POLL_SECONDS
+from orchestrator.journal.record import Record
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Alongside, Watcher, Writer
 from orchestrator_capabilities.credentials import report
@@ -44,7 +46,7 @@ class Driver:
         try:
             record = await self.store.in_thread(self.store.read, run_id)
             journal = Journal(run_id, record.verified())
-            await self._own(owner, journal, watchers)
+            await self._own(owner, record, journal, watchers)
         except BaseException as raised:
             error = first_leaf(raised)
             held = report(error) if isinstance(error, InputError | Tampered) else None
@@ -60,26 +62,27 @@ class Driver:
         journal.close()
         return run
 
-    async def _own(self, owner: Ownership, journal: Journal, watchers: Sequence[Watcher]) -> None:
+    async def _own(self, owner: Ownership, record: Record, journal: Journal, watchers: Sequence[Watcher]) -> None:
         check_readable(journal.messages)
         request, last = journal.messages[0].payload, journal.messages[-1].payload
         alongside = self.alongside(request) if isinstance(request, Request) else None
         if not isinstance(request, Request) or isinstance(last, Run):
             await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
             return
-        writer = Writer(self.store, owner, journal, watchers, alongside)
+        pen = Pen(self.store.keys, record)
+        writer = Writer(self.store, owner, pen, journal, watchers, alongside)
         async with writer.running(), AsyncExitStack() as stack:
             equipment = await self._equipment(stack, journal.run_id, request)
             journal.clean_with(equipment.secrets.clean)
             take_up(journal)
-            for text in equipment.notices:
+            for text in [*equipment.notices, *([f"This run is not signed. {pen.problem}"] if pen.problem else [])]:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))
             kin = Kin(claims=Claims(self.store, equipment.project_tags, request.caller.get("tenant", "")))
             if request.fork or request.conversation:
                 kin = await self.store.in_thread(self._with_relatives, kin, journal.run_id)
             session = Session(request, journal, equipment, writer.commit, kin)
             while True:
-                await self._advance(session)
+                await self._advance(session, pen)
                 run = self._conclude(journal)
                 seen = None if run.status in ENDED else session.questions.received
                 if await writer.finish(partial(owner.release, run.status, seen, _expiry(run))):
@@ -98,14 +101,14 @@ class Driver:
         bare: dict[str, object] = {"config": None, "folder": None, "files": {}, "given": [], "has_deps": False}
         return await stack.enter_async_context(self.equip(run_id, request.model_copy(update=bare), Enclosures()))
 
-    async def _advance(self, session: Session) -> None:
+    async def _advance(self, session: Session, pen: Pen) -> None:
         async def watch_inbox() -> None:
             while True:
                 await self.store.inboxes.wait(session.journal.run_id, session.questions.received)
-                await self._receive(session)
+                await self._receive(session, pen)
 
         await self._expire(session.journal, session.questions.now())
-        await self._receive(session)
+        await self._receive(session, pen)
         async with anyio.create_task_group() as group:
             group.start_soon(watch_inbox)
             received = None
@@ -114,8 +117,8 @@ class Driver:
                 await conduct(session)
             group.cancel_scope.cancel()
 
-    async def _receive(self, session: Session) -> None:
-        inbox = await self.store.in_thread(self.store.posted, session.journal.run_id)
+    async def _receive(self, session: Session, pen: Pen) -> None:
+        inbox = await self.store.in_thread(self.store.posted, session.journal.run_id, pen.needs_signature)
         await anyio.lowlevel.checkpoint_if_cancelled()
         session.questions.receive(inbox)
 

@@ -12,9 +12,13 @@ from typing import NamedTuple
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.errors import OrchestratorError
 from orchestrator_contracts.people import Erasure
-from orchestrator_contracts.results import Run
+from orchestrator_contracts.results import Pause, Run
 
 SALT_BYTES = 16
+STOPS = (Pause.KIND, Run.KIND, Erasure.KIND)
+"""The kinds that are signed."""
+QUOTING = ("request", "classification", "prompt")
+"""The kinds in which a later turn holds an earlier one's words, or samples of its files."""
 
 
 class Tampered(OrchestratorError):
@@ -48,6 +52,18 @@ class Entry(NamedTuple):
         return _sha256(to_text(self[:_HASH]))
 
 
+class Signed(NamedTuple):
+    """Fixes the chain up to `seq`. Its signer wrote the messages from `since` on, and only found those before."""
+
+    seq: int
+    since: int
+    signature: str
+
+
+def statement(head: Entry, since: int) -> str:
+    return f"orchestrator-run/1 {head.run_id} {since} {head.seq} {head.hash}"
+
+
 _DIGEST, _HASH = map(Entry._fields.index, ("digest", "hash"))
 
 
@@ -62,13 +78,16 @@ def _sha256(text: str) -> str:
 
 def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> None:
     """Raise Tampered, naming the first altered, missing or reordered message."""
-    erased_before = max((seq for seq, entry in enumerate(entries, 1) if entry.kind == Erasure.KIND), default=0)
+    erasures = [(seq, str(entry.body)) for seq, entry in enumerate(entries, 1) if entry.kind == Erasure.KIND]
+    quotes_before = max((seq for seq, _ in erasures), default=0)
+    all_before = max((seq for seq, body in erasures if '"quotes_of":"' not in body), default=0)
     previous = ""
     for seq, entry in enumerate(entries, 1):
         if entry.seq != seq:
             moved = any(other.seq == seq for other in entries)
             raise Tampered(f"Run {run_id}: message {seq} is {'out of order' if moved else 'missing'}.")
-        if problem := _problem(entry, run_id, previous, erased=seq < erased_before):
+        erased = seq < (quotes_before if entry.kind in QUOTING else all_before)
+        if problem := _problem(entry, run_id, previous, erased):
             raise Tampered(f"Run {run_id}: message {seq} ({entry.kind}, {entry.key}) {problem}.")
         if seq > 1 and entries[seq - 2].kind in (Run.KIND, Erasure.KIND) and entry.kind != Erasure.KIND:
             raise Tampered(f"Run {run_id}: message {seq} ({entry.kind}, {entry.key}) was added after the run's end.")

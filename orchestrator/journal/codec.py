@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -59,6 +59,17 @@ class Codec:
                 stored = data | {name: from_json(data[name]) for name in _SCHEMAS} if data else from_json(entry.body)
                 return message_of(entry, _tolerantly(entry.kind, stored), stored)
         raise Tampered(f"Run {entry.run_id}: message {entry.seq} was altered, and can't be read.")
+
+    def salvage(self, entry: Entry) -> Message:
+        """For showing, and never for acting on. What can't be read has no payload."""
+        with suppress(Tampered):
+            return self.decode(entry)
+        names = {name: str(getattr(entry, name)) for name in ("run_id", "key", "sender", "recipient", "kind", "hash")}
+        time = datetime.fromtimestamp(0, UTC)
+        with suppress(ValueError, TypeError):
+            time = datetime.fromisoformat(entry.time)
+        seq, task = entry.seq if isinstance(entry.seq, int) else 0, entry.task and str(entry.task)
+        return Message(**names, seq=seq, time=time, task=task, parent=None, payload=None)
 
     def _if_clean(self, value: object) -> str | None:
         """Its JSON, if that shows nothing to clean. Nearly all does, and one search costs far less than a walk."""

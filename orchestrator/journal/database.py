@@ -13,7 +13,7 @@ from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import OrchestratorError
 
-REVISION = "0005"
+REVISION = "0006"
 Unlock = Callable[[], None]
 
 

@@ -3,14 +3,15 @@
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.chain import Entry, Signed
 from orchestrator.journal.record import Record
-from orchestrator_contracts.canonical import to_text
+from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.errors import InputError
 
 FORMAT = "orchestrator-run/1"
@@ -18,7 +19,9 @@ FORMAT = "orchestrator-run/1"
 
 def export_lines(record: Record) -> Iterator[str]:
     header = {"format": FORMAT, "run_id": record.run_id, "length": record.length, "head": record.head}
-    return (f"{to_text(line)}\n" for line in (header, *(entry._asdict() for entry in record.entries)))
+    header |= {"altered": record.problem, "signatures": [each._asdict() for each in record.signatures]}
+    lines = (header, *(entry._asdict() for entry in record.entries))
+    return (f"{json.dumps(line, ensure_ascii=False, separators=(',', ':'), default=repr)}\n" for line in lines)
 
 
 def write_export(record: Record, path: Path) -> None:
@@ -35,14 +38,15 @@ def read_export(path: Path) -> Record:
         header = json.loads(first)
         if header["format"] != FORMAT:
             raise InputError(f"{path} has the format {header['format']}, which needs a later release.")
-        record = Record(header["run_id"], [], int(header["length"]), header["head"])
+        signatures = TypeAdapter(list[Signed]).validate_python(header.get("signatures", []))
+        record = Record(header["run_id"], [], int(header["length"]), header["head"], signatures=signatures)
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{path} is not a file that `orchestrator export` wrote.") from None
-    adapter = TypeAdapter(Entry)
+    adapter, problem = TypeAdapter(Entry), header.get("altered")
     for seq, line in enumerate(lines, 1):
         try:
             stored = json.loads(line)
             record.entries.append(adapter.validate_python([stored[name] for name in Entry._fields]))
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise Tampered(f"Run {record.run_id}: message {seq} in {path} was altered or cut short.") from None
-    return record
+            problem = problem or f"Run {record.run_id}: message {seq} in {path} was altered or cut short."
+    return replace(record, problem=one_line(str(problem), 500) if problem else None)

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, func, select, tuple_
 
-from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database
 from orchestrator.journal.filters import EffectFilter
 from orchestrator.journal.rows import ListedRun
@@ -100,19 +99,11 @@ def _stored(time: datetime) -> str:
         raise InputError(f"The time {time} is out of range.") from None
 
 
-def latest(database: Database, matching: RunFilter, limit: int | None = None) -> list[tuple[ListedRun, Entry]]:
-    """Each matching run's row and last message, newest run first."""
+def latest(database: Database, matching: RunFilter, limit: int | None = None) -> list[ListedRun]:
+    """Newest first."""
     runs = select(RUNS).where(*matching.conditions()).order_by(RUNS.c.created.desc(), RUNS.c.id.desc()).limit(limit)
-    page = runs.subquery()
-    query = (
-        select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body, page)
-        .select_from(page)
-        .join(MESSAGES, (MESSAGES.c.run_id == page.c.id) & (MESSAGES.c.seq == page.c.length))
-        .outerjoin(PAYLOADS, (PAYLOADS.c.run_id == page.c.id) & (PAYLOADS.c.seq == page.c.length))
-        .order_by(page.c.created.desc(), page.c.id.desc())
-    )
     with database.reading() as connection:
-        return [(row, Entry(*row[: len(Entry._fields)])) for row in connection.execute(query)]
+        return list(connection.execute(runs))
 
 
 def later_turns(database: Database, run: ListedRun) -> list[ListedRun]:

@@ -3,16 +3,31 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TypeVar
 
 import anyio
 import anyio.to_thread
-from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, literal, make_url, select, update
+from sqlalchemy import (
+    Connection,
+    Select,
+    bindparam,
+    case,
+    delete,
+    event,
+    func,
+    insert,
+    literal,
+    make_url,
+    select,
+    update,
+)
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
-from orchestrator.journal.chain import Entry, Tampered
+from orchestrator.journal.chain import Entry, Signed, Tampered
 from orchestrator.journal.codec import read_messages
 from orchestrator.journal.commits import Commits
 from orchestrator.journal.database import Database
@@ -22,12 +37,14 @@ from orchestrator.journal.polling import Poller
 from orchestrator.journal.postgres import PostgreSQL
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun, find_run, insert_entries, owner_columns
+from orchestrator.journal.signing import Heads, Keys, signer
 from orchestrator.journal.sqlite import SQLite
-from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, SIGNATURES, UPLOADS
 from orchestrator_contracts.base import Payload, Unknown
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
 from orchestrator_contracts.messages import Message
+from orchestrator_contracts.people import Answer
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ACTIVE, ENDED
 
@@ -40,6 +57,7 @@ _ENTRIES = (
     .where(MESSAGES.c.run_id == bindparam("run"))
     .order_by(MESSAGES.c.seq)
 )
+_SIGNED = select(*SIGNATURES.c[Signed._fields]).where(SIGNATURES.c.run_id == bindparam("run"))
 _NEW_RUN = insert(RUNS)
 _FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.forked_from.is_not(None))
 
@@ -47,6 +65,8 @@ _FORKS: Select[str, str] = select(RUNS.c.id, RUNS.c.forked_from).where(RUNS.c.fo
 class Store:
     def __init__(self, url: str) -> None:
         self.database = _open(url)
+        self.keys = Keys()
+        self.heads = Heads(self.database.place)
         self.commits = Commits(self.database)
         self.inboxes = self._poller(select(INBOX.c.run_id, func.count()).group_by(INBOX.c.run_id))
         self.lengths = self._poller(select(RUNS.c.id, RUNS.c.length))
@@ -76,6 +96,7 @@ class Store:
         def write(connection: Connection) -> None:
             connection.execute(_NEW_RUN, row)
             insert_entries(connection, [first])
+            self.heads.forget(first.run_id)  # a deleted journal may have had a run with this idempotency key
             for name, content in enclosures.uploads.items():
                 connection.execute(insert(UPLOADS), {"run_id": first.run_id, "name": name, "content": content})
 
@@ -93,10 +114,19 @@ class Store:
         """Only a whole record can be verified."""
         query = _ENTRIES.where(MESSAGES.c.seq > after) if after else _ENTRIES
         query = query.where(MESSAGES.c.seq <= until) if until else query
+        kept = self.heads.of(run_id)
         with self.database.reading() as connection:
             run = find_run(connection, run_id)
             entries = [Entry(*row) for row in connection.execute(query, {"run": run_id}).all()]
-        return Record(run_id, entries, run.length, run.head, run)
+            signatures = [Signed(*row) for row in connection.execute(_SIGNED, {"run": run_id})]
+            record = Record(run_id, entries, run.length, run.head, run, signatures, kept)
+            late = [each for each in entries[record.signed_length :] if each.kind == Answer.KIND] if signatures else []
+            posted = connection.execute(_POSTED, {"run": run_id}).all() if late and not (after or until) else None
+        if posted is not None:
+            given = {_gist(row.body) for row in posted if signer(row.signature, _posting(row.run_id, row.id, row.body))}
+            if forged := [each.seq for each in late if _gist(each.body) not in given]:
+                return replace(record, problem=f"Run {run_id}: message {forged[0]} is an answer that nobody signed.")
+        return record
 
     def messages(self, run_id: str) -> list[Message]:
         """All of them, verified."""
@@ -167,6 +197,12 @@ class Store:
         rows = [
             {"run_id": r, "id": i, "kind": item.KIND, "body": item.model_dump_json()} for (r, i), item in items.items()
         ]
+        if not (problem := self.keys.problem()):
+            rows = [
+                row | {"signature": self.keys.sign(_posting(row["run_id"], row["id"], row["body"]))} for row in rows
+            ]
+        elif any(self.read(run_id, until=1).signatures for run_id, _ in items):
+            raise InputError(problem)
         status = case((RUNS.c.status == "waiting", "queued"), else_=RUNS.c.status)
         due = time.time() if dispatched else case((RUNS.c.due.is_not(None), time.time()))
         unended = update(RUNS).where(RUNS.c.status.not_in(ENDED)).values(status=status, due=due)
@@ -179,9 +215,17 @@ class Store:
             return False
         return True
 
-    def posted(self, run_id: str) -> dict[str, Payload]:
+    def posted(self, run_id: str, needs_signature: Callable[[str], bool] | None = None) -> dict[str, Payload]:
         with self.database.reading() as connection:
-            rows = connection.execute(_POSTED, {"run": run_id})
+            rows = connection.execute(_POSTED, {"run": run_id}).all()
+            for row in (row for row in rows if needs_signature and needs_signature(row.id)):
+                if not (key := signer(row.signature, _posting(run_id, row.id, row.body))):
+                    raise Tampered(f"Run {run_id}: an answer in its inbox was altered, or nobody signed it.")
+                if not self.keys.knows(key):
+                    raise InputError(
+                        f"Run {run_id}: an answer in its inbox is signed by an unknown key, {key}. If that key is "
+                        "yours, add it to the file `trusted` in ORCHESTRATOR_SIGNING_DIR, and resume the run."
+                    )
             try:
                 return {
                     row.id: KINDS.get(row.kind, Unknown).model_validate_json(row.body, extra="ignore") for row in rows
@@ -196,11 +240,13 @@ class Store:
             forks = dict(connection.execute(_FORKS).all())
             for run_id in run_ids:
                 if run_id not in forks.values():
-                    for table in (MESSAGES, PAYLOADS, INBOX, UPLOADS, DELIVERIES):
+                    for table in (MESSAGES, PAYLOADS, SIGNATURES, INBOX, UPLOADS, DELIVERIES):
                         connection.execute(delete(table).where(table.c.run_id == run_id))
                     connection.execute(delete(RUNS).where(RUNS.c.id == run_id))
                     forks.pop(run_id, None)
                     deleted.append(run_id)
+        for run_id in deleted:
+            self.heads.forget(run_id)
         self.database.forget()
         return deleted
 
@@ -214,13 +260,29 @@ class Store:
         return Poller(partial(self.in_thread, read))
 
 
+def _posting(run_id: str, item_id: str, body: str) -> str:
+    return f"orchestrator-inbox/1 {run_id} {item_id} {body}"
+
+
+def _gist(body: str | None) -> object:
+    """Of an answer, without its text, from which secrets are removed as it is chained."""
+    with suppress(ValueError):
+        answer = Answer.model_validate_json(body or "", extra="ignore")
+        return answer.question, answer.verdict, answer.digest, answer.at
+    return body
+
+
 def _open(url: str) -> Database:
     with suppress(ArgumentError, ValueError):
         parsed = make_url(url)
         if parsed.get_backend_name() in ("postgresql", "postgres"):
             return PostgreSQL(parsed)
         if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-            return SQLite(Path(str(parsed.database)).expanduser().resolve())
+            database = SQLite(Path(str(parsed.database)).expanduser().resolve())
+            # Damaged text is then one altered message, and not a query that fails.
+            lenient = methodcaller("decode", "utf-8", "replace")
+            event.listen(database.engine, "checkout", lambda raw, *_: setattr(raw, "text_factory", lenient))
+            return database
     raise InputError(
         "ORCHESTRATOR_DATABASE_URL must name a SQLite file or a PostgreSQL database, "
         "such as sqlite:///journal.db or postgresql://user@host/name."

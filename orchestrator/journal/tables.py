@@ -80,6 +80,15 @@ class InboxRow(BaseRow, table=True):
     id: str = Field(primary_key=True)
     kind: str
     body: str
+    signature: str | None = None
+
+
+class SignatureRow(BaseRow, table=True):
+    __tablename__ = "orchestrator_signatures"
+    run_id: str = Field(primary_key=True)
+    seq: int = Field(primary_key=True)
+    since: int
+    signature: str
 
 
 class UploadRow(BaseRow, table=True):
@@ -125,5 +134,6 @@ RUNS: Table = BaseRow.metadata.tables["orchestrator_runs"]
 MESSAGES: Table = BaseRow.metadata.tables["orchestrator_messages"]
 PAYLOADS: Table = BaseRow.metadata.tables["orchestrator_payloads"]
 INBOX: Table = BaseRow.metadata.tables["orchestrator_inbox"]
+SIGNATURES: Table = BaseRow.metadata.tables["orchestrator_signatures"]
 UPLOADS: Table = BaseRow.metadata.tables["orchestrator_uploads"]
 DELIVERIES: Table = BaseRow.metadata.tables["orchestrator_deliveries"]

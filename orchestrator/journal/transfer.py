@@ -7,7 +7,8 @@ from sqlalchemy import Connection, Table, insert, select
 
 from orchestrator.journal.database import Database
 from orchestrator.journal.ownership import is_owned
-from orchestrator.journal.tables import CLAIMS, DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
+from orchestrator.journal.signing import Heads
+from orchestrator.journal.tables import CLAIMS, DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, SIGNATURES, UPLOADS
 from orchestrator_contracts.errors import InputError
 
 
@@ -34,9 +35,13 @@ def copy_runs(source: Database, target: Database) -> Copied:
                 copied.present += 1
             else:
                 copied.differing.append(run.id)
-        for table in (RUNS, MESSAGES, PAYLOADS, INBOX, UPLOADS, DELIVERIES):
+        for table in (RUNS, MESSAGES, PAYLOADS, SIGNATURES, INBOX, UPLOADS, DELIVERIES):
             _copy_rows(table, copied.new, reading, writing)
         _copy_claims(reading, writing)
+    before, after = Heads(source.place), Heads(target.place)
+    for run_id in copied.new:
+        after.forget(run_id)
+        after.add(run_id, before.of(run_id))
     return copied
 
 

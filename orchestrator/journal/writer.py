@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import LEASE_SECONDS, Ownership
+from orchestrator.journal.pen import Pen
 from orchestrator.journal.store import Store
 from orchestrator_contracts.messages import Message
 
@@ -22,10 +23,17 @@ _GATHER_SECONDS = 0.05
 
 class Writer:
     def __init__(
-        self, store: Store, owner: Ownership, journal: Journal, watchers: Sequence[Watcher], alongside: Alongside | None
+        self,
+        store: Store,
+        owner: Ownership,
+        pen: Pen,
+        journal: Journal,
+        watchers: Sequence[Watcher],
+        alongside: Alongside | None,
     ) -> None:
         self._store = store
         self._owner = owner
+        self._pen = pen
         self._journal = journal
         self._watchers = watchers
         self._alongside = alongside
@@ -76,6 +84,7 @@ class Writer:
     async def _store_batch(self, durable: bool, release: Callable[[Connection], bool] | None = None) -> None:
         def write(connection: Connection) -> bool:
             self._owner.append(batch, connection)
+            signed[:] = self._pen.sign(batch, connection)
             if self._alongside:
                 self._alongside(messages, connection)
             return bool(release and release(connection))
@@ -83,6 +92,7 @@ class Writer:
         if self._failure:
             raise self._failure
         batch = self._journal.unsaved.copy()
+        signed: list[str] = []
         self._journal.unsaved.clear()
         messages = self._journal.messages[batch[0].seq - 1 : batch[-1].seq] if batch else []
         self._renewed = time.monotonic()
@@ -91,6 +101,7 @@ class Writer:
         except Exception as error:
             self._failure = error  # the chain in memory is now ahead of the stored one
             raise
+        self._store.heads.add(self._journal.run_id, signed)
         if batch:
             self._store.lengths.tell(self._journal.run_id, batch[-1].seq)
             for message in messages:

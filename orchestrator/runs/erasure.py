@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, delete, select, update
 
 from orchestrator.journal import listing
-from orchestrator.journal.chain import Entry
+from orchestrator.journal.chain import QUOTING, Entry
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import Ownership
+from orchestrator.journal.pen import Pen
 from orchestrator.journal.store import Store
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS, UPLOADS
 from orchestrator.project.cache import cache_dir
@@ -19,9 +20,6 @@ from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Address
 from orchestrator_contracts.people import Erasure
 from orchestrator_contracts.results import ENDED
-
-_QUOTING = ("request", "classification", "prompt")
-"""The kinds in which a later turn holds an earlier one's words, or samples of its files."""
 
 
 def erase(store: Store, run_id: str, by: str) -> list[str]:
@@ -37,11 +35,15 @@ def erase(store: Store, run_id: str, by: str) -> list[str]:
     quoting = [each for each in later if each not in whole]
     with ExitStack() as held:
         closings = {each: _close(store, each, run_id, each in whole, by, held) for each in (*whole, *quoting)}
+        signed = {}
         with store.database.writing() as connection:
             connection.execute(delete(UPLOADS).where(UPLOADS.c.run_id.in_(quoting), UPLOADS.c.content.in_(files)))
-            for each, (ownership, erasure) in closings.items():
+            for each, (ownership, pen, erasure) in closings.items():
                 (_remove_all if each in whole else _remove_quotes)(connection, each)
                 ownership.append_last(erasure, connection)
+                signed[each] = pen.sign([erasure], connection)
+    for each, heads in signed.items():
+        store.heads.add(each, heads)
     store.database.forget()
     for cache in ("replies", "vectors"):  # which don't know whose each entry was
         shutil.rmtree(cache_dir() / cache, ignore_errors=True)
@@ -73,17 +75,19 @@ def _has_read(store: Store, run_id: str, files: Collection[bytes]) -> bool:
     return any(source.name in names for each in seen if isinstance(each, Observation) for source in each.sources)
 
 
-def _close(store: Store, run_id: str, origin: str, whole: bool, by: str, held: ExitStack) -> tuple[Ownership, Entry]:
+def _close(
+    store: Store, run_id: str, origin: str, whole: bool, by: str, held: ExitStack
+) -> tuple[Ownership, Pen, Entry]:
     """Take the run, and make the message that will explain its missing payloads."""
     status = store.listed(run_id).status
     if not (ownership := Ownership.claim(store.database, run_id) if status in ENDED else None):
         which = "" if run_id == origin else f", which holds part of run {origin},"
         raise InputError(f"Run {run_id}{which} has not ended. Cancel it, and then erase {origin}.")
     held.callback(ownership.let_go)
-    journal = Journal(run_id, store.read(run_id).verified())
+    journal = Journal(run_id, (record := store.read(run_id)).verified())
     facts = {"status": status, "by": by, "at": datetime.now(UTC), "quotes_of": None if whole else origin}
     journal.say(Address(f"erasure{len(journal.messages)}", "person", "engine"), Erasure.model_validate(facts))
-    return ownership, journal.unsaved[0]
+    return ownership, Pen(store.keys, record), journal.unsaved[0]
 
 
 def _remove_all(connection: Connection, run_id: str) -> None:
@@ -94,5 +98,5 @@ def _remove_all(connection: Connection, run_id: str) -> None:
 
 def _remove_quotes(connection: Connection, run_id: str) -> None:
     connection.execute(update(RUNS).where(RUNS.c.id == run_id).values(private=None))
-    quoting = select(MESSAGES.c.seq).where(MESSAGES.c.run_id == run_id, MESSAGES.c.kind.in_(_QUOTING))
+    quoting = select(MESSAGES.c.seq).where(MESSAGES.c.run_id == run_id, MESSAGES.c.kind.in_(QUOTING))
     connection.execute(delete(PAYLOADS).where(PAYLOADS.c.run_id == run_id, PAYLOADS.c.seq.in_(quoting)))

@@ -64,9 +64,9 @@ class Events:
             if not self.sees(entry.kind):
                 continue
             if entry.seq > self.after and wanted(entry):
-                message = self._codec.decode(entry)
+                message = self._codec.salvage(entry)
                 payload = message.whole_payload() if self.payloads else None
                 envelope = {name: value for name, value in message if name in Event.model_fields}
                 yield Event.model_validate(envelope | {"summary": summary(message), "payload": payload})
             elif entry.kind == Prompt.KIND:
-                self._codec.decode(entry)  # later prompts refer to its parts
+                self._codec.salvage(entry)  # later prompts refer to its parts

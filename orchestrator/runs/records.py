@@ -2,8 +2,10 @@
 
 import getpass
 import os
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -13,22 +15,24 @@ from typing import get_args
 from orchestrator.engine.aggregator import result_of
 from orchestrator.journal import listing
 from orchestrator.journal.chain import Entry, Tampered
-from orchestrator.journal.codec import read_messages
+from orchestrator.journal.codec import Codec, read_messages
 from orchestrator.journal.exports import read_export, write_export
 from orchestrator.journal.filters import EffectFilter, MessageFilter
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun
+from orchestrator.journal.signing import Keys
 from orchestrator.journal.store import Store
 from orchestrator.project import config
 from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.runs import erasure
 from orchestrator_contracts.calls import Outcome
-from orchestrator_contracts.errors import InputError
+from orchestrator_contracts.errors import InputError, NotFound
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Cancel, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Run, RunStatus
+from orchestrator_contracts.service import Verification
 
 StrPath = str | os.PathLike[str]
 HELD_UP = "Held up: "
@@ -49,14 +53,13 @@ class Records:
         self._url = database_url or config.named_journal()
         self.is_shared = not self._url
         """Whether it is the default journal, which holds all of a login's projects."""
+        self._keys = Keys()
         self._opening = threading.Lock()
         self._opened: Store | None = None
 
     def get(self, run: StrPath) -> Run:
-        record = self.record(run)
-        entries = record.entries or record.verified()
-        needed = entries[-1:] if _holds_result(entries[-1]) else entries
-        return self._as_it_stands(result_of(read_messages(needed)), record.listed)
+        """A run whose record was altered says so in `altered`, and holds what can still be read."""
+        return self._checked(self.record(run))[0]
 
     def runs(
         self,
@@ -86,21 +89,32 @@ class Records:
     def messages(
         self, run: StrPath, *, task: str | None = None, agent: str | None = None, kind: str | None = None
     ) -> list[Message]:
-        record = self.record(run)
-        return list(filter(MessageFilter(task, agent, kind), read_messages(record.entries or record.verified())))
+        return list(filter(MessageFilter(task, agent, kind), map(Codec().salvage, self.record(run).entries)))
 
-    def verify(self, run: StrPath, *, head: str | None = None) -> str:
+    def verify(self, run: StrPath, *, head: str | None = None, public_keys: Sequence[str] = ()) -> str:
         """Return the chain's head, or raise Tampered. A `head` that you kept must be in the chain."""
-        record = self.record(run)
-        hashes = {entry.hash for entry in record.verified()}
-        if head is not None and head.strip().lower() not in hashes:
-            raise Tampered(f"Run {record.run_id}: no message has that hash, so the chain was cut short or recomputed.")
-        if record.listed and isinstance(request := read_messages(record.entries[:1])[0].payload, Request):
-            self.store.enclosures(record.run_id, request)
-        return record.head
+        if not (found := self.check(run, head=head, public_keys=public_keys)).head:
+            raise Tampered(found.problem)
+        return found.head
+
+    def check(self, run: StrPath, *, head: str | None = None, public_keys: Sequence[str] = ()) -> Verification:
+        """The same as a report, with who signed. With `public_keys`, they alone must have signed, up to its end."""
+        keys = [key.strip().lower() for key in public_keys]
+        if not all(re.fullmatch("[0-9a-f]{64}", key) for key in keys):
+            raise InputError("A public key is the 64 characters that `orchestrator public-key` prints.")
+        record = self.examined(run)
+        found = record.check(keys.__contains__ if keys else self._keys.knows)
+        if found.verified and head is not None and head.strip().lower() not in {each.hash for each in record.entries}:
+            problem = "no message has that hash, so the chain was cut short or recomputed."
+        elif found.verified and keys and (found.state == "unknown key" or record.signed_length < record.length):
+            problem = f"that key does not vouch for it. {found.note}"
+        else:
+            return found
+        return found.model_copy(update={"verified": False, "head": None, "problem": f"Run {record.run_id}: {problem}"})
 
     def export(self, run_id: str, path: StrPath) -> None:
-        write_export(self.record(run_id), Path(path))
+        """An altered run is written too, and its file says so."""
+        write_export(self.examined(run_id), Path(path))
 
     def erase(self, run_id: str, *, by: str | None = None) -> list[str]:
         """Erase an ended run and its forks for good, and what later turns quote of it. Returns all their ids.
@@ -115,7 +129,7 @@ class Records:
         before = (datetime.now(UTC) - older_than).isoformat()
         old = listing.latest(self.store.database, RunFilter(ENDED, before=(before, "")))
         EarlierReports(lambda: self.store).mark()
-        return self.store.delete([entry.run_id for _, entry in old])
+        return self.store.delete([row.id for row in old])
 
     def close(self) -> None:
         if self._opened:
@@ -131,24 +145,48 @@ class Records:
     def record(self, run: StrPath) -> Record:
         return read_export(Path(run)) if is_export(run) else self.store.read(str(run))
 
-    def matching(self, wanted: RunFilter, limit: int | None) -> list[Run]:
-        return [run for _, run in self.search(wanted, limit)]
+    def examined(self, run: StrPath) -> Record:
+        """With its problem, if it has one. Its uploads are checked too."""
+        record = self.record(run)
+        problem = record.check(bool).problem
+        try:
+            if record.listed and not problem:
+                request = read_messages(record.entries[:1])[0].payload
+                self.store.enclosures(record.run_id, request if isinstance(request, Request) else None)
+        except Tampered as error:
+            problem = str(error)
+        return replace(record, problem=problem)
 
-    def search(self, wanted: RunFilter, limit: int | None) -> Iterator[tuple[ListedRun, Run]]:
-        def every(wanted: RunFilter, page: int) -> Iterator[tuple[ListedRun, Run]]:
+    def matching(self, wanted: RunFilter, limit: int | None) -> list[Run]:
+        return [run for _, run, _ in self.search(wanted, limit)]
+
+    def search(self, wanted: RunFilter, limit: int | None) -> Iterator[tuple[ListedRun, Run, Verification]]:
+        """Only those that are taken are read and checked."""
+
+        def every(wanted: RunFilter, page: int) -> Iterator[tuple[ListedRun, Run, Verification]]:
             while found := listing.latest(self.store.database, wanted, page):
-                yield from ((row, self._run_ending_in(last)) for row, last in found)
-                wanted = replace(wanted, before=(found[-1][0].created, found[-1][0].id))
+                for row in found:
+                    with suppress(NotFound):  # pruned meanwhile
+                        yield row, *self._checked(self.store.read(row.id))
+                wanted = replace(wanted, before=(found[-1].created, found[-1].id))
 
         runs = every(wanted, _PAGE if wanted.effect else min(limit or _PAGE, _PAGE))
         return islice((each for each in runs if not wanted.effect or any(map(wanted.effect, each[1].effects))), limit)
 
-    def _run_ending_in(self, last: Entry) -> Run:
-        """One damaged run must not hide the others."""
+    def _checked(self, record: Record) -> tuple[Run, Verification]:
+        found, entries = record.check(self._keys.knows), record.entries
         try:
-            return result_of(read_messages([last])) if _holds_result(last) else self.get(last.run_id)
+            if found.verified:
+                needed = entries[-1:] if _holds_result(entries[-1]) else entries
+                return self._as_it_stands(result_of(read_messages(needed)), record.listed), found
         except Tampered as error:
-            return Run(run_id=last.run_id, status="failed", notices=[str(error)], created=datetime.now(UTC))
+            found = Verification(verified=False, state="altered", problem=str(error))
+        run = Run(run_id=record.run_id, status="failed", created=datetime.now(UTC))
+        with suppress(Exception):  # damaged messages can contradict each other in any way
+            run = result_of(list(map(Codec().salvage, entries)))
+        notices = [f"Its record was altered. {found.problem}", *run.notices]
+        marks = {"run_id": record.run_id, "status": "failed", "pending": [], "notices": notices}
+        return run.model_copy(update=marks | {"altered": found.problem}), found
 
     def _as_it_stands(self, run: Run, listed: ListedRun | None) -> Run:
         """With what is not in its chain yet: answers that no owner has taken up, and why none can."""

@@ -115,7 +115,7 @@ class Runner:
         """This project's active runs that no server sees to, oldest first, and whether each is driven. Blocking."""
         shared = self.records.is_shared
         own = Scope({self.project.tag(self.folder, shared), self.project.unnamed_tag(self.folder, shared)})
-        rows = (row for row, _ in reversed(latest(self.store.database, RunFilter(ACTIVE, scope=own))))
+        rows = reversed(latest(self.store.database, RunFilter(ACTIVE, scope=own)))
         return {row.id: self.store.is_driven(row.id) for row in rows if row.due is None}
 
     def ready_workspace(self) -> Workspace:

@@ -164,7 +164,7 @@ class Service:
 
         def read() -> RunPage:
             found = list(self.records.search(matching, limit + 1))
-            runs = [_summary(run, row) for row, run in found[:limit]]
+            runs = [_summary(*each) for each in found[:limit]]
             last = found[limit - 1][0] if len(found) > limit else None
             return RunPage(runs=runs, next=f"{last.created}~{last.id}".replace("+", "_") if last else None)
 
@@ -231,6 +231,8 @@ def _content(upload: Upload) -> bytes:
         raise InputError(f"The content of {upload.name} is not base64. Encode it, or send it as `text`.") from None
 
 
-def _summary(run: Run, row: ListedRun) -> RunSummary:
+def _summary(row: ListedRun, run: Run, found: wire.Verification) -> RunSummary:
     shared = {name: getattr(run, name) for name in ("run_id", "status", "created", "conversation", "usage")}
-    return RunSummary(**shared, request=one_line(run.request or " ".join(run.notices)), by=row.submitter)
+    return RunSummary(
+        **shared, request=one_line(run.request or " ".join(run.notices)), by=row.submitter, record=found.state
+    )

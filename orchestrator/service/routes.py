@@ -10,7 +10,6 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from orchestrator.journal.chain import Tampered
 from orchestrator.journal.exports import export_lines
 from orchestrator.journal.filters import EffectFilter, MessageFilter
 from orchestrator.journal.listing import RunFilter
@@ -187,12 +186,8 @@ async def verify(
     service: Serving,
     head: Annotated[str, Query(max_length=200, description="A head that you kept, which must be in the chain.")] = "",
 ) -> wire.Verification:
-    """Check that no message was altered, removed or reordered."""
-    try:
-        found = await service.in_thread(lambda: service.records.verify(run_id, head=head or None))
-    except Tampered as error:
-        return wire.Verification(verified=False, problem=str(error))
-    return wire.Verification(verified=True, head=found)
+    """Check that no message was altered, removed or reordered, and say who signed."""
+    return await service.in_thread(lambda: service.records.check(run_id, head=head or None))
 
 
 class _JsonLines(StreamingResponse):
@@ -203,7 +198,7 @@ class _JsonLines(StreamingResponse):
 async def export(run_id: VisibleRun, service: Serving, who: Who) -> _JsonLines:
     """The whole record, as a file for `orchestrator verify` and `replay`. Needs the role `audit`."""
     who.require("audit", "export a run")
-    text = await service.in_thread(lambda: "".join(export_lines(service.store.read(run_id))))
+    text = await service.in_thread(lambda: "".join(export_lines(service.records.examined(run_id))))
     return _JsonLines([text], headers={"Content-Disposition": f'attachment; filename="{run_id}.jsonl"'})
 
 

@@ -68,7 +68,7 @@ def test_every_run_opens_whole_verifies_and_exports(runs, cli):
         exported = f"{run.run_id}.jsonl"
         commands = (["export", run.run_id], ["verify", run.run_id], ["verify", exported], ["why", exported])
         assert [cli(*command).status for command in commands] == [0] * 4
-        assert "(erased)" not in cli("audit", run.run_id).out + cli("audit", run.run_id, "--full").out
+        assert "(no payload)" not in cli("audit", run.run_id).out + cli("audit", run.run_id, "--full").out
         lines = map(json.loads, cli("audit", run.run_id, "--jsonl").out.splitlines())
         for line, entry in zip(lines, Records().record(exported).entries, strict=True):
             stored = json.loads(entry.body)

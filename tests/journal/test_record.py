@@ -101,8 +101,10 @@ async def test_verify_names_the_first_bad_message_and_nothing_runs_on(run, scrip
                 await refused(run.run_id)
 
 
-def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run):
+def test_a_kept_head_shows_a_chain_that_was_cut_short_with_care(run, tmp_path):
+    shutil.rmtree(tmp_path / ".state/signing/heads")  # as on a machine that doesn't remember the run
     tamper(
+        "DELETE FROM orchestrator_signatures;"
         "DELETE FROM orchestrator_messages WHERE seq > 5;"
         "UPDATE orchestrator_runs SET length = 5, status = 'running',"
         " head = (SELECT hash FROM orchestrator_messages WHERE seq = 5)",

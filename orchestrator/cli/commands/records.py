@@ -40,7 +40,13 @@ def runs(
         say_json([run.model_dump(mode="json") for run in found])
     elif found:
         rows = [
-            [r.run_id, f"{r.created.astimezone():%Y-%m-%d %H:%M}", r.status, one_line(r.request, 70)] for r in found
+            [
+                r.run_id,
+                f"{r.created.astimezone():%Y-%m-%d %H:%M}",
+                "ALTERED" if r.altered else r.status,
+                one_line(r.request, 70),
+            ]
+            for r in found
         ]
         say_table(["RUN", "STARTED", "STATUS", "REQUEST"], rows)
     elif any(filters.values()):
@@ -55,14 +61,17 @@ def show(run: RunOrFile, as_json: AsJson = False) -> None:
     from orchestrator.display.runs import run_text
     from orchestrator_contracts.canonical import one_line
 
-    found = orchestrator.Records().get(run)
+    records = orchestrator.Records()
+    found, checked = records.get(run), records.check(run)
     if as_json:
-        say_json(found.model_dump(mode="json"))
-        return
-    say(f"Request: {found.request}\n")
-    rows = [[t.id, t.agent, t.status, ",".join(t.needs) or "-", one_line(t.goal, 80)] for t in found.tasks]
-    say_table(["TASK", "BY", "STATUS", "NEEDS", "GOAL"], rows)
-    say(f"\n{run_text(found)}")
+        say_json(found.model_dump(mode="json") | {"altered": checked.problem})
+    else:
+        say(f"Record: {checked.state if checked.verified else 'ALTERED'}\nRequest: {found.request}\n")
+        rows = [[t.id, t.agent, t.status, ",".join(t.needs) or "-", one_line(t.goal, 80)] for t in found.tasks]
+        say_table(["TASK", "BY", "STATUS", "NEEDS", "GOAL"], rows)
+        say(f"\n{run_text(found)}")
+    if not checked.verified:
+        raise orchestrator.Tampered(checked.problem)
 
 
 @commands.command()
@@ -96,7 +105,7 @@ def audit(
     from orchestrator_contracts.canonical import plain
     from orchestrator_contracts.messages import PAYLOADS
 
-    messages = orchestrator.Records().messages(run, task=task, agent=agent, kind=kind)
+    messages = (records := orchestrator.Records()).messages(run, task=task, agent=agent, kind=kind)
     if kind and kind not in PAYLOADS and not messages:  # another version may have had that kind
         raise orchestrator.InputError(f"There is no kind '{kind}'. The kinds are: {', '.join(PAYLOADS)}.")
     hide = personal_data.mask if mask else str
@@ -106,6 +115,7 @@ def audit(
             say_json(envelope | {"payload": plain(message.whole_payload(), hide)}, indent=None)
     else:
         say("\n".join(audit.mermaid(messages, hide) if mermaid else audit.lines(messages, full, hide)))
+    records.verify(run)
 
 
 @commands.command()
@@ -113,7 +123,9 @@ def why(run: RunOrFile, task: Annotated[str | None, Argument(help="A task's id. 
     """Show the chain of evidence behind a result."""
     from orchestrator.display import audit
 
-    say("\n".join(audit.why(orchestrator.Records().messages(run), task)) or "No task has a result.")
+    records = orchestrator.Records()
+    say("\n".join(audit.why(records.messages(run), task)) or "No task has a result.")
+    records.verify(run)
 
 
 @commands.command()

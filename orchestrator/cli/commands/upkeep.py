@@ -17,15 +17,26 @@ commands = Typer()
 def verify(
     run: RunOrFile,
     head: Annotated[str | None, Option(metavar="HASH", help="A head that you kept from a result.")] = None,
+    public_key: Annotated[list[str] | None, Option(metavar="KEY", help="Must have signed. May be repeated.")] = None,
 ) -> None:
-    """Check that no message was altered, removed or reordered."""
+    """Check that no message was altered, removed or reordered, and say who signed."""
     records = orchestrator.Records()
-    found = records.verify(run, head=head)
+    if not (found := records.check(run, head=head, public_keys=public_key or ())).verified:
+        raise orchestrator.Tampered(found.problem)
     messages = records.messages(run)
     erased = sum(message.payload is None for message in messages)
-    say(f"Verified: {len(messages)} messages{f', {erased} with erased payloads' if erased else ''}. Head {found}")
-    if head and head.strip().lower() != found:
+    say(f"Verified: {len(messages)} messages{f', {erased} with erased payloads' if erased else ''}. Head {found.head}")
+    say(found.note)
+    if head and head.strip().lower() != found.head:
         say("The head that you gave is an earlier message's, so it vouches only for those up to it.")
+
+
+@commands.command()
+def public_key() -> None:
+    """Print the key with which anyone can verify this installation's records."""
+    from orchestrator.journal.signing import Keys
+
+    say(Keys().public)
 
 
 @commands.command()
@@ -53,8 +64,9 @@ def replay(run: RunOrFile, config: ConfigFile = None, as_json: AsJson = False) -
 def export(run_id: RunId, file: Annotated[Path | None, Argument(help="Unset, RUN.jsonl.")] = None) -> None:
     """Write a run to one file, which verifies and replays anywhere."""
     file = file or Path(f"{run_id}.jsonl")
-    orchestrator.Records().export(run_id, file)
+    (records := orchestrator.Records()).export(run_id, file)
     say(f"Wrote {file}")
+    records.verify(run_id)
 
 
 @commands.command()

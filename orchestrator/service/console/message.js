@@ -46,7 +46,8 @@ async function content(live, event) {
     .map(({ kind, payload }) => (kind === "prompt" ? promptView(payload) : replyView(payload)));
   const json = jsonBlock(messages[0]);
   if (readable.length) return [fold("JSON", json), readable];
-  return [!messages[0].payload && h("p.note", "Its payload was erased."), titled("JSON", json)];
+  const gone = live.run.altered ? "Its payload is missing or can't be read." : "Its payload was erased.";
+  return [!messages[0].payload && h("p.note", gone), titled("JSON", json)];
 }
 
 export function openMessage(live, event) {

@@ -1,10 +1,10 @@
 // A run's first tab: the graph, the answer, what it cost, and whether its record verifies.
 
-import { get, queryOf, runPath, session } from "./api.js";
+import { queryOf, runPath, session } from "./api.js";
 import { answerPanel } from "./answer.js";
 import { composer } from "./composer.js";
-import { fill, h, sync } from "./dom.js";
-import { cost, duration, number, tokens } from "./format.js";
+import { h, sync } from "./dom.js";
+import { capital, cost, duration, number, tokens } from "./format.js";
 import { graphPanel } from "./graph.js";
 import { attempt, badge, button, facts, problemLine } from "./parts.js";
 
@@ -40,28 +40,21 @@ function usageFacts({ usage, conversation, forked_from: parent }, took) {
   });
 }
 
-function verdict({ verified, head, problem }) {
+export const unknownKey = (state) => state === "unknown key" && badge("partial", "Unknown key");
+
+function verdict({ verified, head, problem, state, note }) {
   if (!verified) return [badge("failed", "Altered"), h("p", problem)];
-  return [badge("completed", "Verified"), h("p.muted", "No message was altered, removed or reordered."),
-    h("code.hash", { title: "The hash of the last message" }, head)];
+  const signed = state === "signed";
+  return [signed ? badge("completed", "Verified") : badge("partial", capital(state)),
+    h("p.muted", signed ? "No message was altered, removed or reordered." : "Its messages agree with their hashes."),
+    h("p.muted.hash", note), h("code.hash", { title: "The hash of the last message" }, head)];
 }
 
 function recordPanel(live) {
-  const state = h("div.stack.tight", h("p.muted", "Checked when the run stops."));
+  const state = h("div.stack.tight");
   const problem = problemLine();
-  const check = button("Verify", verify, "quiet");
-  let checkedHead = null;
-
-  function verify() {
-    attempt(check, problem, async () => fill(state, verdict(await get(`${runPath(live.id)}/verify`, live.signal))));
-  }
-
-  function draw() {
-    if (checkedHead === live.run.head || !(live.ended || live.run.status === "waiting")) return;
-    checkedHead = live.run.head;
-    check.ariaDisabled = null; // a check of an earlier head doesn't stand for this one
-    verify();
-  }
-
+  const check = button("Verify", () => attempt(check, problem, live.verify), "quiet");
+  const draw = () => sync(state, [live.record ?? false],
+    (found) => h("div.stack.tight", found ? verdict(found) : h("p.muted", "Checked when the run stops.")));
   return { node: h("section.card.stack.tight", h("div.row.apart", h("h2", "Record"), check), state, problem), draw };
 }

@@ -5,7 +5,7 @@ import { runActions } from "./actions.js";
 import { announce, fill, h, sync } from "./dom.js";
 import { moment, shorten } from "./format.js";
 import { messagesTab } from "./messages.js";
-import { overviewTab } from "./overview.js";
+import { overviewTab, unknownKey } from "./overview.js";
 import { coalesced, poll, sleep } from "./pacing.js";
 import { badge, failure, fold, loading } from "./parts.js";
 import { questionList } from "./questions.js";
@@ -22,9 +22,10 @@ const LONGEST_TITLE = 240;
 
 /** A tab is `{node, draw}`. It reads the run and its messages from `live`, and is drawn when either changes. */
 export function runView(place, signal) {
-  const live = { id: place.id, run: null, ended: false, events: [], signal };
+  const live = { id: place.id, run: null, ended: false, events: [], record: null, verify, signal };
   const node = h("div.stack.run", loading());
   const [title, state, actions, panel] = [h("div"), h("span"), h("div.actions"), h("div")];
+  const alarm = h("div");
   const questions = questionList();
   const tabs = h("nav.tabs", { "aria-label": "Views of this run" },
     [...TABS].map(([name, [label]]) => h("a", { href: `#${runPath(live.id)}/${name}`, "data-tab": name }, label)));
@@ -42,10 +43,11 @@ export function runView(place, signal) {
 
   function open(run) {
     document.title = `${shorten(run.request || run.run_id, 60)} · Orchestrator`;
-    fill(title, h("h1", shorten(run.request || "An erased run", LONGEST_TITLE)),
+    fill(title, h("h1", shorten(run.request || (run.altered ? run.run_id : "An erased run"), LONGEST_TITLE)),
       run.request.length > LONGEST_TITLE && fold("The whole request", h("p.asked", run.request)));
     const about = h("span.muted", h("code", run.run_id), run.by && ` · ${run.by}`, ` · ${moment(run.created)}`);
-    fill(node, h("header.run-head", h("div.about", state, about), title, actions), questions.node, tabs, panel);
+    fill(node, h("header.run-head", h("div.about", state, about), title, actions),
+      alarm, questions.node, tabs, panel);
     go(place);
     follow(live.id, receive, signal).catch(fail);
   }
@@ -55,13 +57,35 @@ export function runView(place, signal) {
     fill(node, h("div.card", failure(error, () => location.reload())));
   }
 
+  /** It finds what the run itself doesn't tell: an altered upload, and who signed. */
+  async function verify() {
+    const { head } = live.run;
+    const record = await get(`${runPath(live.id)}/verify`, signal);
+    if (live.run?.head !== head) return;
+    live.record = record;
+    show(live.run);
+  }
+
+  function showState(run) {
+    const altered = run.altered ?? live.record?.problem;
+    sync(state, [[run.status, altered, live.record?.state]], ([status, , signing]) =>
+      (altered ? badge("failed", "Altered") : h("span", badge(status), unknownKey(signing))));
+    alarm.hidden = !altered;
+    sync(alarm, altered ? [altered] : [], (text) =>
+      h("p.note.bad", { role: "alert" }, `${text} What follows is only what the record now says.`));
+  }
+
   function show(run) {
     const before = live.run;
     Object.assign(live, { run, ended: ENDED.includes(run.status) });
     if (!before) open(run);
     else if (before.status !== run.status) announce(`The run is ${run.status}`);
     if (before && before.pending.length !== run.pending.length) dispatchEvent(new Event("questionschanged"));
-    sync(state, [run.status], badge);
+    if (before?.head !== run.head || before?.status !== run.status) {
+      live.record = null; // a check of an earlier head doesn't stand for this one
+      if (live.ended || run.status === "waiting") verify().catch(() => {}); // the Verify button tells why
+    }
+    showState(run);
     sync(actions, [live.ended], () => runActions(live));
     const answerable = ({ kind }) => session.can("approve") || (kind === "clarification" && session.owns(run));
     questions.show(run.pending.map((question) => ({ ...question, answerable: answerable(question) })));

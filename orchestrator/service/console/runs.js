@@ -3,6 +3,7 @@
 import { get, queryOf, runPath, session } from "./api.js";
 import { fill, h, sync } from "./dom.js";
 import { capital, cost, moment, tokens } from "./format.js";
+import { unknownKey } from "./overview.js";
 import { coalesced, poll } from "./pacing.js";
 import { badge, empty, failure, field, heading, loading, option } from "./parts.js";
 
@@ -17,7 +18,7 @@ export const runTable = (body) => h("table.runs", h("thead", h("tr", COLUMNS.map
 export function runRow(run) {
   return h("tr",
     h("td", h("a", { href: `#${runPath(run.run_id)}`, "data-key": run.run_id }, run.request || run.run_id)),
-    h("td", badge(run.status)),
+    h("td", run.record === "altered" ? badge("failed", "Altered") : [badge(run.status), unknownKey(run.record)]),
     h("td", run.by),
     h("td", moment(run.created)),
     h("td", { "data-unit": "tokens" }, tokens(run.usage)),
