@@ -16,6 +16,7 @@ def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name, chdir(name):
         os.environ["ORCHESTRATOR_DATABASE_URL"] = f"sqlite:///{name}/journal.db"
         os.environ["ORCHESTRATOR_CACHE_DIR"] = f"{name}/cache"
+        os.environ["ORCHESTRATOR_SIGNING_DIR"] = f"{name}/signing"
         yield Path(name)
 
 

@@ -5,7 +5,8 @@ COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[cluster,otel]' \
     && rm -r /src \
     && useradd --create-home orchestrator \
-    && install -d -o orchestrator /project/reports
+    && install -d -o orchestrator /project/reports \
+    && install -d -o orchestrator -m 700 /signing
 USER orchestrator
 WORKDIR /project
 ENTRYPOINT ["orchestrator"]

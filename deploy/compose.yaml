@@ -10,9 +10,11 @@ x-orchestrator: &orchestrator
   volumes:
     - ${FILES:-../examples/shop}:/files:ro
     - reports:/project/reports
+    - signing:/signing
     # For a project of your own, mount the folder that holds its orchestrator.toml at /project.
   environment:
     ORCHESTRATOR_DATABASE_URL: postgresql://orchestrator@postgres/orchestrator
+    ORCHESTRATOR_SIGNING_DIR: /signing
     PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
     ORCHESTRATOR_TEMPORAL_ADDRESS: temporal:7233
     ORCHESTRATOR_API_KEY: ${ORCHESTRATOR_API_KEY:?choose a key}
@@ -50,3 +52,4 @@ services:
 volumes:
   journal:
   reports:
+  signing:

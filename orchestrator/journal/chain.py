@@ -101,11 +101,7 @@ def verify(run_id: str, entries: Sequence[Entry], length: int, head: str) -> Non
 def _problem(entry: Entry, run_id: str, previous: str, erased: bool) -> str | None:
     if entry.previous != previous:
         return "is out of order, or the one before it was rewritten"
-    if (
-        any(isinstance(field, bytes) for field in entry)
-        or entry.run_id != run_id
-        or entry.envelope_hash() != entry.hash
-    ):
+    if bytes in map(type, entry) or entry.run_id != run_id or entry.envelope_hash() != entry.hash:
         return "was altered"
     if entry.body is None:
         return None if erased else "has lost its payload"

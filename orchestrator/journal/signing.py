@@ -35,8 +35,8 @@ class Keys:
 
     def knows(self, key: str) -> bool:
         """Its own, or one that its `trusted` file lists. Reading a record makes no key."""
-        with suppress(InputError):
-            if os.path.exists(self.folder / "key") and key == self.public:
+        with suppress(InputError, OSError):
+            if (self.folder / "key").exists() and key == self.public:
                 return True
         return key in _words(self.folder / "trusted")
 
@@ -86,7 +86,7 @@ class Heads:
             with suppress(OSError):
                 if not self._folder.is_dir():
                     self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                with open(self._folder / _name(run_id), "ab", buffering=0) as file:
+                with (self._folder / _name(run_id)).open("ab", buffering=0) as file:
                     file.write("\n".join(["", *heads]).encode())
 
     def forget(self, run_id: str) -> None:

@@ -17,6 +17,7 @@ from orchestrator.engine.version import VERSION
 from orchestrator.journal.codec import Codec
 from orchestrator.journal.exports import export_lines
 from orchestrator.journal.journal import Journal
+from orchestrator.journal.tables import INBOX
 from orchestrator.runs.answers import Response
 from orchestrator_contracts.messages import PAYLOADS
 from tests import payroll
@@ -207,8 +208,11 @@ async def test_inbox_rows_and_exports_may_hold_more_than_is_known(desk, paid, wr
     run = await desk.run("Go", plan=plan(direct("p", "pay", amount=5)))
     await desk._runner.respond(Response([run.pending[0].id], "approved"))
     with desk.records.store.database.writing() as connection:
-        connection.exec_driver_sql("""UPDATE orchestrator_inbox SET body = '{"retired":1,' || substr(body, 2)""")
-        connection.exec_driver_sql(f"INSERT INTO orchestrator_inbox VALUES ('{run.run_id}', 'n', 'nudge', '{{}}')")
+        name, body = connection.exec_driver_sql("SELECT id, body FROM orchestrator_inbox").one()
+        connection.execute(INBOX.delete())
+        for item, kind, text in ((name, "answer", '{"retired":1,' + body[1:]), ("n", "nudge", "{}")):
+            signature = desk.records.store.keys.sign(f"orchestrator-inbox/1 {run.run_id} {item} {text}")
+            connection.execute(INBOX.insert().values((run.run_id, item, kind, text, signature)))
     run = await desk.resume(run.run_id)
     lines = export_lines(desk.records.record(run.run_id))
     path = write("run.jsonl", "\n".join(json.dumps(json.loads(line) | {"later": 1}) for line in lines))

@@ -70,11 +70,11 @@ def test_the_rest_opens_around_an_unreadable_message(page, serve, model):
     expect(page.get_by_role("dialog")).to_contain_text("missing or can't be read")
 
 
-def test_a_run_that_an_unknown_key_signed_says_so(page, serve, model, monkeypatch, tmp_path, cli, write):
+def test_a_run_that_an_unknown_key_signed_says_so(page, serve, model, monkeypatch, tmp_path):
     model()
     server = serve()
     monkeypatch.setenv("ORCHESTRATOR_SIGNING_DIR", str(tmp_path / ".state/other"))
-    assert cli("run", "Add", "--plan", write("plan.json", SUM["plan"])).status == 0
+    submit(serve().http, SUM)
     page.goto(f"{server.url}/#/runs")
     expect(page.locator("table.runs .badge")).to_have_text(["Completed", "Unknown key"])
     page.locator("table.runs a").click()
