@@ -69,7 +69,7 @@ class Codec:
         with suppress(ValueError, TypeError):
             time = datetime.fromisoformat(entry.time)
         seq, task = entry.seq if isinstance(entry.seq, int) else 0, entry.task and str(entry.task)
-        return Message(**names, seq=seq, time=time, task=task, parent=None, payload=None)
+        return Message(**names, seq=seq, time=time, task=task, parent=None, payload=None, stored=None)
 
     def _if_clean(self, value: object) -> str | None:
         """Its JSON, if that shows nothing to clean. Nearly all does, and one search costs far less than a walk."""
