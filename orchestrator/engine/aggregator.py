@@ -176,7 +176,7 @@ def _notices(messages: Sequence[Message], tasks: list[TaskResult]) -> Iterator[s
     """What the answer may leave unsaid, whatever a model wrote."""
     for message in messages:
         payload = message.payload
-        if isinstance(payload, Notice):
+        if isinstance(payload, Notice) and message.recipient == "user":
             yield payload.text
         elif isinstance(payload, Upgrade) and message.seq > 2:
             yield f"Version {payload.version} took over from {payload.previous}, and began unfinished work again."

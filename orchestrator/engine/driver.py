@@ -32,6 +32,8 @@ from orchestrator_contracts.people import Answer, Question
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ENDED, Notice, Pause, Run
 
+_RESUMED = Notice(text="The run was interrupted, and goes on from its record.")
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -74,6 +76,8 @@ class Driver:
         async with writer.running(), AsyncExitStack() as stack:
             equipment = await self._equipment(stack, journal.run_id, request)
             journal.clean_with(equipment.secrets.clean)
+            if len(journal.messages) > 1 and not isinstance(last, Pause):  # else the gap would pass for a slow call
+                journal.say(Address(f"resumed{len(journal.messages)}", "engine", "engine"), _RESUMED)
             take_up(journal)
             for text in [*equipment.notices, *([f"This run is not signed. {pen.problem}"] if pen.problem else [])]:
                 journal.say(Address(f"notice/{digest(text)[:12]}", "engine", "user"), Notice(text=text))

@@ -4,6 +4,8 @@ import { bodyView, partsOf, rowCount } from "./bodies.js";
 import { fill, h, sync } from "./dom.js";
 import { openMessage } from "./message.js";
 import { button } from "./parts.js";
+import { tableOf } from "./rows.js";
+import { tableView } from "./table.js";
 
 const PARTS_AT_ONCE = 50;
 
@@ -41,7 +43,8 @@ function claimView(live, { text, evidence, source }) {
 }
 
 function partView(live, { label, body, results }) {
-  const unmarked = new Set(results.flatMap(({ figures }) => figures));
+  const unsupported = results.flatMap(({ figures }) => figures).filter((claim) => !claim.evidence);
+  const [claimOf, value, missed] = [new WeakMap(), h("div.body"), h("p.missed")];
   // In a fan-out each row has its own call, and its item comes from a task that it needs.
   const origins = results.flatMap((result) => Array(rowCount(result.value)).fill(result));
   const listed = live.run.tasks.filter(({ id }) => results[0].item != null && results[0].needs.includes(id));
@@ -61,9 +64,10 @@ function partView(live, { label, body, results }) {
   }
 
   function figure(claim, shown) {
-    unmarked.delete(claim);
     const text = [shown, !claim.evidence && h("small", " unsupported")];
-    return opener(claim.evidence ? "button.figure" : "button.figure.unsupported", text, () => claimView(live, claim));
+    const control = opener(claim.evidence ? "button.figure" : "button.figure.unsupported", text, () => claimView(live, claim));
+    claimOf.set(control, claim);
+    return control;
   }
 
   function mark(text, row) {
@@ -71,13 +75,19 @@ function partView(live, { label, body, results }) {
     return finder([...claims.keys()])(text).map((piece, index) => (index % 2 ? figure(claims.get(piece), piece) : piece));
   }
 
-  const value = bodyView(body, mark);
-  // An unsupported figure must show, even if it is in a row that was left out.
-  const missed = [...unmarked].filter((claim) => !claim.evidence).map((claim) => figure(claim, claim.text));
+  /** An unsupported figure must show, even if it is in a row that was left out. */
+  function showMissed() {
+    const marked = new Set([...value.querySelectorAll(".unsupported")].map((control) => claimOf.get(control)));
+    fill(missed, unsupported.filter((claim) => !marked.has(claim)).map((claim) => figure(claim, claim.text)));
+  }
+
+  const names = { label: label || "Answer", file: `${live.id}-${results[0].id.split("[")[0]}` };
+  fill(value, body.startsWith("|") ? tableView(tableOf(body, results, live.run.effects), names, mark, showMissed) : bodyView(body, mark));
+  showMissed();
   const all = (field) => [...new Set(results.flatMap((result) => result[field]).filter(Boolean))];
   const sources = [...Map.groupBy(all("sources"), ({ name }) => name)].map(([name, cited]) =>
     opener("button.source", name, () => cited.map((source) => sourceView(source))));
-  return h("div.part", h("header", label && h("h3", label), sources), value, missed.length > 0 && h("p", missed),
+  return h("div.part", h("header", label && h("h3", label), sources), value, missed,
     all("doubts").map((doubt) => h("p.note.caution", h("strong", "Unsupported: "), doubt)),
     all("note").map((note) => h("p.muted", note)), evidence);
 }

@@ -1,4 +1,4 @@
-// The parts of an answer as the server wrote them, and each one's body as a table, a list or a text.
+// The parts of an answer as the server wrote them, and a body that is a list or a text.
 
 import { h } from "./dom.js";
 import { shorten } from "./format.js";
@@ -22,20 +22,11 @@ export function partsOf(run) {
   return (run.parts ?? fromTasks(run)).map(({ label, body, tasks }) => ({ label, body, results: tasks.map((id) => byId.get(id)) }));
 }
 
-// A bar inside a cell has a backslash before it, and one between cells has a space.
-const cellsOf = (line) => line.slice(1).replace(/ \|$/, "").split(" |").map((cell) => cell.trim().replaceAll("\\|", "|"));
-
-/** `mark` is given each cell's text, and the number of its row. */
+/** `mark` is given each line's text, and the number of its row. */
 export function bodyView(body, mark) {
   const [block, rest] = body.split("\n\n");
   const lines = block.split("\n");
   const leftOut = rest && h("p.muted", rest);
-  if (body.startsWith("|")) {
-    const [headings, , ...rows] = lines.map(cellsOf);
-    const table = h("table", h("thead", h("tr", headings.map((heading) => h("th", heading)))),
-      h("tbody", rows.map((cells, row) => h("tr", cells.map((cell) => h("td", mark(cell, row)))))));
-    return [h("div.scroller", table), leftOut];
-  }
   if (body.startsWith("- ")) return [h("ul", lines.map((line, row) => h("li", mark(line.slice(2), row)))), leftOut];
   const text = body.replace(/^ {2}/gm, "");
   return h(/^\S{1,24}$/.test(text) ? "p.value.short" : "p.value", mark(text, 0));

@@ -28,5 +28,8 @@ export const shorten = (text, limit) => (text.length > limit ? `${text.slice(0, 
 
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
+/** A goal without the plan's notation for references. */
+export const plainGoal = (goal) => goal.replace(/\$\{([^}]*)\}/g, "‹$1›");
+
 /** The fan-out that an item such as `each[3]` belongs to; any other task as it is. */
 export const wholeTask = (id) => id?.split("[")[0];

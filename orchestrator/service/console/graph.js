@@ -2,7 +2,7 @@
 
 import { queryOf, runPath } from "./api.js";
 import { h, sync } from "./dom.js";
-import { number, plural, wholeTask } from "./format.js";
+import { number, plainGoal, plural, wholeTask } from "./format.js";
 import { textBlock } from "./literal.js";
 import { badge, conditionOf, empty, facts, openDialog, statusOf } from "./parts.js";
 
@@ -67,7 +67,7 @@ function remark(task, ended) {
 
 function openTask(live, id) {
   const task = live.run.tasks.find((each) => each.id === id);
-  openDialog(`Task ${id}`, h("p.asked", task.goal),
+  openDialog(`Task ${id}`, h("p.asked", plainGoal(task.goal)),
     facts({ Status: badge(statusOf(task)), Runs: conditionOf(task), Agent: task.agent, Needs: task.needs.join(", "),
       Note: remark(task) }),
     task.error && h("p.note.bad", task.error),
@@ -112,7 +112,8 @@ export function graphPanel(live) {
     sync(nodes, tasks.map((task) => {
       const { id, agent, goal, needs, superseded } = task;
       const [status, condition] = [statusOf(task), conditionOf(task)];
-      return { id, agent, goal, needs, status, superseded, condition, note: remark(task, items.get(id)), ...places.get(id) };
+      const note = remark(task, items.get(id));
+      return { id, agent, goal: plainGoal(goal), needs, status, superseded, condition, note, ...places.get(id) };
     }), taskNode);
     sync(state, tasks.length ? [] : [live.run.status], () => noTasks(live));
     const current = tasks.filter(({ id, superseded }) => !superseded && !untaken.has(id)).length;

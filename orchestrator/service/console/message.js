@@ -7,11 +7,12 @@ import { jsonBlock, textBlock } from "./literal.js";
 import { facts, fold, load, openDialog } from "./parts.js";
 
 /** An agent keeps its colour from one run to the next. */
-function agent(name) {
-  const node = h("span.agent", { title: name }, name);
+export function tinted(node, name) {
   node.style.setProperty("--hue", [...name].reduce((sum, letter) => (sum * 37 + letter.codePointAt(0)) % 360, 0));
   return node;
 }
+
+export const agent = (name) => tinted(h("span.agent", { title: name }, name), name);
 
 export function parties({ sender, recipient }) {
   return h("span.parties", agent(sender), h("span.muted", { role: "img", "aria-label": "to" }, "→"), agent(recipient));

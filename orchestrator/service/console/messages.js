@@ -8,7 +8,7 @@ import { button, empty, field, loading, option } from "./parts.js";
 
 const PAGE = 100;
 const CHOICES = {
-  task: (event) => [wholeTask(event.task)],
+  task: (event) => [wholeTask(event.task), event.task],
   agent: (event) => [event.sender, event.recipient],
   kind: (event) => [event.kind],
 };

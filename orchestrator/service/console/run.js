@@ -3,6 +3,7 @@
 import { get, runPath, session } from "./api.js";
 import { runActions } from "./actions.js";
 import { announce, fill, h, sync } from "./dom.js";
+import { exchangeTab } from "./exchange.js";
 import { moment, shorten } from "./format.js";
 import { messagesTab } from "./messages.js";
 import { overviewTab, unknownKey } from "./overview.js";
@@ -15,6 +16,7 @@ import { timelineTab } from "./timeline.js";
 const TABS = new Map([
   ["", ["Answer", overviewTab]],
   ["timeline", ["Timeline", timelineTab]],
+  ["exchange", ["Exchange", exchangeTab]],
   ["messages", ["Messages", messagesTab]],
 ]);
 const ENDED = ["completed", "partial", "failed", "cancelled"];
