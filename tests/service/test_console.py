@@ -113,7 +113,7 @@ def test_a_request_is_watched_approved_and_read(page, serve, model, tmp_path):
 
     link(page, "Timeline").click()
     expect(region(page, "Timeline").get_by_role("link")).to_have_text([re.compile(x) for x in ("Plan", "t1", "t2")])
-    expect(page.locator(".timeline .wait")).to_have_count(1)
+    expect(page.locator(".timeline .bar.is-wait")).to_have_count(1)
     link(page, "Messages").click()
     choose(page, "Kind", "reply")
     page.locator(".message").last.click()

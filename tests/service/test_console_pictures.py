@@ -65,7 +65,7 @@ def test_a_wait_is_the_persons_only_until_they_answer(page, serve, model, tmp_pa
     shares = row(page, "t1").locator(".shares")
     assert near(seconds(shares, "queued {} for the server"), answered.payload.at, answered.time)
     assert near(seconds(shares, f"waited {{}} for {answered.payload.by}"), asked.time, answered.payload.at)
-    expect(row(page, "t1").locator(".bar.wait")).to_have_attribute("title", re.compile(r"waited \d+\.\d s"))
+    expect(row(page, "t1").locator(".bar.is-wait")).to_have_attribute("title", re.compile(r"waited \d+\.\d s"))
 
 
 def test_a_queue_is_not_planning(page, serve, model, tmp_path):
@@ -95,8 +95,8 @@ def test_a_replan_and_its_question_have_their_own_row(page, serve, model):
     names = ["Queue and start-up", "Planning", re.compile("t1"), "Replanning 1", re.compile("t2"), "Merging the answer"]
     expect(page.locator(".timeline .name")).to_have_text(names)
     assert seconds(row(page, "Replanning 1").locator(".shares"), "model {}") >= 1
-    expect(page.locator(".timeline .wait")).to_have_count(1)
-    expect(row(page, "Replanning 1").locator(".wait")).to_have_count(1)
+    expect(page.locator(".timeline .bar.is-wait")).to_have_count(1)
+    expect(row(page, "Replanning 1").locator(".bar.is-wait")).to_have_count(1)
 
 
 def test_a_crash_is_not_the_capabilitys_time(page, serve, model, tmp_path):

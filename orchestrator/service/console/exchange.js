@@ -23,10 +23,9 @@ function arrow(live, event, lanes) {
   const { seq, sender, recipient, kind, task, summary } = event;
   const [from, to] = [sender, recipient].map((name) => (100 * (lanes.indexOf(name) + 0.5)) / lanes.length);
   const [left, right] = [Math.min(from, to), Math.max(from, to)];
-  // The words start at the arrow, and run towards the side that has more room.
-  const said = left + right > 115 ? h("span.said.late", { style: { marginRight: `${100 - right}%` } })
-    : h("span.said", { style: { marginLeft: `${left}%` } });
-  said.append(h("span.unseen", `${sender} to ${recipient}: `), h("strong", kind), " ", task ? h("code", task) : "", " ", h("span", summary));
+  // The words start where the arrow does, unless that leaves them no room.
+  const said = h("span.said", { style: { marginLeft: `${Math.min(left, 65)}%` } },
+    h("span.unseen", `${sender} to ${recipient}: `), h("strong", kind), " ", task && h("code", task), " ", summary);
   const line = h(`span.line.${from === to ? "loop" : from < to ? "right" : "left"}`, { style: { marginLeft: `${left}%`, width: `${right - left}%` } });
   const attributes = { type: "button", title: summary, "data-key": `arrow ${seq}`, onclick: () => openMessage(live, event) };
   return h("li", h(RETURNS.has(kind) ? "button.arrow.back" : "button.arrow", attributes, h("span.seq", seq),

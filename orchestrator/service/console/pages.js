@@ -12,9 +12,9 @@ export function pages(live, tab, query, choices, draw) {
   let page = Math.max(1, parseInt(query.get("page"), 10) || 1);
   let last = 1;
   const range = h("span.muted.range");
-  const turns = { First: () => 1, Previous: () => page - 1, Next: () => page + 1, Last: () => last };
+  const turns = { First: () => 1, Previous: () => Math.min(page, last) - 1, Next: () => page + 1, Last: () => last };
   const controls = Object.entries(turns).map(([label, to]) => button(label, () => turn(to()), "quiet"));
-  const node = h("nav.row.pager", { "aria-label": "Pages" }, range, controls);
+  const node = h("nav.row.pager", { "aria-label": "Pages", hidden: true }, range, controls);
 
   function turn(to) {
     page = Math.max(1, Math.min(to, last));
@@ -29,8 +29,9 @@ export function pages(live, tab, query, choices, draw) {
     last = Math.max(1, Math.ceil(items.length / PAGE));
     const open = Math.min(page, last); // the page that was asked for may be yet to arrive
     const [first, shown] = [(open - 1) * PAGE, items.slice((open - 1) * PAGE, open * PAGE)];
-    range.textContent = shown.length ? `${noun} ${number(first + 1)}–${number(first + shown.length)} of ${number(items.length)}` : "";
-    controls.forEach((control, index) => Object.assign(control, { hidden: last === 1, ariaDisabled: String(open === (index < 2 ? 1 : last)) }));
+    node.hidden = last === 1;
+    range.textContent = `${noun} ${number(first + 1)}–${number(first + shown.length)} of ${number(items.length)}`;
+    controls.forEach((control, index) => (control.ariaDisabled = String(open === (index < 2 ? 1 : last))));
     return shown;
   }
 

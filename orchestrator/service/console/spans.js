@@ -4,6 +4,7 @@ import { wholeTask } from "./format.js";
 
 const PLANNING = /^plan(?:ning)?(\d+)(?:\/|$)/;
 const ASKING = ["prompt", "call", "intent"];
+const LEAST_QUEUE = 100; // a task that starts sooner than this was only being handed out
 const PLANNERS = ["planner", "classifier"];
 
 const placeOf = ({ key }) => key.slice(0, key.lastIndexOf("/"));
@@ -27,10 +28,10 @@ const waitFor = (said) => ({ type: "wait", owner: said?.verdict && said.verdict 
 
 /** Take a row on to `end`. What it did last is made longer, if this is more of the same. */
 function extend(row, end, what) {
-  if (end < row.end) return;
+  if (end <= row.end) return;
   const last = row.spans.at(-1);
   if (last?.type === what.type && last.owner === what.owner) last.end = end;
-  else if (end > row.end || what.type === "wait") row.spans.push({ ...what, start: row.end, end });
+  else row.spans.push({ ...what, start: row.end, end });
   row.end = end;
 }
 
@@ -63,7 +64,7 @@ export function rowsOf(run, events, given, now) {
     const ready = needs ? Math.min(at, needs.reduce((time, need) => Math.max(time, rows.get(need)?.end ?? 0), planned)) : at;
     if (id !== wholeTask(id) && !rows.has(wholeTask(id))) open(wholeTask(id), ready).fanOut = true;
     const row = open(id, event.kind === "assignment" ? ready : at);
-    spend(row, at, SLOT);
+    spend(row, at, at - row.start < LEAST_QUEUE ? working("engine") : SLOT);
     if (event.kind === "assignment") row.assigned = event.summary;
     return row;
   }
@@ -88,12 +89,13 @@ export function rowsOf(run, events, given, now) {
     const row = id && (rows.get(id) ?? begin(id, event, at));
     if (row && !row.done) {
       if (row.fanOut) extend(row, at, { type: "items", owner: "its items" });
-      else if (row.questions.size && !["reply", "observation"].includes(event.kind)) {
-        extend(row, Math.max(row.end, Math.min(acted, cancelled)), waitFor(given.get(event.seq)));
+      else if (row.questions.size && ["answer", "failure", "task_result"].includes(event.kind)) {
+        extend(row, Math.min(acted, cancelled), waitFor(given.get(event.seq)));
         spend(row, at, QUEUED);
       } else if (event.kind === "task_result" && event.sender === "engine" && ["assignment", "answer"].includes(row.last?.kind)) {
         spend(row, at, working(tasks.get(wholeTask(id))?.agent ?? "engine", "call"));
-      } else spend(row, at, working(event.sender, event.kind === "observation" ? event.kind : ""));
+      } else if (event.kind === "failure" && ASKING.includes(row.last?.kind)) spend(row, at, working(row.last.recipient, row.last.kind));
+      else spend(row, at, working(event.sender, event.kind === "observation" ? event.kind : ""));
       if (event.kind === "question") row.questions.add(placeOf(event));
       if (event.kind === "answer") row.questions.delete(placeOf(event));
       row.last = event;

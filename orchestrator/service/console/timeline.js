@@ -29,7 +29,7 @@ function rowView(live, { id, name, filter, status, condition, item, spans, start
   function bar(span) {
     const [label, share] = [labelOf(span, span.end - span.start), (span.end - span.start) / total];
     const style = { left: `min(${(100 * span.start) / total}%, 100% - 2px)`, width: `${100 * share}%` };
-    return h(`span.bar.${span.type}.is-${span.type}`, { style, title: label }, share > 0.15 && h("span", label));
+    return h(`span.bar.is-${span.type}`, { style, title: label }, h("span", label));
   }
   const words = [filter?.task && h("code", id), " ", name];
   const href = filter && `#${runPath(live.id)}/messages?${queryOf(filter)}`;
