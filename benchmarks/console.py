@@ -14,7 +14,7 @@ from tests.service.test_console import QUIET
 
 SMALL, LARGE, ROUNDS = 100, 5_000, 5
 MESSAGES_PER_TASK = 14
-FIRST = {"messages": ".message", "": ".node", "timeline": ".track"}
+FIRST = {"messages": ".message", "": ".node", "timeline": ".track", "exchange": ".arrow"}
 
 # Timed in the page, from the start of navigation to the frame after the one that paints it.
 WHEN_SHOWN = """async ([selector, text]) => {
@@ -30,7 +30,7 @@ LONGEST_FRAME = """async () => {
   const frame = () => new Promise((resolve) => requestAnimationFrame(() => resolve(performance.now())));
   let [longest, last] = [0, await frame()];
   for (let count = 0; count < 120; count++) {
-    for (const node of [window, document.querySelector(".graph .scroller")]) node?.scrollBy(0, count < 60 ? 50 : -50);
+    for (const node of [window, document.querySelector(".card > .scroller")]) node?.scrollBy(0, count < 60 ? 50 : -50);
     const now = await frame();
     [longest, last] = [Math.max(longest, now - last), now];
   }

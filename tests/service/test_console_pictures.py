@@ -235,8 +235,10 @@ def test_a_sort_and_a_download_take_all_rows_and_text_stays_text(page, serve, mo
     model()
     texts = ["=1+1", "+49 30", "-x", "@A1", "a;=1+1;", "00123", 'Köln "<&>", 1-2', "_x0041_"]
     names = texts + [f"name {n}" for n in range(len(texts), 450)]
-    files = write("data/rows.json", [{"name": name, "2024": n - 3.5} for n, name in enumerate(names)]).parent
-    query = direct("t1", "sql", query='SELECT name, "2024", 9007199254740993 AS code FROM rows')
+    files = write("data/sales.csv", "name,total\n").parent
+    with (files / "sales.csv").open("a", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([name, n - 3.5] for n, name in enumerate(names))
+    query = direct("t1", "sql", query='SELECT name, total AS "2024", 9007199254740993 AS code FROM sales')
     open_run(page, serve("--files", files), {"request": "All", "plan": plan(query)})
     expect(page.get_by_text(re.compile("200 of 450 rows"))).to_be_visible()
     button(page, "2024").click()
@@ -254,3 +256,15 @@ def test_a_sort_and_a_download_take_all_rows_and_text_stays_text(page, serve, mo
         _, *rows = csv.reader(file)
     assert [cells[0] for cells in rows] == ["'=1+1", "'+49 30", "'-x", "'@A1", "a;'=1+1;", *names[5:]]
     assert rows[0][1:] == ["-3.5", "9007199254740993"]
+
+
+def test_rows_that_the_server_left_out_are_written_as_it_would(page, serve, model, write):
+    model()
+    lines = "".join(f"{n},{'x' * 400},€{n % 2 * 1000}.10,2024-01-01\n" for n in range(120))
+    files = write("data/sales.csv", f"n,note,total,day\n{lines}").parent
+    query = "SELECT note, sum(total) AS total, avg(total) / 3 AS third, day, NULL AS gap FROM sales GROUP BY n, note, day"
+    body = {"request": "All", "plan": plan(direct("t1", "sql", query=f"{query} ORDER BY n"))}
+    assert "the rest is in the JSON result" in open_run(page, serve("--files", files), body)["answer"]
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_count(120)
+    assert rows.all_text_contents() == rows.all_text_contents()[:2] * 60

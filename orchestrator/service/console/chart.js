@@ -40,7 +40,8 @@ function line(rows, column) {
     style: { left: percent(x(point)), bottom: percent(at(point.value)) } });
   return h("div.trend",
     h("div.ends.up", h("span", most.value > 0 ? most.cells()[column] : "0"), h("span", least.value < 0 ? least.cells()[column] : "0")),
-    h("div.plot", h("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, h("path.zero", { d: `M0 ${1 - at(0)}H1` }), h("path", { d })),
+    h("div.plot", h("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" },
+      h("path.zero", { d: `M0 ${1 - at(0)}H1` }), h("path", { d })),
       known.length <= 60 && known.map(dot)),
     h("div.ends.along", h("span", first.cells()[0]), h("span", last.cells()[0])));
 }

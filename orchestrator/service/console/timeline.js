@@ -101,7 +101,8 @@ export function timelineTab(live, query) {
     const { run, events, ended } = live;
     if (!run) return;
     // Part of a finished run would be drawn to a wrong scale, and again with each batch.
-    if (endedBefore && !LAST_KINDS.includes(events.at(-1)?.kind)) return sync(list, [0], () => h("li.whole", loading()));
+    const arriving = endedBefore && !run.altered && !LAST_KINDS.includes(events.at(-1)?.kind);
+    if (arriving) return sync(list, [0], () => h("li.whole", loading()));
     ["answer", "cancel"].forEach(fetchGiven);
     const { rows, total } = rowsOf(run, events, given, ended ? null : Date.now());
     const all = listed(run, rows);
