@@ -3,7 +3,7 @@
 import { session } from "./api.js";
 import { h, sync } from "./dom.js";
 import { duration, wholeTask } from "./format.js";
-import { agent, openMessage, tinted } from "./message.js";
+import { openMessage, tinted } from "./message.js";
 import { pages } from "./pages.js";
 import { empty, field, loading, option } from "./parts.js";
 
@@ -66,7 +66,7 @@ export function exchangeTab(live, query) {
     const lanes = lanesOf(shown, specialists);
     diagram.style.setProperty("--lanes", lanes.length);
     diagram.hidden = !shown.length;
-    sync(heads, lanes, (name) => h("div", agent(name)));
+    sync(heads, lanes, (name) => h("div", tinted(h("span.agent", name.split(/(?<=[_.-])/).map((word) => [word, h("wbr")])), name)));
     sync(lifelines, lanes, () => h("span"));
     sync(arrows, shown.map(({ seq }, index) => [seq, index, lanes]), ([, index]) => arrow(live, shown[index], lanes));
     sync(state, shown.length ? [] : [read > 0], (any) => (any ? empty("No message matches", "Try another task.") : loading()));

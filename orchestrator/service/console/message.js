@@ -12,7 +12,7 @@ export function tinted(node, name) {
   return node;
 }
 
-export const agent = (name) => tinted(h("span.agent", { title: name }, name), name);
+const agent = (name) => tinted(h("span.agent", { title: name }, name), name);
 
 export function parties({ sender, recipient }) {
   return h("span.parties", agent(sender), h("span.muted", { role: "img", "aria-label": "to" }, "→"), agent(recipient));

@@ -13,7 +13,7 @@ const LEAST_SHARE = 0.02;
 
 function labelOf({ type, owner }, time) {
   if (type === "wait") return `waited ${duration(time)} for ${owner}`;
-  if (type === "queue") return `queued ${duration(time)} for ${owner === "server" ? "the server" : "a slot"}`;
+  if (type === "queue") return `queued ${duration(time)} for the ${owner}`;
   return `${type === "outage" ? "interrupted" : owner} ${duration(time)}`;
 }
 
