@@ -262,7 +262,9 @@ def test_rows_that_the_server_left_out_are_written_as_it_would(page, serve, mode
     model()
     lines = "".join(f"{n},{'x' * 400},€{n % 2 * 1000}.10,2024-01-01\n" for n in range(120))
     files = write("data/sales.csv", f"n,note,total,day\n{lines}").parent
-    query = "SELECT note, sum(total) AS total, avg(total) / 3 AS third, day, NULL AS gap FROM sales GROUP BY n, note, day"
+    query = (
+        "SELECT note, sum(total) AS total, avg(total) / 3 AS third, day, NULL AS gap FROM sales GROUP BY n, note, day"
+    )
     body = {"request": "All", "plan": plan(direct("t1", "sql", query=f"{query} ORDER BY n"))}
     assert "the rest is in the JSON result" in open_run(page, serve("--files", files), body)["answer"]
     rows = page.locator("tbody tr")
