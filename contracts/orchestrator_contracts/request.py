@@ -108,6 +108,10 @@ class Request(Payload):
     house_rules: list[str] = []
     """What the configuration tells the planner."""
     conversation: str | None = None
+    follows: str | None = None
+    """The turn that it was told to go on from."""
+    kept: list[str] = []
+    """The uploads that it has from an earlier turn."""
     memory: Memory = Memory()
     fork: Fork | None = None
     version: str = "0.1.0"

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from orchestrator_contracts.base import Contract, Json, JsonObject
-from orchestrator_contracts.calls import Manual
+from orchestrator_contracts.calls import Manual, Outcome
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.request import MAX_TEXT
@@ -71,6 +71,8 @@ class Submission(Body):
     output: JsonObject | None = Field(default=None, description="The JSON Schema of a typed answer.")
     conversation: str | None = Field(default=None, min_length=1, max_length=200)
     """Follow up on your runs with this name."""
+    follows: str | None = Field(default=None, min_length=1, max_length=200)
+    """The run of that conversation to go on from, in place of its latest."""
     caller: dict[str, str] = {}
     """Trusted data for capabilities, such as a tenant."""
     files: list[Upload] = Field(default=[], max_length=100)
@@ -116,6 +118,8 @@ class RunSummary(Contract):
     conversation: str | None
     usage: Usage
     record: RecordState = "unsigned"
+    outcomes: dict[Outcome, int] = {}
+    """How many of its side effects came to each."""
 
 
 class RunPage(Contract):
@@ -169,13 +173,17 @@ class SpecialistInfo(Contract):
     name: str
     description: str
     capabilities: list[Manual]
-    """The first 50 that it may call."""
+    """All that it may call, with those that need approval first."""
     capability_count: int
+    idle: list[str] = []
+    """Those of them that have nothing to work on, unless a request brings a file."""
 
 
 class Identity(Contract):
     name: str
     roles: list[Role]
+    body_megabytes: int | None = None
+    """The most that it may send at once."""
 
 
 class Health(Contract):

@@ -15,6 +15,7 @@ _COMMANDS = {
     "unknown_outcome": ("approve {}", "deny {}", "answer {} RESULT"),
     "review": ("answer {} RESULT", "deny {}"),
 }
+_CHECK_FIRST = "  Check, and then approve to make the call again, deny to fail it, or answer with its result."
 _ORIGINS = {
     "request": "from the request",
     "person": "from a person",
@@ -96,4 +97,5 @@ def all_at_once(pending: list[people.Question]) -> str:
 
 def question_with_commands(pending: people.Question) -> str:
     commands = (f"  > orchestrator {command.format(pending.id)}" for command in _COMMANDS[pending.kind])
-    return "\n".join([question_text(pending), *commands])
+    advice = [_CHECK_FIRST] if pending.kind == "unknown_outcome" else []
+    return "\n".join([question_text(pending), *advice, *commands])

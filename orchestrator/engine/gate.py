@@ -118,7 +118,7 @@ class Gate:
                 break
             text = f"Allow {call.action} with these params? {call.reason} {precedent.reason}"
             if repeat:
-                text = f"{precedent.reason} Approve to call {call.action} once more, or deny to leave it at that."
+                text = f"{precedent.reason} Call {call.action} once more?"
             more = {"repeats": precedent.calls, "origins": origins(call)}
             answer = self._consult(here, call, "approval", " ".join(text.split()), more)
             if not isinstance(answer, Answer):
@@ -170,10 +170,7 @@ class Gate:
                 return Called(call, observation, here.key("result"))
             if call.effect == "idempotent" and attempt < IDEMPOTENT_TRIES:
                 continue
-            text = (
-                f"It is not known whether {call.action} took effect. {observation.error} Check, and then approve to "
-                "make the call again, deny to fail it, or answer with its result."
-            )
+            text = f"It is not known whether {call.action} took effect. {observation.error}"
             answer = self._consult(here, call, "unknown_outcome", text, {})
             if not isinstance(answer, Answer):
                 return answer

@@ -12,7 +12,7 @@ from orchestrator_contracts.owner import Owner
 from orchestrator_contracts.request import Request
 
 _SUBMITTED: dict[str, Any] = dict.fromkeys(["text", "plan", "plan_only", "output_schema", "conversation"], True)
-_SUBMITTED["fork"] = {"run_id", "head", "task"}
+_SUBMITTED |= {"follows": True, "fork": {"run_id", "head", "task"}}
 
 
 def new_run_id(owner: Owner, key: str | None) -> str:
@@ -38,7 +38,11 @@ def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosur
             return
         # Nothing is left to compare, and its `completed` must not pass for the outcome of another request.
         raise Conflict(f"That key belongs to run {run_id}, whose request was erased. Use a new one.")
-    fields = _SUBMITTED if inherits_files else _SUBMITTED | {"uploads": True}
+    # What a turn keeps depends on the turns so far, and so may differ by the time of a retry.
+    sent, again = ({n: sha for n, sha in each.uploads.items() if n not in each.kept} for each in (first, request))
+    same_files = inherits_files or sent == again
     same_caller = store.caller(run_id, first) == {**request.caller, **enclosures.caller}
-    if not same_caller or first.model_dump(include=fields) != request.model_dump(include=fields):
+    if not (same_caller and same_files) or first.model_dump(include=_SUBMITTED) != request.model_dump(
+        include=_SUBMITTED
+    ):
         raise Conflict(f"That key belongs to another request, run {run_id}. Use a new one.")

@@ -1,8 +1,9 @@
 """What a user submits, and the request that a run starts from, made of it after checks. All of it blocks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ class Submission:
     plan_only: bool = False
     document: str | None = None
     """The name of the file that the text is from."""
+    follows: str | None = None
+    """The turn of the conversation to go on from, in place of its latest."""
 
 
 def new_request(
@@ -62,7 +65,10 @@ def new_request(
         if project.secrets.clean(check_name(name)) != name:
             raise InputError("A file's name holds a key. Rename it.")
     owner = Owner.of(project.tag(folder, records.is_shared), submission.user, caller)
-    turns = _turns(submission.conversation, owner, records)
+    turns = list(islice(_turns(submission, owner, records), RECENT_TURNS + SUMMARISED_TURNS))
+    if submission.follows and not turns:
+        raise InputError("The run to follow is no turn of that conversation, or has another owner. Ask afresh.")
+    kept = _kept_files(turns[0].run_id, submission.uploads, records) if turns else {}
     schema = None if submission.output is None else checked_output(submission.output)
     plan = submission.plan if submission.specialist is None else _one_task(submission, schema, workspace.catalogue)
     request = Request(
@@ -85,12 +91,11 @@ def new_request(
         limits=project.config.limits,
         house_rules=project.config.house_rules,
         conversation=submission.conversation,
+        follows=submission.follows,
+        kept=list(kept),
         memory=recall([run for run in reversed(turns) if run.answer]),
     )
-    uploads = submission.uploads
-    if turns and not uploads:  # a follow-up is about the same files
-        uploads = records.store.enclosures(turns[0].run_id, records.store.request(turns[0].run_id)).uploads
-    return enclosing(request, caller, uploads, project)
+    return enclosing(request, caller, {**kept, **submission.uploads}, project)
 
 
 def enclosing(
@@ -103,17 +108,25 @@ def enclosing(
     return request.model_copy(update={"caller": shown, **enclosures.digests()}), enclosures
 
 
-def _turns(conversation: str | None, owner: Owner, records: Records) -> list[Run]:
-    """The owner's latest, newest first."""
+def _kept_files(run_id: str, uploads: Uploads, records: Records) -> Uploads:
+    """A follow-up has the files of the turn before it, except those that it replaces by name."""
+    replaced = {name.casefold() for name in uploads}
+    earlier = records.store.enclosures(run_id, records.store.request(run_id)).uploads
+    return {name: content for name, content in earlier.items() if name.casefold() not in replaced}
+
+
+def _turns(submission: Submission, owner: Owner, records: Records) -> Iterator[Run]:
+    """The owner's, newest first. A turn that follows an older one leaves out those between."""
+    conversation, follows = submission.conversation, submission.follows
     if conversation is None:
-        return []
+        return
     if not (conversation.strip() and conversation.isprintable() and len(conversation) <= 200):
         raise InputError("A conversation's name is 1 to 200 printable characters.")
-    wanted = RunFilter(conversation=conversation, scope=Scope(owner=owner))
-    runs = records.matching(wanted, RECENT_TURNS + SUMMARISED_TURNS)
-    for run in runs:
-        records.verify(run.run_id)
-    return runs
+    for _, run, _ in records.search(RunFilter(conversation=conversation, scope=Scope(owner=owner)), None):
+        if follows in (None, run.run_id):
+            records.verify(run.run_id)
+            yield run
+            follows = request.follows if (request := records.store.request(run.run_id)) else None
 
 
 def checked_text(request: str) -> str:

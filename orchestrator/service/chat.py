@@ -116,7 +116,10 @@ async def _accept(
     # Chats that begin alike must not share a conversation.
     conversation = continued or stem + digest(key or secrets.token_hex())[:12]
     specialist = chat.model.partition("/")[2] or None
-    sent = Submission(request=text, specialist=specialist, conversation=conversation, caller=_caller(chat))
+    follows = previous.id if previous and continued else None  # an older turn, if the user went back to edit one
+    sent = Submission(
+        request=text, specialist=specialist, conversation=conversation, follows=follows, caller=_caller(chat)
+    )
     return await service.submit(who, sent, key)
 
 

@@ -1,6 +1,7 @@
 """What a key holder can do with runs. The HTTP routes, the chat endpoint and the MCP tools all come through here."""
 
 import base64
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -33,7 +34,6 @@ from orchestrator_contracts.results import ACTIVE, Run
 from orchestrator_contracts.service import InboxItem, RunPage, RunSummary, SpecialistInfo, Upload
 
 T = TypeVar("T")
-_MANUALS_SHOWN = 50
 
 
 class Overloaded(OrchestratorError):
@@ -94,6 +94,7 @@ class Service:
         submission = Submission(
             sent.request, who.name, plan, sent.conversation, caller, sent.specialist, sent.output, uploads, key
         )
+        submission = replace(submission, follows=sent.follows)
         async with self._room_for(self._runner.owner(who.name, caller), key):
             try:
                 run_id = await self._runner.submit(submission)
@@ -179,15 +180,17 @@ class Service:
 
     async def specialists(self) -> list[SpecialistInfo]:
         catalogue = (await self._workspace()).catalogue
+        with_files = replace(catalogue, idle=frozenset())
         return [
             SpecialistInfo(
                 name=name,
                 description=card.description,
-                capabilities=[catalogue.capabilities[each].manual for each in allowed[:_MANUALS_SHOWN]],
+                capabilities=sorted((catalogue.capabilities[n].manual for n in allowed), key=lambda m: not m.approval),
                 capability_count=len(allowed),
+                idle=sorted(catalogue.idle.intersection(allowed)),
             )
             for name, card in catalogue.specialists.items()
-            for allowed in [catalogue.allowance(card)]
+            for allowed in [with_files.allowance(card)]
         ]
 
     async def _workspace(self) -> Workspace:
@@ -233,6 +236,7 @@ def _content(upload: Upload) -> bytes:
 
 def _summary(row: ListedRun, run: Run, found: wire.Verification) -> RunSummary:
     shared = {name: getattr(run, name) for name in ("run_id", "status", "created", "conversation", "usage")}
+    shared["outcomes"] = Counter(effect.outcome for effect in run.effects)
     return RunSummary(
         **shared, request=one_line(run.request or " ".join(run.notices)), by=row.submitter, record=found.state
     )

@@ -20,6 +20,7 @@ from orchestrator_contracts import service as wire
 from orchestrator_contracts.calls import Outcome
 from orchestrator_contracts.canonical import clean_text
 from orchestrator_contracts.errors import NotFound, OrchestratorError, pairs
+from orchestrator_contracts.people import Answer, Cancel
 from orchestrator_contracts.results import ACTIVE, Run, RunStatus
 
 MAX_WAIT = 3_600
@@ -136,6 +137,20 @@ async def fork(
     """Run an ended run of your own again, as a new run. It inherits no approvals."""
     forked = await service.fork(who, run_id, order.task if order else None, idempotency_key)
     return await _accepted(service, who, forked, wait, response)
+
+
+@router.get("/runs/{run_id}/files", responses=_OF_A_RUN)
+async def list_files(run_id: VisibleRun, service: Serving) -> list[str]:
+    """The names of its uploads, with those that it keeps from earlier turns."""
+    store = service.store  # a turn whose request was erased may still have files of its own
+    return await service.in_thread(lambda: list((store.request(run_id) or store.enclosures(run_id, None)).uploads))
+
+
+@router.get("/runs/{run_id}/decisions", responses=_OF_A_RUN)
+async def list_decisions(run_id: VisibleRun, service: Serving) -> dict[str, Answer | Cancel]:
+    """Each answer by its question's id, and any `cancel`, from the moment that it is accepted."""
+    posted = await service.in_thread(service.store.posted, run_id)
+    return {name: item for name, item in posted.items() if isinstance(item, Answer | Cancel)}
 
 
 @router.get("/runs/{run_id}/messages", responses=_OF_A_RUN)
@@ -256,6 +271,7 @@ async def list_specialists(service: Serving, _: Who) -> list[wire.SpecialistInfo
 
 
 @router.get("/me")
-async def identify(who: Who) -> wire.Identity:
+async def identify(service: Serving, who: Who) -> wire.Identity:
     """This key's name and roles."""
-    return wire.Identity(name=who.name, roles=[role for role in wire.ROLES if role in who.roles])
+    roles = [role for role in wire.ROLES if role in who.roles]
+    return wire.Identity(name=who.name, roles=roles, body_megabytes=service.settings.body_megabytes)

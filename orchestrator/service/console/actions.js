@@ -24,7 +24,10 @@ function confirm(title, content, label, work) {
 
 function askToCancel(run) {
   const text = "Model calls and reads stop, and its questions close. A side effect that is under way is let finish.";
-  confirm("Cancel this run?", h("p", text), "Cancel the run", () => post(`${runPath(run.run_id)}/cancel`));
+  confirm("Cancel this run?", h("p", text), "Cancel the run", async () => {
+    await post(`${runPath(run.run_id)}/cancel`);
+    dispatchEvent(new Event("cancelled"));
+  });
 }
 
 function askToFork(run) {

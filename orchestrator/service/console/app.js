@@ -4,10 +4,11 @@ import { get, session } from "./api.js";
 import { askView } from "./ask.js";
 import { fill, h } from "./dom.js";
 import { inboxView, watchInbox } from "./inbox.js";
+import { leave } from "./kept.js";
 import { empty, failure, loading } from "./parts.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
-import { identity, signInView } from "./signin.js";
+import { forget, identity, signInView } from "./signin.js";
 import { specialistsView } from "./specialists.js";
 
 const VIEWS = new Map(Object.entries({ "": askView, runs: runsView, inbox: inboxView, specialists: specialistsView }));
@@ -64,6 +65,9 @@ async function start() {
 }
 
 document.getElementById("skip").addEventListener("click", () => main.focus());
-addEventListener("hashchange", route);
-addEventListener("keyrefused", start);
+addEventListener("hashchange", ({ oldURL }) => {
+  leave(oldURL);
+  route();
+});
+addEventListener("keyrefused", () => forget(session.key));
 start();

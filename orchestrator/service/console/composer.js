@@ -1,46 +1,55 @@
 // The form that starts a run.
 
-import { get, post, randomHex, runPath } from "./api.js";
+import { get, post, queryOf, randomHex, runPath } from "./api.js";
+import { attachments, encoded } from "./attachments.js";
 import { fill, h } from "./dom.js";
-import { attempt, button, field, option, problemLine } from "./parts.js";
+import { keepDraft, kept } from "./kept.js";
+import { visible } from "./literal.js";
+import { attempt, field, option, problemLine } from "./parts.js";
 
 const forms = new Map();
 
-/** For a new request, or a follow-up in `conversation`. It outlives its view, and so does what was typed. */
-export function composer(conversation = null) {
-  if (!forms.has(conversation)) forms.set(conversation, build(conversation));
-  return forms.get(conversation);
+/** For a new request, or a follow-up to the run `turn`. It outlives its view, and so do its files. */
+export function composer(turn = null) {
+  const draft = `request ${turn?.run_id ?? ""}`;
+  if (!forms.has(draft)) forms.set(draft, build(draft, turn));
+  if (turn) describe(turn, forms.get(draft).querySelector(".context"));
+  return forms.get(draft);
 }
 
-function build(conversation) {
+function build(draft, turn) {
   const text = h("textarea", {
     required: true,
-    rows: conversation ? 1 : 4,
-    "aria-label": conversation ? "Follow-up" : "Request",
-    placeholder: conversation ? "Ask a follow-up…" : "Ask several things at once about your tables and documents…",
+    rows: turn ? 1 : 4,
+    "aria-label": turn ? "Follow-up" : "Request",
+    placeholder: turn ? "Ask a follow-up…" : "Ask several things at once about your tables and documents…",
   });
-  const specialist = conversation ? null : specialistChoice();
-  const named = conversation ? null : h("input", { maxlength: 200, placeholder: "New" });
-  const files = attachments();
-  const submit = h("button.primary", { title: "Ctrl+Enter or ⌘+Enter" }, conversation ? "Follow up" : "Run");
+  const specialist = turn ? null : specialistChoice(kept.get(draft)?.specialist);
+  const named = turn ? null : h("input", { maxlength: 200, placeholder: "New" });
   const problem = problemLine();
-  let sent = {};
+  const attached = attachments(`${draft} files`, problem);
+  const submit = h("button.primary", { title: "Ctrl+Enter or ⌘+Enter" }, turn ? "Follow up" : "Run");
+  let sent = kept.get(`${draft} sent`) ?? {};
+  keepDraft(draft, { text, specialist, named });
 
   async function start() {
     if (!text.value.trim()) throw new Error("Write a request first.");
-    const body = { request: text.value, specialist: specialist?.value || null, files: await files.encoded() };
-    const chosen = conversation ?? named.value.trim();
+    const body = { request: text.value, specialist: specialist?.value || null, follows: turn?.run_id };
+    const [chosen, files] = [turn?.conversation ?? named.value.trim(), attached.files()];
     // A retry of the same request keeps its key, so a reply that was lost starts no second run.
-    const content = JSON.stringify([body, chosen]);
-    if (sent.content !== content) sent = { content, key: randomHex(16) };
+    const content = JSON.stringify([body, chosen, files.map((file) => [file.name, file.size, file.lastModified])]);
+    if (sent.content !== content) kept.set(`${draft} sent`, (sent = { content, key: randomHex(16) }));
     // Every run gets a conversation, as only then can it be followed up.
-    const run = await post("/runs", { ...body, conversation: chosen || `chat-${sent.key.slice(0, 8)}` }, sent.key);
-    forms.delete(conversation);
+    body.conversation = chosen || `chat-${sent.key.slice(0, 8)}`;
+    body.files = await Promise.all(files.map(encoded));
+    const run = await post("/runs", body, sent.key).catch(attached.explain);
+    forms.delete(draft);
+    for (const name of [draft, `${draft} files`, `${draft} sent`]) kept.drop(name);
     if (form.isConnected) location.hash = runPath(run.run_id);
   }
 
-  const form = h("form.card.composer", text, files.list, problem, h("div.row",
-    !conversation && [field("Specialist", specialist), field("Conversation", named)], files.picker, submit));
+  const form = h("form.card.composer", text, h("div.stack.tight.context"), attached.list, problem, h("div.row",
+    !turn && [field("Specialist", specialist), field("Conversation", named)], attached.picker, submit));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     attempt(submit, problem, start);
@@ -51,44 +60,19 @@ function build(conversation) {
   return form;
 }
 
-function specialistChoice() {
-  const select = h("select", option("", "Automatic"));
+/** What a follow-up will go on from. It does so whether or not this can be shown. */
+function describe({ run_id: id, conversation, by }, node) {
+  const asked = [get(`${runPath(id)}/files`), get(`/runs?${queryOf({ conversation, by, limit: 1 })}`)];
+  Promise.all(asked).then(([files, { runs: [latest] }]) => fill(node,
+    latest && latest.run_id !== id && h("p.muted", "A follow-up here goes on from this turn, and leaves out the later ones. ",
+      h("a", { href: `#${runPath(latest.run_id)}` }, "Go to the latest")),
+    files.length > 0 && h("p.muted", "It keeps ", visible(files.join(", ")), ". A file of the same name replaces one.")),
+  () => {});
+}
+
+function specialistChoice(drafted) {
+  const select = h("select", option("", "Automatic"), drafted && option(drafted));
   // Without the list, the planner can still choose.
-  get("/specialists").then((all) => select.append(...all.map(({ name }) => option(name))), () => {});
+  get("/specialists").then((all) => select.append(...all.filter(({ name }) => name !== drafted).map(({ name }) => option(name))), () => {});
   return select;
-}
-
-function attachments() {
-  const chosen = new Map();
-  const list = h("ul.chips", { "aria-label": "Attached files" });
-  const input = h("input", { type: "file", multiple: true, hidden: true, onchange: add });
-  const attach = button("Attach files", () => input.click());
-
-  function add() {
-    for (const file of input.files) chosen.set(file.name, file);
-    input.value = "";
-    draw();
-  }
-
-  function remove(name) {
-    chosen.delete(name);
-    draw();
-    attach.focus();
-  }
-
-  function draw() {
-    fill(list, [...chosen.keys()].map((name) => h("li", name,
-      h("button.quiet", { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(name) }, "×"))));
-  }
-
-  return { list, picker: [input, attach], encoded: () => Promise.all([...chosen.values()].map(upload)) };
-}
-
-function upload(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, base64: file.size ? reader.result.split(",").pop() : "" });
-    reader.onerror = () => reject(new Error(`${file.name} can't be read. Attach it again.`));
-    reader.readAsDataURL(file);
-  });
 }

@@ -1,11 +1,13 @@
 // What waits for a person: the count in the navigation, and the page.
 
-import { get } from "./api.js";
+import { get, runPath } from "./api.js";
 import { announce, fill, h } from "./dom.js";
 import { plural } from "./format.js";
 import { coalesced, poll } from "./pacing.js";
 import { empty, failure, heading, loading } from "./parts.js";
 import { questionList } from "./questions.js";
+
+const RUNS_AT_ONCE = 20;
 
 let listener = null;
 let problem = null;
@@ -42,10 +44,28 @@ function showCount(total) {
 export function inboxView(_, signal) {
   const questions = questionList();
   const state = h("div.card", loading());
+  const runs = new Map();
+  let waiting = [];
+
+  async function learn(id) {
+    const { request, created } = await get(runPath(id), signal).catch(() => ({}));
+    runs.set(id, { request, created });
+  }
+
+  // A card comes only once its request is known, so that it doesn't grow under a pointer.
+  const draw = coalesced(async () => {
+    const unknown = [...new Set(waiting.map((item) => item.run_id))].filter((id) => !runs.has(id));
+    await Promise.all(unknown.slice(0, RUNS_AT_ONCE).map(learn));
+    if (signal.aborted) return;
+    questions.show(waiting.filter((item) => runs.has(item.run_id)).map((item) => ({ ...item, ...runs.get(item.run_id) })));
+    state.hidden = waiting.length > 0;
+    fill(state, empty("Nothing is waiting", "Approvals and questions from runs appear here."));
+    if (unknown.length > RUNS_AT_ONCE) draw();
+  }, 0);
+
   listener = (items) => {
-    if (items) questions.show(items);
-    state.hidden = questions.anyOpen();
-    if (items) fill(state, empty("Nothing is waiting", "Approvals and questions from runs appear here."));
+    waiting = items ?? waiting;
+    if (items) draw();
     else if (!state.querySelector("[role=alert]")) fill(state, failure(problem, refresh));
   };
   signal.addEventListener("abort", () => (listener = null));

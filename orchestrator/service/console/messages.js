@@ -42,7 +42,8 @@ export function messagesTab(live, query) {
   const turns = { First: () => 0, Previous: () => page - 1, Next: () => page + 1, Last: () => Infinity };
   const pager = Object.entries(turns).map(([label, to]) => button(label, () => turn(to()), "quiet"));
   const list = h("div.card.flush", h("nav.row.pager", { "aria-label": "Pages" }, range, pager), rows, state);
-  let [page, read, found] = [0, 0, []];
+  // The page that is asked for may lie beyond the messages that have come so far.
+  let [asked, page, read, found] = [Math.max(0, parseInt(query.get("page")) - 1 || 0), 0, 0, []];
 
   function filters() {
     const chosen = Object.entries(choices).map(([name, { select }]) => [name, select.value]);
@@ -50,13 +51,14 @@ export function messagesTab(live, query) {
   }
 
   function turn(to) {
-    page = to;
+    asked = to;
     draw();
+    asked = page;
+    history.replaceState(null, "", `#${runPath(live.id)}/messages?${queryOf({ ...filters(), page: page && page + 1 })}`);
     if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 
   function oninput() {
-    history.replaceState(null, "", `#${runPath(live.id)}/messages?${queryOf(filters())}`);
     [read, found] = [0, []];
     turn(0);
   }
@@ -73,7 +75,7 @@ export function messagesTab(live, query) {
   function draw() {
     readNew();
     const lastPage = Math.max(0, Math.ceil(found.length / PAGE) - 1);
-    page = Math.max(0, Math.min(page, lastPage));
+    page = Math.max(0, Math.min(asked, lastPage));
     const [first, shown] = [page * PAGE, found.slice(page * PAGE, (page + 1) * PAGE)];
     sync(rows, shown, (event) => row(live, event));
     sync(state, shown.length ? [] : [read > 0], (any) => (any ? empty("No message matches", "Try fewer filters.") : loading()));

@@ -11,7 +11,7 @@ import { attempt, badge, button, facts, problemLine } from "./parts.js";
 export function overviewTab(live) {
   const [graph, answer, record] = [graphPanel(live), answerPanel(live), recordPanel(live)];
   const usage = h("div");
-  const followUp = live.run.conversation && session.owns(live.run) && h("div", composer(live.run.conversation));
+  const followUp = live.run.conversation && session.owns(live.run) && h("div", composer(live.run));
   const node = h("div.overview", graph.node, h("div.stack", answer.node, followUp),
     h("aside.stack", { "aria-label": "About this run" }, h("section.card.stack.tight", h("h2", "Usage"), usage),
       record.node));

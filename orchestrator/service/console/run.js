@@ -5,11 +5,13 @@ import { runActions } from "./actions.js";
 import { announce, fill, h, sync } from "./dom.js";
 import { exchangeTab } from "./exchange.js";
 import { moment, shorten } from "./format.js";
+import { asLeft } from "./kept.js";
 import { messagesTab } from "./messages.js";
 import { overviewTab, unknownKey } from "./overview.js";
 import { coalesced, poll, sleep } from "./pacing.js";
 import { badge, failure, fold, loading } from "./parts.js";
 import { questionList } from "./questions.js";
+import { standing } from "./standing.js";
 import { follow } from "./stream.js";
 import { timelineTab } from "./timeline.js";
 
@@ -28,7 +30,7 @@ export function runView(place, signal) {
   const node = h("div.stack.run", loading());
   const [title, state, actions, panel] = [h("div"), h("span"), h("div.actions"), h("div")];
   const alarm = h("div");
-  const questions = questionList();
+  const [questions, unsaid] = [questionList(), standing(live)];
   const tabs = h("nav.tabs", { "aria-label": "Views of this run" },
     [...TABS].map(([name, [label]]) => h("a", { href: `#${runPath(live.id)}/${name}`, "data-tab": name }, label)));
   let tab = null;
@@ -37,19 +39,23 @@ export function runView(place, signal) {
     place = next;
     if (!live.run) return;
     const name = TABS.has(place.tab) ? place.tab : "";
-    for (const link of tabs.children) link.ariaCurrent = link.dataset.tab === name ? "page" : null;
+    for (const link of tabs.children) {
+      link.ariaCurrent = link.dataset.tab === name ? "page" : null;
+      link.hash = asLeft(link.hash.split("?")[0]);
+    }
     tab = TABS.get(name)[1](live, place.query);
     fill(panel, tab.node);
     tab.draw();
   }
 
   function open(run) {
-    document.title = `${shorten(run.request || run.run_id, 60)} · Orchestrator`;
+    // A title stays in the browser's history, where the next person needs no key to read it.
+    document.title = `${shorten((!session.key && run.request) || `Run ${run.run_id}`, 60)} · Orchestrator`;
     fill(title, h("h1", shorten(run.request || (run.altered ? run.run_id : "An erased run"), LONGEST_TITLE)),
       run.request.length > LONGEST_TITLE && fold("The whole request", h("p.asked", run.request)));
     const about = h("span.muted", h("code", run.run_id), run.by && ` · ${run.by}`, ` · ${moment(run.created)}`);
     fill(node, h("header.run-head", h("div.about", state, about), title, actions),
-      alarm, questions.node, tabs, panel);
+      alarm, questions.node, unsaid.node, tabs, panel);
     go(place);
     follow(live.id, receive, signal).catch(fail);
   }
@@ -91,6 +97,7 @@ export function runView(place, signal) {
     sync(actions, [live.ended], () => runActions(live));
     const answerable = ({ kind }) => session.can("approve") || (kind === "clarification" && session.owns(run));
     questions.show(run.pending.map((question) => ({ ...question, answerable: answerable(question) })));
+    unsaid.draw();
     tab.draw();
   }
 

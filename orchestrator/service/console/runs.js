@@ -6,10 +6,12 @@ import { capital, cost, moment, tokens } from "./format.js";
 import { unknownKey } from "./overview.js";
 import { coalesced, poll } from "./pacing.js";
 import { badge, empty, failure, field, heading, loading, option } from "./parts.js";
+import { outcomeBadges } from "./standing.js";
 
 const STATUSES = ["queued", "running", "waiting", "completed", "partial", "failed", "cancelled"];
-const COLUMNS = ["Request", "Status", "By", "Started", "Tokens", "Cost"];
+const COLUMNS = ["Request", "Status", "Actions", "By", "Started", "Tokens", "Cost"];
 const PAGE = 25;
+const NO_MATCH = "A search reads the first 500 characters of each request. Try fewer words, or any status.";
 
 export const noRuns = () => empty("No runs yet", "A request appears here as soon as it is accepted.");
 
@@ -19,7 +21,8 @@ export function runRow(run) {
   return h("tr",
     h("td", h("a", { href: `#${runPath(run.run_id)}`, "data-key": run.run_id }, run.request || run.run_id)),
     h("td", run.record === "altered" ? badge("failed", "Altered") : [badge(run.status), unknownKey(run.record)]),
-    h("td", run.by),
+    h("td.outcomes", run.record !== "altered" && outcomeBadges(run.outcomes, run.status)),
+    h("td.by", run.by),
     h("td", moment(run.created)),
     h("td", { "data-unit": "tokens" }, tokens(run.usage)),
     h("td", { "data-unit": "cost", "data-unknown": run.usage.cost === null }, cost(run.usage)));
@@ -40,7 +43,7 @@ export function runsView({ query }, signal) {
   function draw({ runs, next }) {
     const filtered = queryOf({ ...filters(), cursor });
     sync(rows, runs, runRow);
-    if (!runs.length) fill(list, filtered ? empty("No run matches", "Try fewer words, or any status.") : noRuns());
+    if (!runs.length) fill(list, filtered ? empty("No run matches", NO_MATCH) : noRuns());
     else if (!table.isConnected) fill(list, table);
     const links = [cursor && ["← Newest", filters()], next && ["Older →", { ...filters(), cursor: next }]];
     sync(pager, links.filter(Boolean), ([label, to]) => h("a.button", { href: `#/runs?${queryOf(to)}` }, label));

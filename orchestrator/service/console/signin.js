@@ -7,7 +7,7 @@ import { button, field, heading, problemLine } from "./parts.js";
 export function signInView(signedIn) {
   const input = h("input", { type: "password", required: true, autocomplete: "off" });
   const problem = fill(problemLine(), session.key && "The server does not know that key.");
-  session.key = null;
+  sessionStorage.clear();
 
   function onsubmit(event) {
     event.preventDefault();
@@ -23,10 +23,21 @@ export function signInView(signedIn) {
   return { title: "Sign in", node };
 }
 
-/** Reloading leaves nothing of this key's runs or drafts in memory. */
-function signOut() {
-  session.key = null;
+/** Reloading leaves nothing of this key's runs, drafts or files in memory. A `refused` key stays to be reported. */
+export function forget(refused = null) {
+  sessionStorage.clear();
+  [session.me, session.key] = [null, refused];
+  history.replaceState(null, "", location.hash.split("?")[0] || "#/");
+  document.body.hidden = true;
   location.reload();
+}
+
+const otherTabs = new BroadcastChannel("signed out");
+otherTabs.onmessage = ({ data: name }) => name === session.me?.name && forget();
+
+function signOut() {
+  otherTabs.postMessage(session.me.name);
+  forget();
 }
 
 export function identity() {

@@ -2,19 +2,22 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { number } from "./format.js";
 import { jsonBlock } from "./literal.js";
 import { empty, fold, heading, load } from "./parts.js";
 
-function capability({ name, effect, approval, description, avoid, parameters }) {
-  return fold([h("code", name), h("span.tag", effect), approval && h("span.tag.caution", "needs approval")],
-    h("p", description), avoid && h("p.muted", "Avoid: ", avoid), jsonBlock(parameters));
+/** There may be thousands, so each one's manual is drawn when it is opened. */
+function capability({ name, effect, approval, description, avoid, parameters }, isIdle) {
+  const node = fold([h("code", name), h("span.tag", effect), approval && h("span.tag.caution", "needs approval"),
+    isIdle && h("span.tag", "with an attached file")]);
+  const manual = () => [h("p", description), avoid && h("p.muted", "Avoid: ", avoid), jsonBlock(parameters)];
+  node.addEventListener("toggle", () => node.append(h("div.stack.tight", manual())), { once: true });
+  return node;
 }
 
-function specialist({ name, description, capabilities, capability_count: count }) {
-  return h("article.card.stack.tight", h("h2", name), h("p.muted", description), capabilities.map(capability),
-    count > capabilities.length && h("p.muted", `And ${number(count - capabilities.length)} more.`),
-    !count && h("p.muted", "It calls no capability."));
+function specialist({ name, description, capabilities, idle }) {
+  return h("article.card.stack.tight", h("h2", name), h("p.muted", description),
+    capabilities.map((each) => capability(each, idle.includes(each.name))),
+    !capabilities.length && h("p.muted", "It calls no capability."));
 }
 
 export function specialistsView(_, signal) {
