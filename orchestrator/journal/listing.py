@@ -12,7 +12,7 @@ from orchestrator.journal.database import Database
 from orchestrator.journal.filters import EffectFilter
 from orchestrator.journal.rows import ListedRun
 from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
-from orchestrator_contracts.calls import Call, Intent
+from orchestrator_contracts.calls import Call, Intent, Precedent
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.owner import Owner, tag
 from orchestrator_contracts.people import Cancel, Question
@@ -73,7 +73,11 @@ class RunFilter:
                 PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
             )
             own = select(calls).where(MESSAGES.c.run_id == RUNS.c.id, MESSAGES.c.kind == Call.KIND, *holding)
-            conditions.append(own.correlate(RUNS).exists())
+            # Only a guarded call has a precedent or an intent, so runs that only read are never opened.
+            guarded = select(MESSAGES).where(
+                MESSAGES.c.run_id == RUNS.c.id, MESSAGES.c.kind.in_([Precedent.KIND, Intent.KIND])
+            )
+            conditions += [guarded.correlate(RUNS).exists(), own.correlate(RUNS).exists()]
         if self.statuses:
             conditions.append(RUNS.c.status.in_(self.statuses))
         if self.conversation is not None:
