@@ -2,7 +2,7 @@
 
 import anyio
 
-from orchestrator.project.config import EMBEDDED_MODEL
+from orchestrator.project.model_roles import EMBEDDED_MODEL
 from orchestrator_agents.models.embedded.host import host_of
 from orchestrator_contracts.results import Usage
 

@@ -19,7 +19,7 @@ from benchmarks.common import scratch
 from orchestrator import Orchestrator, Specialist
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.scoring import Outcome, score, score_text
-from orchestrator.project.config import EMBEDDED_MODEL
+from orchestrator.project.model_roles import EMBEDDED_MODEL
 from orchestrator_agents.executor import prompt as executor_prompt
 from orchestrator_contracts.calls import Focus
 from tests.loopback import Body, Loopback, Raw

@@ -149,7 +149,7 @@ async def test_a_fork_reuses_what_it_can_and_inherits_no_approval(desk, model, p
         task("name", "calculator", "Name"), task("rate", "calculator", "Rate"), direct("p", "pay", "rate", amount=3)
     )
     parent = await desk.approve((await desk.run("Go", plan=tasks)).pending[0].id)
-    async with Orchestrator(capabilities=desk._runner._projects._given, model="other") as elsewhere:
+    async with Orchestrator(capabilities=desk._runner._program.given, model="other") as elsewhere:
         fork = await elsewhere.fork(parent.run_id, "rate")
     assert [(t.value, t.inherited_from) for t in fork.tasks[:2]] == [("first", parent.run_id), ("high", None)]
     assert ([body["model"] for body in endpoint.requests[2:]], fork.status, paid) == (["other"], "waiting", [3])
