@@ -1,6 +1,7 @@
 """Runs as A2A tasks, through the SDK's server. The caller is an agent, so it can't approve anything."""
 
 import base64
+import logging
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -40,6 +41,7 @@ _WAIT_SECONDS = 3
 
 
 def routes(service: Service, has_keys: bool) -> list[Route]:
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs each bad request, with the caller's text
     handler = _Handler(service, has_keys)
 
     async def card(request: Request) -> JSONResponse:
@@ -130,7 +132,7 @@ class _Handler(RequestHandler):
         """A message's id is its key, so one that is sent again starts no run and answers no further question."""
         message, service, who = params.message, self._service, context.state["who"]
         key = f"a2a-{digest(message.message_id)[:24]}"
-        if any(part.url or (part.raw and message.task_id) for part in message.parts):
+        if any(part.url or (part.HasField("raw") and message.task_id) for part in message.parts):
             raise errors.ContentTypeNotSupportedError("Send a file's content, not its URL, in a task's first message.")
         texts = (to_text(json_of(part.data)) if part.HasField("data") else part.text for part in message.parts)
         text = "\n\n".join(filter(None, texts))
@@ -163,7 +165,8 @@ class _Handler(RequestHandler):
 
 def _submission(params: a2a.SendMessageRequest, text: str, key: str) -> Submission:
     options = json_of(params.message.metadata) | json_of(params.metadata)
-    files = [{"name": p.filename, "base64": base64.b64encode(p.raw).decode()} for p in params.message.parts if p.raw]
+    attached = (part for part in params.message.parts if part.HasField("raw"))
+    files = [{"name": part.filename, "base64": base64.b64encode(part.raw).decode()} for part in attached]
     fields = {"request": text, "conversation": params.message.context_id or key, "files": files}
     sent = Submission.model_validate(fields | {name: options[name] for name in _OPTIONS if name in options})
     return sent.model_copy(update={"caller": sent.caller | {"tenant": params.tenant}}) if params.tenant else sent
@@ -173,6 +176,23 @@ def _clarification(run: Run) -> Question | None:
     return next((each for each in run.pending if each.kind == "clarification" and run.status == "waiting"), None)
 
 
+@contextmanager
+def _as_a2a_errors(conflict: type[errors.A2AError] = errors.UnsupportedOperationError) -> Iterator[None]:
+    try:
+        yield
+    except (Forbidden, Overloaded) as error:  # the protocol leaves these to HTTP
+        raise HTTPException(403 if isinstance(error, Forbidden) else 429, report(error)) from None
+    except ValidationError as error:
+        raise errors.InvalidParamsError("; ".join(explain(error))) from None
+    except InputError as error:
+        kinds: dict[type, type[errors.A2AError]] = {NotFound: errors.TaskNotFoundError, Conflict: conflict}
+        raise kinds.get(type(error), errors.InvalidParamsError)(report(error)) from None
+    except Exception as error:  # its text may name the database or a path
+        trouble("request failed", error, path="/a2a")
+        raise errors.InternalError("The server can't do that now. Try again; its log has the cause.") from None
+
+
+@_as_a2a_errors()
 def _task(run: Run) -> a2a.Task:
     """A run that is only partly answered has failed, so that no caller takes it for whole."""
     state, name, text = _STATES.get(run.status, "FAILED"), "end", "\n".join([*run.gaps, *run.notices])
@@ -192,19 +212,3 @@ def _task(run: Run) -> a2a.Task:
             if data is not None:
                 task.artifacts.add(artifact_id=name, name=name, parts=[new_data_part(data, "application/json")])
     return task
-
-
-@contextmanager
-def _as_a2a_errors(conflict: type[errors.A2AError] = errors.UnsupportedOperationError) -> Iterator[None]:
-    try:
-        yield
-    except (Forbidden, Overloaded) as error:  # the protocol leaves these to HTTP
-        raise HTTPException(403 if isinstance(error, Forbidden) else 429, report(error)) from None
-    except ValidationError as error:
-        raise errors.InvalidParamsError("; ".join(explain(error))) from None
-    except InputError as error:
-        kinds: dict[type, type[errors.A2AError]] = {NotFound: errors.TaskNotFoundError, Conflict: conflict}
-        raise kinds.get(type(error), errors.InvalidParamsError)(report(error)) from None
-    except Exception as error:  # its text may name the database or a path
-        trouble("request failed", error, path="/a2a")
-        raise errors.InternalError("The server can't do that now. Try again; its log has the cause.") from None

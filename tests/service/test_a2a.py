@@ -108,6 +108,20 @@ async def test_a_file_goes_in_and_a_typed_output_comes_back(serve, model, connec
     assert (done.artifacts[1].name, get_data_parts(done.artifacts[1].parts)) == ("output", [{"total": 12}])
 
 
+async def test_an_empty_file_is_attached_too(serve, model, connect):
+    model(SUM)
+    done = await send(await connect(server := serve()), "Go", {"raw": b"", "filename": "sales.csv"})
+    assert server.http.get(f"/v1/runs/{done.id}/files").json() == ["sales.csv"]
+
+
+def test_a_malformed_message_stays_out_of_the_log(serve, model):
+    model(SUM)
+    message = {"kind": "message", "messageId": "m", "role": "user", "parts": [{"txt": "Ann's salary"}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}}
+    assert (server := serve()).http.post("/a2a", json=body).json()["error"]["code"] == -32602
+    assert ("salary" in server.output, "Traceback" in server.output) == (False, False)
+
+
 async def test_cancel_a_part_answer_and_bad_input(serve, model, connect):
     model(plan(direct("t", "hold", until="never")))
     server = serve()
