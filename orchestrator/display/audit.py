@@ -67,7 +67,7 @@ def why(messages: Sequence[Message], task: str | None) -> Iterator[str]:
 
 def _evidence(result: TaskResult, messages: Sequence[Message], by_key: dict[str, Message]) -> Iterator[str]:
     yield f"{result.id} ({result.agent}): {one_line(result.goal)}"
-    yield f"  {summary(by_key[f'task/{result.id}/result'])}"
+    yield f"  {summary(next(message for message in messages if message.payload is result))}"
     yield from (f"  in doubt: {one_line(doubt, 2_000)}" for doubt in result.doubts)
     if result.inherited_from:
         yield f"  inherited: see `orchestrator why {result.inherited_from} {result.id}`"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -38,8 +39,10 @@ def read_export(path: Path) -> Record:
         header = json.loads(first)
         if header["format"] != FORMAT:
             raise InputError(f"{path} has the format {header['format']}, which needs a later release.")
-        signatures = TypeAdapter(list[Signed]).validate_python(header.get("signatures", []))
-        record = Record(header["run_id"], [], int(header["length"]), header["head"], signatures=signatures)
+        run_id, length, head, signatures = TypeAdapter(tuple[str, int, Any, list[Signed]]).validate_python(
+            (header["run_id"], header["length"], header["head"], header.get("signatures", []))
+        )
+        record = Record(run_id, [], length, head, signatures=signatures)
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{path} is not a file that `orchestrator export` wrote.") from None
     adapter, problem = TypeAdapter(Entry), header.get("altered")

@@ -24,7 +24,8 @@ class Pen:
             raise InputError(self.problem)
         is_new = record.length == 1
         self._since = 1 if is_new else record.length + 1
-        self._vouches = not self.problem and (is_new or any(map(keys.knows, record.keys)))
+        # The kept heads count too, or replacing the signatures would let unsigned answers in.
+        self._vouches = not self.problem and (is_new or bool(record.kept) or any(map(keys.knows, record.keys)))
         answers = read_messages(each for each in record.entries[: record.signed_length] if each.kind == Answer.KIND)
         self._exempt = {Cancel.KIND, *(m.payload.question for m in answers if isinstance(m.payload, Answer))}
 

@@ -75,7 +75,7 @@ class Record:
         for seq, since, signature in self.signatures:
             if seq not in range(1, len(self.entries) + 1):
                 return f"message {seq} was signed, and is missing; the record was cut short"
-            if not signer(signature, chain.statement(self.entries[seq - 1], since)):
+            if since not in range(1, seq + 1) or not signer(signature, chain.statement(self.entries[seq - 1], since)):
                 return f"message {seq} does not match its signature, so the chain was recomputed"
             signed[self.entries[seq - 1].hash] = since
         # Nobody goes on with a signed run without signing.

@@ -1,9 +1,11 @@
 """Stored runs: creating, reading, posting to and deleting them. Async callers use `in_thread` for what blocks."""
 
+import glob
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
@@ -45,6 +47,7 @@ from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.people import Answer
+from orchestrator_contracts.redaction import SECRET
 from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import ACTIVE, ENDED
 
@@ -123,8 +126,8 @@ class Store:
             late = [each for each in entries[record.signed_length :] if each.kind == Answer.KIND] if signatures else []
             posted = connection.execute(_POSTED, {"run": run_id}).all() if late and not (after or until) else None
         if posted is not None:
-            given = {_gist(row.body) for row in posted if signer(row.signature, _posting(row.run_id, row.id, row.body))}
-            if forged := [each.seq for each in late if _gist(each.body) not in given]:
+            given = {_spelled(r.body) for r in posted if signer(r.signature, _posting(r.run_id, r.id, r.body))}
+            if forged := [each.seq for each in late if not _is_among(_spelled(each.body), given)]:
                 return replace(record, problem=f"Run {run_id}: message {forged[0]} is an answer that nobody signed.")
         return record
 
@@ -264,12 +267,17 @@ def _posting(run_id: str, item_id: str, body: str) -> str:
     return f"orchestrator-inbox/1 {run_id} {item_id} {body}"
 
 
-def _gist(body: str | None) -> object:
-    """Of an answer, without its text, from which secrets are removed as it is chained."""
+def _spelled(body: str | None) -> str:
+    """An answer as this version writes it."""
     with suppress(ValueError):
-        answer = Answer.model_validate_json(body or "", extra="ignore")
-        return answer.question, answer.verdict, answer.digest, answer.at
-    return body
+        return Answer.model_validate_json(body or "", extra="ignore").model_dump_json()
+    return str(body)
+
+
+def _is_among(answer: str, given: Collection[str]) -> bool:
+    """But for secrets, which are removed as an answer is chained."""
+    pattern = "*".join(map(glob.escape, answer.split(SECRET)))
+    return answer in given or any(fnmatchcase(each, pattern) for each in given)
 
 
 def _open(url: str) -> Database:

@@ -199,6 +199,33 @@ async def test_an_answer_put_in_the_inbox_is_not_acted_on(desk, waiting, paid):
     assert paid == []
 
 
+async def test_signatures_by_another_key_do_not_let_an_unsigned_answer_in(desk, waiting, paid, stranger):
+    rewrite(Records().record(waiting.run_id).entries, signer=stranger.store.keys)
+    desk.records.store.post(waiting.run_id, waiting.pending[0].id, approval(waiting))
+    tamper("UPDATE orchestrator_inbox SET signature = NULL")
+    with pytest.raises(Tampered, match="nobody signed"):
+        await desk.resume(waiting.run_id)
+    assert paid == []
+
+
+@pytest.mark.parametrize("change", [{"params": {"amount": 900}}, {"by": "bob"}], ids=str)
+async def test_a_signed_answer_does_not_vouch_for_a_changed_copy(desk, waiting, paid, change):
+    (asked,), given = Records().messages(waiting.run_id, kind="question"), approval(waiting)
+    desk.records.store.post(waiting.run_id, given.question, given)
+    append(waiting, asked.place.gets("answer", "person"), given.model_copy(update=change))
+    with pytest.raises(Tampered, match="nobody signed"):
+        await desk.resume(waiting.run_id)
+    assert paid == []
+
+
+async def test_an_answer_that_lost_a_secret_as_it_was_chained_still_counts(desk, waiting, paid):
+    (asked,), given = Records().messages(waiting.run_id, kind="question"), approval(waiting)
+    desk.records.store.post(waiting.run_id, given.question, given.model_copy(update={"comment": "[1] is hunter2-key"}))
+    append(waiting, asked.place.gets("answer", "person"), given.model_copy(update={"comment": "[1] is [secret]"}))
+    await desk.resume(waiting.run_id)
+    assert paid == [1]
+
+
 async def test_another_keys_answer_counts_once_that_key_is_trusted(desk, waiting, paid, elsewhere, tmp_path):
     elsewhere()
     Records().store.post(waiting.run_id, waiting.pending[0].id, approval(waiting))
@@ -249,6 +276,38 @@ def test_with_nowhere_to_keep_a_key_a_run_is_unsigned_and_says_so(cli, elsewhere
 def test_a_record_of_an_earlier_release_is_unsigned(cli):
     checked = cli("verify", Path(__file__).with_name("fixtures") / "8b17356/guided.jsonl")
     assert (checked.status, "not signed" in checked.out) == (0, True)
+
+
+@pytest.mark.parametrize("change", [{"length": float("inf")}, {"run_id": 5}], ids=str)
+def test_an_export_with_a_damaged_header_is_refused(cli, change):
+    cli("export", orchestrator.run("Add", plan=SUM).run_id, "run.jsonl")
+    header, *lines = Path("run.jsonl").read_text().splitlines()
+    Path("run.jsonl").write_text("\n".join([json.dumps(json.loads(header) | change), *lines]))
+    shown = cli("show", "run.jsonl")
+    assert (shown.status, "is not a file that" in shown.err) == (2, True)
+
+
+def test_a_signature_covers_only_messages_that_exist(cli):
+    record = Records().record(orchestrator.run("Add", plan=SUM).run_id)
+    signature = Keys().sign(statement(record.entries[-1], -5))
+    with Records().store.database.writing() as connection:
+        connection.execute(update(SIGNATURES).values(since=-5, signature=signature))
+    assert state(record) == "altered"
+
+
+def test_why_names_the_fault_where_a_key_was_altered(cli):
+    run_id = orchestrator.run("Add", plan=SUM).run_id
+    tamper("UPDATE orchestrator_messages SET key = 'x' WHERE kind = 'task_result'")
+    told = cli("why", run_id)
+    assert (told.status, "42" in told.out, told.err) == (1, True, cli("verify", run_id).err)
+
+
+async def test_show_agrees_with_the_list_about_an_unreadable_answer(desk, waiting, cli):
+    desk.records.store.post(waiting.run_id, waiting.pending[0].id, approval(waiting))
+    tamper("UPDATE orchestrator_inbox SET body = '{'")
+    shown, (listed,) = cli("show", waiting.run_id, "--json"), cli("runs", "--json").json()
+    assert (shown.status, shown.json()["altered"]) == (1, listed["altered"])
+    assert "Record: ALTERED" in cli("show", waiting.run_id).out
 
 
 def test_those_who_start_together_share_one_key():

@@ -63,15 +63,16 @@ def show(run: RunOrFile, as_json: AsJson = False) -> None:
 
     records = orchestrator.Records()
     found, checked = records.get(run), records.check(run)
+    problem = found.altered or checked.problem
     if as_json:
-        say_json(found.model_dump(mode="json") | {"altered": checked.problem})
+        say_json(found.model_dump(mode="json") | {"altered": problem})
     else:
-        say(f"Record: {checked.state if checked.verified else 'ALTERED'}\nRequest: {found.request}\n")
+        say(f"Record: {'ALTERED' if problem else checked.state}\nRequest: {found.request}\n")
         rows = [[t.id, t.agent, t.status, ",".join(t.needs) or "-", one_line(t.goal, 80)] for t in found.tasks]
         say_table(["TASK", "BY", "STATUS", "NEEDS", "GOAL"], rows)
         say(f"\n{run_text(found)}")
-    if not checked.verified:
-        raise orchestrator.Tampered(checked.problem)
+    if problem:
+        raise orchestrator.Tampered(problem)
 
 
 @commands.command()
