@@ -1,7 +1,7 @@
 """One configuration, with all that its runs share: models, secrets, users' extensions and the files that were read."""
 
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
@@ -32,8 +32,9 @@ from orchestrator_contracts.request import Request
 class Project:
     """What is not async blocks."""
 
-    def __init__(self, path: str | None, program: Program, reports: EarlierReports) -> None:
+    def __init__(self, path: str | None, program: Program, reports: EarlierReports, journal_is_shared: bool) -> None:
         self.program = program
+        self._journal_is_shared = journal_is_shared
         self._earlier_reports = reports
         self.path = path
         """Of its configuration file."""
@@ -64,14 +65,12 @@ class Project:
             known.catalogue = self.extensions.remote_agents.added_to(known.catalogue)
             return known
 
-    def tag(self, folder: str | None, journal_is_shared: bool) -> str:
-        """What tells its runs over this folder from another project's."""
-        return tag(self.config.project) if self.config.project else self.unnamed_tag(folder, journal_is_shared)
-
-    def unnamed_tag(self, folder: str | None, journal_is_shared: bool) -> str:
-        """That of its runs from before it had a name, which it must not lose or repeat."""
+    def tags(self, folder: str | None) -> list[str]:
+        """What tells its runs over this folder from another project's, and then what did before it had a name."""
         # A program with neither file nor folder is known by its own journal, or failing that by where it runs.
-        return tag(self.path, folder, str(self.root) if journal_is_shared and not (self.path or folder) else None)
+        home = str(self.root) if self._journal_is_shared and not (self.path or folder) else None
+        unnamed = tag(self.path, folder, home)
+        return [tag(self.config.project), unnamed] if self.config.project else [unnamed]
 
     def hook_tags(self, name: str) -> list[str]:
         """What a webhook's deliveries are queued under, and what they were before the project had a name."""
@@ -93,7 +92,7 @@ class Project:
 
     @asynccontextmanager
     async def equip(
-        self, request: Request, enclosures: Enclosures, may_change_models: bool, journal_is_shared: bool
+        self, request: Request, enclosures: Enclosures, may_change_models: bool
     ) -> AsyncIterator[Equipment]:
         def gather() -> Equipment:
             workspace, models = self.ready_for(request, may_change_models)
@@ -102,8 +101,7 @@ class Project:
                 workspace = stack.enter_context(closing(workspace.beside(files)))
             notices = workspace.notices(request)
             catalogue = with_assistant(workspace.catalogue, request.listed)
-            # With no folder, since the same invoice may turn up in another.
-            tags = [self.tag(None, journal_is_shared), self.unnamed_tag(None, journal_is_shared)]
+            tags = self.tags(None)  # with no folder, since the same invoice may turn up in another
             return Equipment(catalogue, models, self.secrets, notices, enclosures.caller, tags, self.program.now)
 
         with ExitStack() as stack:
@@ -138,16 +136,15 @@ class Project:
 class Projects:
     """Each is loaded once. A stored run names its own, which may not be that of the process that continues it."""
 
-    def __init__(self, program: Program, reports: EarlierReports) -> None:
-        self._earlier_reports = reports
-        self._program = program
+    def __init__(self, load: Callable[[str | None], Project]) -> None:
+        self._load = load
         self._loaded: dict[str | None, Project] = {}
         self._lock = threading.Lock()
 
     def at(self, path: str | None) -> Project:
         with self._lock:
             if path not in self._loaded:
-                self._loaded[path] = Project(path, self._program, self._earlier_reports)
+                self._loaded[path] = self._load(path)
             return self._loaded[path]
 
     async def aclose(self) -> None:

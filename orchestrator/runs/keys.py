@@ -1,6 +1,7 @@
 """A key stands for one request of one owner, so that a retry starts no second run. Blocking."""
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,8 +20,8 @@ def new_run_id(owner: Owner, key: str | None) -> str:
     return secrets.token_hex(8) if key is None else digest([owner.id, key])[:16]
 
 
-def run_with_key(store: Store, owner: Owner, key: str | None, unnamed: str | None = None) -> str | None:
-    """`unnamed` is its project's tag from before that had a name."""
+def run_with_key(store: Store, owner: Owner, key: str | None, earlier: Sequence[str] = ()) -> str | None:
+    """`earlier` has any tag that its project had before."""
     if key is None:
         return None
     # The first release made an id of the key alone, or in a server of the key and its submitter.
@@ -29,7 +30,7 @@ def run_with_key(store: Store, owner: Owner, key: str | None, unnamed: str | Non
             run = store.listed(run_id)
             if run.submitter == owner.submitter and run.owner in (owner.id, ""):  # one that it erased has no owner
                 return run_id
-    return run_with_key(store, owner._replace(project=unnamed), key) if unnamed and unnamed != owner.project else None
+    return run_with_key(store, owner._replace(project=earlier[0]), key, earlier[1:]) if earlier else None
 
 
 def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosures, inherits_files: bool) -> None:
@@ -42,7 +43,6 @@ def check_same(store: Store, run_id: str, request: Request, enclosures: Enclosur
     sent, again = ({n: sha for n, sha in each.uploads.items() if n not in each.kept} for each in (first, request))
     same_files = inherits_files or sent == again
     same_caller = store.caller(run_id, first) == {**request.caller, **enclosures.caller}
-    if not (same_caller and same_files) or first.model_dump(include=_SUBMITTED) != request.model_dump(
-        include=_SUBMITTED
-    ):
+    same_request = first.model_dump(include=_SUBMITTED) == request.model_dump(include=_SUBMITTED)
+    if not (same_caller and same_files and same_request):
         raise Conflict(f"That key belongs to another request, run {run_id}. Use a new one.")

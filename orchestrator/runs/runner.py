@@ -75,7 +75,8 @@ class Runner:
         self._config = find_config(config)
         self._config_was_given = config is not None
         self._program = program or Program(model)
-        self._projects = Projects(self._program, EarlierReports(lambda: self.store))
+        reports = EarlierReports(lambda: self.store)
+        self._projects = Projects(lambda path: Project(path, self._program, reports, self.records.is_shared))
         self._hosted = hosted
 
     async def __aenter__(self) -> Self:
@@ -98,24 +99,20 @@ class Runner:
     @property
     def scope(self) -> Scope:
         """The runs that a host shows and drives. A journal that is named by its URL is one deployment."""
-        if not self.records.is_shared:
-            return EVERYONE
-        return Scope({self.project.tag(self.folder, True), self.project.unnamed_tag(self.folder, True)})
+        return Scope(self.project.tags(self.folder)) if self.records.is_shared else EVERYONE
 
     def owner(self, user: str, caller: Mapping[str, str]) -> Owner:
         """Of a run that this user would submit now."""
-        return Owner.of(self.project.tag(self.folder, self.records.is_shared), user, caller)
+        return Owner.of(self.project.tags(self.folder)[0], user, caller)
 
     def run_with_key(self, submission: Submission) -> str | None:
         """Blocking."""
-        unnamed = self.project.unnamed_tag(self.folder, self.records.is_shared)
-        return keys.run_with_key(self.store, self.owner(submission.user, submission.caller), submission.key, unnamed)
+        owner = self.owner(submission.user, submission.caller)
+        return keys.run_with_key(self.store, owner, submission.key, self.project.tags(self.folder)[1:])
 
     def unfinished(self) -> dict[str, bool]:
         """This project's active runs that no server sees to, oldest first, and whether each is driven. Blocking."""
-        shared = self.records.is_shared
-        own = Scope({self.project.tag(self.folder, shared), self.project.unnamed_tag(self.folder, shared)})
-        rows = reversed(latest(self.store.database, RunFilter(ACTIVE, scope=own)))
+        rows = reversed(latest(self.store.database, RunFilter(ACTIVE, scope=Scope(self.project.tags(self.folder)))))
         return {row.id: self.store.is_driven(row.id) for row in rows if row.due is None}
 
     def ready_workspace(self) -> Workspace:
@@ -227,8 +224,8 @@ class Runner:
             owner = Owner.of(request.project, request.by, request.caller)
             journal = Journal(keys.new_run_id(owner, key), clean=project.secrets.clean)
             request = journal.say(Address("request", "user", "engine"), request.model_copy(update={"version": VERSION}))
-            unnamed = project.unnamed_tag(request.folder, self.records.is_shared)
-            return self.store, journal, request, enclosures, keys.run_with_key(self.store, owner, key, unnamed)
+            earlier = keys.run_with_key(self.store, owner, key, project.tags(request.folder)[1:])
+            return self.store, journal, request, enclosures, earlier
 
         store, journal, request, enclosures, earlier = await run_sync(record)
         if not earlier and await store.create(journal.unsaved[0], request, enclosures, self._hosted):
@@ -277,7 +274,7 @@ class Runner:
     async def _equip(self, run_id: str, request: Request, enclosures: Enclosures) -> AsyncIterator[Equipment]:
         # A host drives others' runs too, whose data must not go to the model that it was started with.
         project = self._projects.at(request.config)
-        async with project.equip(request, enclosures, not self._hosted, self.records.is_shared) as equipment:
+        async with project.equip(request, enclosures, not self._hosted) as equipment:
             if not self._program.deps or CANCEL in await self.store.in_thread(self.store.posted, run_id):
                 yield equipment  # a cancelled run calls nothing
                 return

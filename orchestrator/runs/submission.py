@@ -64,7 +64,7 @@ def new_request(
     for name in submission.uploads:
         if project.secrets.clean(check_name(name)) != name:
             raise InputError("A file's name holds a key. Rename it.")
-    owner = Owner.of(project.tag(folder, records.is_shared), submission.user, caller)
+    owner = Owner.of(project.tags(folder)[0], submission.user, caller)
     turns = list(islice(_turns(submission, owner, records), RECENT_TURNS + SUMMARISED_TURNS))
     if submission.follows and not turns:
         raise InputError("The run to follow is no turn of that conversation, or has another owner. Ask afresh.")
