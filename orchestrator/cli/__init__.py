@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchestrator.cli.commands import cluster, projects, records, runs, servers, upkeep
+from orchestrator.cli.commands import projects, records, runs, servers, upkeep
 from orchestrator_capabilities.system import on_signals, terminate_with_children
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (runs, records, projects, upkeep, servers, cluster):
+for module in (runs, records, projects, upkeep, servers):
     app.add_typer(module.commands)
 
 
@@ -34,11 +34,11 @@ def main() -> None:
     try:
         with on_signals(terminate_with_children, signal.SIGTERM):
             app(windows_expand_args=False)  # or there, $NAME in a request would become that variable's value
-    except Exception as error:
+    except Exception as raised:
         from orchestrator.display.terminal import warn
         from orchestrator_capabilities.credentials import report
-        from orchestrator_contracts.errors import InputError, OrchestratorError
+        from orchestrator_contracts.errors import InputError, OrchestratorError, first_leaf
 
-        text = report(error)
+        text = report(error := first_leaf(raised))
         warn(f"Error: {' '.join(text.splitlines())}" if isinstance(error, OrchestratorError) else text.rstrip())
         sys.exit(2 if isinstance(error, InputError) else 1)

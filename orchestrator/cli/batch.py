@@ -18,13 +18,13 @@ from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_caller, checked_plan
 from orchestrator.telemetry.tracing import export_spans
 from orchestrator_contracts.canonical import one_line
-from orchestrator_contracts.errors import InputError, first_leaf
+from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import Message
 from orchestrator_contracts.results import Notice, Pause, Run
 
 
 def run_batch(source: Path, name: str, **options: Any) -> None:
-    items = read_items(source, warn)
+    items = read_items(source)
     statuses: Counter[str] = Counter()
     reused: list[Item] = []
 
@@ -64,7 +64,7 @@ class Batch:
     worked_on: set[str] = field(default_factory=set)
 
     def drive(self, items: Sequence[Item]) -> None:
-        export_spans(warn)
+        export_spans()
         console = Console(stderr=True)
         bar = Progress(
             *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
@@ -83,8 +83,6 @@ class Batch:
         except KeyboardInterrupt:
             warn("Interrupted. The same command continues from here.")
             raise Exit(130) from None
-        except ExceptionGroup as group:
-            raise first_leaf(group) from None
 
     async def _run_all(self, items: Iterator[Item], ended: Callable[[Item, Run | InputError], None]) -> None:
         async def work() -> None:

@@ -37,7 +37,7 @@ def drive(
 ) -> None:
     if log:
         log_to(log)
-    export_spans(warn)
+    export_spans()
     interactive = not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     quiet = as_json or answer_only or log == "-"
     runs = _once(action, quiet, options)

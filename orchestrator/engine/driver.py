@@ -15,6 +15,7 @@ from orchestrator.engine.session import Equipment, Kin, Session
 from orchestrator.engine.upgrades import check_readable, take_up
 from orchestrator.journal.chain import Tampered
 from orchestrator.journal.claims import Claims
+from orchestrator.journal.deliveries import Hooks
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import turns_that_acted
@@ -23,7 +24,7 @@ from orchestrator.journal.pen import Pen
 from orchestrator.journal.polling import POLL_SECONDS
 from orchestrator.journal.record import Record
 from orchestrator.journal.store import Store
-from orchestrator.journal.writer import Alongside, Watcher, Writer
+from orchestrator.journal.writer import Watcher, Writer
 from orchestrator_capabilities.credentials import report
 from orchestrator_contracts.canonical import digest
 from orchestrator_contracts.errors import InputError, first_leaf
@@ -39,7 +40,7 @@ _RESUMED = Notice(text="The run was interrupted, and goes on from its record.")
 class Driver:
     store: Store
     equip: Callable[[str, Request, Enclosures], AbstractAsyncContextManager[Equipment]]
-    alongside: Callable[[Request], Alongside | None]
+    hooks: Callable[[Request], Hooks]
 
     async def drive(self, run_id: str, watchers: Sequence[Watcher]) -> Run:
         """If another process owns the run, wait until it is done, dead or frozen."""
@@ -67,12 +68,12 @@ class Driver:
     async def _own(self, owner: Ownership, record: Record, journal: Journal, watchers: Sequence[Watcher]) -> None:
         check_readable(journal.messages)
         request, last = journal.messages[0].payload, journal.messages[-1].payload
-        alongside = self.alongside(request) if isinstance(request, Request) else None
+        hooks = self.hooks(request) if isinstance(request, Request) else {}
         if not isinstance(request, Request) or isinstance(last, Run):
             await self.store.commits.write(partial(owner.release, result_of(journal.messages).status, None, None))
             return
         pen = Pen(self.store.keys, record)
-        writer = Writer(self.store, owner, pen, journal, watchers, alongside)
+        writer = Writer(self.store, owner, pen, journal, watchers, hooks)
         async with writer.running(), AsyncExitStack() as stack:
             equipment = await self._equipment(stack, journal.run_id, request)
             journal.clean_with(equipment.secrets.clean)

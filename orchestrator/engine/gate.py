@@ -23,7 +23,6 @@ from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.people import Answer, Question, QuestionKind
-from orchestrator_contracts.request import Request
 from orchestrator_contracts.results import Failure
 
 IDEMPOTENT_TRIES = 3
@@ -32,7 +31,6 @@ _REUSED = {"note": "Not made again: this is the result of the earlier call."}
 
 @dataclass(frozen=True)
 class Gate:
-    request: Request
     context: Callable[[Place], Context]
     journal: Journal
     registry: Registry

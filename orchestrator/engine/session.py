@@ -74,7 +74,6 @@ class Session:
         """The ids of the tasks that are under way."""
         ledger = Ledger(journal, kin.relatives, kin.claims, plan_is_given=bool(request.plan))
         self.gate = Gate(
-            request,
             self._context,
             journal,
             catalogue.capabilities,
@@ -88,7 +87,6 @@ class Session:
         self.call = self.gate.call
         self.consult = self.questions.consult
         self._equipment = equipment
-        self._models = equipment.models
         self.commit = commit
 
     def cards(self, role: str) -> list[ModelCard]:
@@ -126,4 +124,4 @@ class Session:
         return replace(run, task=place.task or "", idempotency_key=key, deps=self._equipment.deps, _model=model)
 
     def _chain(self, role: str) -> Sequence[Model]:
-        return self._models.get(role) or self._models["default"]
+        return self._equipment.models.get(role) or self._equipment.models["default"]

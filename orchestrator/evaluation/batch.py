@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.display.terminal import warn
 from orchestrator.project.workspace import own_notice
 from orchestrator_capabilities.documents.formats import READERS, read_passages
 from orchestrator_capabilities.files.decoding import UnreadableError, open_text
@@ -36,10 +37,10 @@ class Item:
         return digest([batch, self.id]) if self.named and not self.shares_id else self.key(*batch)
 
 
-def read_items(source: Path, warn: Callable[[str], None]) -> list[Item]:
+def read_items(source: Path) -> list[Item]:
     if not source.exists():
         raise InputError(f"'{source}' does not exist. Give a file of requests, or a folder of documents.")
-    items = list(_documents(source, warn) if source.is_dir() else _lines(source))
+    items = list(_documents(source) if source.is_dir() else _lines(source))
     if not items:
         raise InputError(f"'{source}' holds no requests or documents.")
     return items
@@ -55,7 +56,7 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"'{path}' can't be read: {error}") from None
 
 
-def _documents(folder: Path, warn: Callable[[str], None]) -> Iterator[Item]:
+def _documents(folder: Path) -> Iterator[Item]:
     listing = read_folder(folder)
     if listing.own:
         warn(own_notice(listing.own))

@@ -14,11 +14,13 @@ from orchestrator_contracts.people import Question
 from orchestrator_contracts.results import Run
 
 Delivery = Row[Any]
+Hooks = Mapping[str, Collection[str]]
+"""The events that each one wants."""
 
 
-def queue(hooks: Mapping[str, Collection[str]], messages: Sequence[Message], connection: Connection) -> None:
-    """Part of the transaction that stores the messages. `hooks` has the events that each one wants."""
-    for message in messages:
+def queue(hooks: Hooks, messages: Sequence[Message], connection: Connection) -> None:
+    """Part of the transaction that stores the messages."""
+    for message in messages if hooks else ():
         if isinstance(payload := message.payload, Question):
             event = "question.opened"
             data = {"question_id": payload.id} | payload.model_dump(mode="json", include={"kind", "action", "expires"})

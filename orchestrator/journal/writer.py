@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 from sqlalchemy import Connection
 
+from orchestrator.journal import deliveries
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.ownership import LEASE_SECONDS, Ownership
 from orchestrator.journal.pen import Pen
@@ -14,8 +15,6 @@ from orchestrator.journal.store import Store
 from orchestrator_contracts.messages import Message
 
 Watcher = Callable[[Message], object]
-Alongside = Callable[[Sequence[Message], Connection], None]
-"""Writes what must be stored with these messages, or not at all."""
 _RENEW_SECONDS = LEASE_SECONDS / 3
 _GATHER_SECONDS = 0.05
 """How long a message may wait for others, if no call needs it stored sooner."""
@@ -29,14 +28,14 @@ class Writer:
         pen: Pen,
         journal: Journal,
         watchers: Sequence[Watcher],
-        alongside: Alongside | None,
+        hooks: deliveries.Hooks,
     ) -> None:
         self._store = store
         self._owner = owner
         self._pen = pen
         self._journal = journal
         self._watchers = watchers
-        self._alongside = alongside
+        self._hooks = hooks
         self._turn = anyio.Lock(fast_acquire=True)
         self._appended = anyio.Event()
         self._renewed = time.monotonic()
@@ -85,8 +84,7 @@ class Writer:
         def write(connection: Connection) -> bool:
             self._owner.append(batch, connection)
             signed[:] = self._pen.sign(batch, connection)
-            if self._alongside:
-                self._alongside(messages, connection)
+            deliveries.queue(self._hooks, messages, connection)
             return bool(release and release(connection))
 
         if self._failure:

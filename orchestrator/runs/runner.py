@@ -6,7 +6,6 @@ Storing and driving are separate steps, which is what makes a resumed run the sa
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from inspect import isawaitable
 from pathlib import Path
 from typing import Self, cast
@@ -21,13 +20,13 @@ from orchestrator.engine.replay import replay
 from orchestrator.engine.session import Equipment, run_context
 from orchestrator.engine.upgrades import check_readable
 from orchestrator.engine.version import VERSION
-from orchestrator.journal import deliveries
 from orchestrator.journal.codec import read_messages
+from orchestrator.journal.deliveries import Hooks
 from orchestrator.journal.enclosures import Enclosures
 from orchestrator.journal.journal import Journal
 from orchestrator.journal.listing import EVERYONE, RunFilter, Scope, latest
 from orchestrator.journal.store import Store
-from orchestrator.journal.writer import Alongside, Watcher
+from orchestrator.journal.writer import Watcher
 from orchestrator.project.config import find_config
 from orchestrator.project.earlier_reports import EarlierReports
 from orchestrator.project.program import Program, live_objects
@@ -175,16 +174,15 @@ class Runner:
         """Until it ends or waits for a person, with the files and configuration that it began with."""
         project: Project | None = None
 
-        def queue_webhooks(request: Request) -> Alongside | None:
+        def hooks(request: Request) -> Hooks:
             nonlocal project
             with suppress(InputError):  # a run can be cancelled although its configuration is gone
                 project = self._projects.at(request.config)
-                if hooks := {project.hook_tags(name)[0]: hook.events for name, hook in project.config.webhooks.items()}:
-                    return partial(deliveries.queue, hooks)
-            return None
+                return {project.hook_tags(name)[0]: hook.events for name, hook in project.config.webhooks.items()}
+            return {}
 
         async with traced(self.store, run_id) as tracers, in_turn(self.watchers) as watchers:
-            run = await Driver(self.store, self._equip, queue_webhooks).drive(run_id, [*tracers, *watchers])
+            run = await Driver(self.store, self._equip, hooks).drive(run_id, [*tracers, *watchers])
         if project and project.config.webhooks and not self._hosted:
             from orchestrator.runs.webhooks import deliver_due  # httpx is slow to load
 

@@ -13,7 +13,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from orchestrator.dispatch.choice import dispatcher_for
 from orchestrator.dispatch.process import get_ready, stop_signal
 from orchestrator.display.terminal import stdout_kept_clean
 from orchestrator.runs.records import current_user
@@ -54,7 +53,7 @@ async def serve(runner: Runner) -> None:
     """Until standard input closes."""
     with stdout_kept_clean():  # a user's module may print as it loads
         await get_ready(runner)
-    service = Service(runner, dispatcher_for(runner))
+    service = Service(runner)
 
     @asynccontextmanager
     async def running(_: MCPServer[None]) -> AsyncIterator[None]:

@@ -10,10 +10,12 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
+from orchestrator.dispatch.local import InProcess
 from orchestrator.dispatch.outbox import Dispatcher, Outbox
 from orchestrator.journal import listing
 from orchestrator.journal.listing import RunFilter
 from orchestrator.journal.rows import ListedRun
+from orchestrator.project.config import temporal_address
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import answers
 from orchestrator.runs.events import Events
@@ -41,7 +43,7 @@ class Overloaded(OrchestratorError):
 
 
 class Service:
-    def __init__(self, runner: Runner, dispatcher: Dispatcher) -> None:
+    def __init__(self, runner: Runner) -> None:
         self.records = runner.records
         self.store = runner.store
         self.settings = runner.project.config.service
@@ -49,8 +51,8 @@ class Service:
         self.closing = False
         self._runner = runner
         self._served = runner.scope
-        self._dispatcher = dispatcher
-        self._outbox = Outbox(self.store, self._served, dispatcher)
+        self._dispatcher = _dispatcher_for(runner)
+        self._outbox = Outbox(self.store, self._served, self._dispatcher)
         self._waits: set[anyio.CancelScope] = set()
         self._admitted = 0
         # Its own threads, so that readers can't starve the runs.
@@ -223,6 +225,14 @@ class Service:
     def _dispatched(self, run_id: str) -> str:
         self._outbox.tell(run_id)
         return run_id
+
+
+def _dispatcher_for(runner: Runner) -> Dispatcher:
+    if temporal_address():
+        from orchestrator.dispatch.temporal.dispatcher import Temporal
+
+        return Temporal(runner.store)
+    return InProcess(runner.drive, runner.project.config.service.concurrency)
 
 
 def _content(upload: Upload) -> bytes:

@@ -2,14 +2,13 @@
 
 import ipaddress
 import socket
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import anyio
 import uvicorn
 
-from orchestrator.dispatch.choice import dispatcher_for
 from orchestrator.dispatch.process import get_ready, stop_signal
+from orchestrator.display.terminal import warn
 from orchestrator.runs.runner import Runner
 from orchestrator.service.access import KEY_VARIABLE, Keys
 from orchestrator.service.app import create_app
@@ -24,10 +23,10 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, Keys], None]) -> None:
+async def serve(runner: Runner, host: str, port: int) -> None:
     await get_ready(runner)
     keys = Keys(runner.project.config.service.keys)
-    service = Service(runner, dispatcher_for(runner))
+    service = Service(runner)
     runner.watchers.append(metrics := Metrics(runner.store.database, runner.scope))
     with _listen(host, port, keys) as listener:
         address, port = listener.getsockname()[:2]
@@ -46,7 +45,9 @@ async def serve(runner: Runner, host: str, port: int, announce: Callable[[str, K
         async with service.running(), anyio.create_task_group() as group:
             group.start_soon(server.serve, [listener])
             url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-            await stop_signal(lambda: announce(url, keys))
+            for key in keys:  # so that one left in the environment is noticed
+                warn(f"Key '{key.name}' may: {', '.join(sorted(key.roles))}")
+            await stop_signal(lambda: warn("\n".join([*keys.short, f"Serving on {url} (Ctrl-C stops it)"])))
             service.stop_waiting()
             server.should_exit = True
 

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 
+from orchestrator.display.terminal import warn
 from orchestrator.journal.store import Store
 from orchestrator.journal.writer import Watcher
 from orchestrator_agents.models.profiles import profile_for
@@ -121,7 +122,7 @@ def _end(span: Span, error: str | None, end: int | None) -> None:
     span.end(end)
 
 
-def export_spans(warn: Callable[[str], None]) -> None:
+def export_spans() -> None:
     """For the commands: send spans to the collector that the environment names, and flush them at exit."""
 
     def setting(name: str) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Option, Typer
 
 from orchestrator.cli.commands.options import ConfigFile, Files, LogFile, ModelName
 from orchestrator.display.terminal import warn
@@ -25,16 +25,8 @@ def serve(
 ) -> None:
     """Serve the HTTP API and the console."""
     from orchestrator.service import server
-    from orchestrator.service.access import Keys
 
-    def announce(url: str, keys: Keys) -> None:
-        for key in keys:  # so that one left in the environment is noticed
-            warn(f"Key '{key.name}' may: {', '.join(sorted(key.roles))}")
-        for advice in keys.short:
-            warn(advice)
-        warn(f"Serving on {url} (Ctrl-C stops it)")
-
-    host_until_stopped(lambda r: server.serve(r, host, port, announce), log, files=files, config=config, model=model)
+    _host(lambda r: server.serve(r, host, port), log, files=files, config=config, model=model)
 
 
 @commands.command()
@@ -42,16 +34,43 @@ def mcp(files: Files = None, config: ConfigFile = None, model: ModelName = None)
     """Offer submit, status and answer as MCP tools, on standard input and output."""
     from orchestrator.service import mcp_server
 
-    host_until_stopped(mcp_server.serve, None, files=files, config=config, model=model)
+    _host(mcp_server.serve, None, files=files, config=config, model=model)
 
 
-def host_until_stopped(work: Callable[["Runner"], Awaitable[None]], log: str | None, **options: Any) -> None:
+@commands.command()
+def worker(
+    files: Files = None,
+    config: ConfigFile = None,
+    concurrency: Annotated[
+        int | None, Option(min=1, metavar="N", help="Runs at once. Unset, service.concurrency.")
+    ] = None,
+    drain: Annotated[float, Option(min=0, metavar="SECONDS", help="How long runs may go on after SIGTERM.")] = 20,
+    metrics_port: Annotated[
+        int | None, Option(min=0, max=65_535, metavar="N", help="Serve Prometheus metrics here, with no key.")
+    ] = None,
+    metrics_host: Annotated[str, Option(metavar="ADDRESS")] = "127.0.0.1",
+    log: LogFile = None,
+) -> None:
+    """Drive the runs that servers hand to Temporal."""
+    from orchestrator.dispatch.temporal.worker import work
+    from orchestrator.runs.runner import Runner
+    from orchestrator.telemetry.metrics import Metrics
+
+    async def start(runner: Runner) -> None:
+        if metrics_port is not None:
+            runner.watchers.append(metrics := Metrics(runner.store.database, runner.scope))
+            warn(f"Metrics on {metrics.publish(metrics_host, metrics_port)}")
+        await work(runner, concurrency, drain)
+
+    _host(start, log, files=files, config=config)
+
+
+def _host(work: Callable[["Runner"], Awaitable[None]], log: str | None, **options: Any) -> None:
     import anyio
 
     from orchestrator.cli.foreground import log_to
     from orchestrator.runs.runner import Runner
     from orchestrator.telemetry.tracing import export_spans
-    from orchestrator_contracts.errors import first_leaf
 
     async def main() -> None:
         async with Runner(hosted=True, **options) as runner:
@@ -59,10 +78,5 @@ def host_until_stopped(work: Callable[["Runner"], Awaitable[None]], log: str | N
 
     if log:
         log_to(log)
-    export_spans(warn)
-    try:
-        anyio.run(main)
-    except KeyboardInterrupt:
-        raise Exit(130) from None
-    except ExceptionGroup as group:
-        raise first_leaf(group) from None
+    export_spans()
+    anyio.run(main)

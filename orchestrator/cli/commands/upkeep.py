@@ -85,6 +85,27 @@ def prune(older_than: Annotated[float, Option(min=0, max=36_500, metavar="DAYS")
 
 
 @commands.command()
+def copy_journal(file: Annotated[Path | None, Argument(help="Unset, the default journal.")] = None) -> None:
+    """Copy a SQLite journal's runs into the journal that ORCHESTRATOR_DATABASE_URL names."""
+    from orchestrator.journal.sqlite import SQLite
+    from orchestrator.journal.transfer import copy_runs
+    from orchestrator.project.config import default_journal
+
+    file = (file or default_journal()).expanduser().resolve()
+    if not file.is_file():
+        raise orchestrator.InputError(f"There is no journal at {file}. Give the path of a SQLite journal.")
+    target = orchestrator.Records().store.database
+    if target.place == str(file):
+        raise orchestrator.InputError("Set ORCHESTRATOR_DATABASE_URL to the journal that the runs should go into.")
+    copied = copy_runs(SQLite(file, must_be_journal=True), target)
+    say(f"Copied {len(copied.new):,} runs into {target.place}; {copied.present:,} were there already.")
+    say(f"Stop using {file}: a run that continues in both journals would repeat its side effects.")
+    if copied.differing:
+        say(f"Not copied again, though they have gone on in the file since: {', '.join(copied.differing)}.")
+        raise Exit(1)
+
+
+@commands.command()
 def doctor(config: ConfigFile = None, model: ModelName = None) -> None:
     """Try each configured model, and say what it supports and what to change."""
     import anyio

@@ -1,7 +1,6 @@
 """Drives the runs that Temporal hands over, and tells it that this process is alive."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -16,6 +15,7 @@ from orchestrator.dispatch.process import get_ready, stop_signal
 from orchestrator.dispatch.retries import Drive, attempt
 from orchestrator.dispatch.temporal.dispatcher import Temporal, Unreachable
 from orchestrator.dispatch.temporal.workflow import DRIVE, RunWorkflow
+from orchestrator.display.terminal import warn
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.webhooks import keep_delivering
 from orchestrator.telemetry.log import trouble
@@ -23,7 +23,7 @@ from orchestrator.telemetry.log import trouble
 _BEAT_SECONDS = 2.0
 
 
-async def work(runner: Runner, slots: int | None, drain_seconds: float, announce: Callable[[str], None]) -> None:
+async def work(runner: Runner, slots: int | None, drain_seconds: float) -> None:
     """Until a signal. It then takes no more runs, and gives those in hand some time to end."""
     temporal = Temporal(runner.store)
     await get_ready(runner)
@@ -37,7 +37,8 @@ async def work(runner: Runner, slots: int | None, drain_seconds: float, announce
                 worker = _worker(await temporal.connect(), temporal.task_queue, driving, slots)
                 with temporal.explaining():
                     async with worker:
-                        announce(f"task queue {temporal.task_queue} at {temporal.address}, {slots} runs at once")
+                        place = f"task queue {temporal.task_queue} at {temporal.address}"
+                        warn(f"Working on {place}, {slots} runs at once (Ctrl-C stops it)")
                         await stopping.wait()
             except Unreachable as error:
                 if not failing:
