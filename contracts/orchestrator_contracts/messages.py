@@ -82,8 +82,7 @@ class Restart(NamedTuple):
         return place.child(f"restart{self.number}") if self.number else place
 
 
-class Message(Contract):
-    run_id: str
+class Envelope(Contract):
     seq: int
     key: str
     time: datetime
@@ -94,6 +93,10 @@ class Message(Contract):
     parent: int | None
     """The message that this one follows from."""
     hash: str
+
+
+class Message(Envelope):
+    run_id: str
     payload: SerializeAsAny[Payload] | None
     """Null once erased."""
     stored: SkipJsonSchema[JsonObject | None] = Field(default=None, exclude=True)

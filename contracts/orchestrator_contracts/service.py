@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from orchestrator_contracts.base import Contract, Json, JsonObject
 from orchestrator_contracts.calls import Manual, Outcome
+from orchestrator_contracts.messages import Envelope
 from orchestrator_contracts.people import Question
 from orchestrator_contracts.plan import Plan
 from orchestrator_contracts.request import MAX_TEXT
@@ -128,18 +129,9 @@ class RunPage(Contract):
     """The `cursor` for the next page."""
 
 
-class Event(Contract):
+class Event(Envelope):
     """A journal message, with one line that says what it holds."""
 
-    seq: int
-    key: str
-    time: datetime
-    sender: str
-    recipient: str
-    kind: str
-    task: str | None
-    parent: int | None
-    hash: str
     summary: str
     payload: JsonObject | None
     """Null if it was erased, or not asked for. `orchestrator schema KIND` gives its schema."""

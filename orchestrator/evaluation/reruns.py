@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from orchestrator.journal.listing import RunFilter
+from orchestrator.journal.listing import RunFilter, latest
 from orchestrator.runs.records import Records
 from orchestrator.runs.runner import Runner
 from orchestrator.runs.submission import Submission, checked_text
@@ -52,10 +52,9 @@ def lost_to_an_outage(run: Run, records: Records) -> bool:
 def _latest(runner: Runner, submission: Submission) -> Run | None:
     if not (run_id := runner.run_with_key(submission)):
         return None
-    run = runner.records.get(run_id)
-    while forks := runner.records.matching(RunFilter(forked_from=run.run_id), 1):
-        run = forks[0]
-    return run
+    while forks := latest(runner.store.database, RunFilter(forked_from=run_id), 1):
+        run_id = forks[0].id
+    return runner.records.get(run_id)
 
 
 def _is_outdated(runner: Runner, run: Run, own_inputs: Collection[Path]) -> bool:

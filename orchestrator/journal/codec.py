@@ -131,20 +131,8 @@ def _selection(body: str) -> Selection:
 
 
 def message_of(entry: Entry, payload: Payload | None, stored: JsonObject | None = None) -> Message:
-    return Message(
-        run_id=entry.run_id,
-        seq=entry.seq,
-        key=entry.key,
-        time=datetime.fromisoformat(entry.time),
-        sender=entry.sender,
-        recipient=entry.recipient,
-        kind=entry.kind,
-        task=entry.task,
-        parent=entry.parent,
-        hash=entry.hash,
-        payload=payload,
-        stored=stored,
-    )
+    read = {"time": datetime.fromisoformat(entry.time), "payload": payload, "stored": stored}
+    return Message.model_validate(entry._asdict() | read, extra="ignore")
 
 
 def read_messages(entries: Iterable[Entry]) -> list[Message]:

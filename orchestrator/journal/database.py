@@ -1,8 +1,7 @@
 """What the journal needs of a database: transactions, migrations, and errors that say what to do."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,10 +20,11 @@ class JournalError(OrchestratorError):
     """The journal can't be read or written. What was committed is safe."""
 
 
-class Database(ABC):
+class Database:
     place: str
     """Where it is, with no password."""
     advice: str
+    begin_reading: str
     clock: ClassVar[ColumnElement[float]]
     """Seconds since 1970, by the database, so that machines' clocks need not agree."""
     engine: Engine
@@ -33,7 +33,7 @@ class Database(ABC):
     def reading(self) -> Iterator[Connection]:
         """One consistent view."""
         with self._connection() as connection:
-            self._begin_reading(connection)
+            connection.exec_driver_sql(self.begin_reading)
             yield connection
 
     @contextmanager
@@ -43,21 +43,19 @@ class Database(ABC):
             yield connection
             connection.commit()
 
-    @abstractmethod
     def forget(self) -> None:
-        """Clear what is left of deleted text, as far as the database allows."""
+        """Clear what is left of deleted text, if the database allows. PostgreSQL does it only when it vacuums."""
 
-    @abstractmethod
     def try_lock(self, name: str) -> Unlock | None:
-        """A lock that is freed when this process dies. None if it is held."""
+        """A lock that is freed when this process dies, or None if it is held. Across machines, the lease decides."""
+        return lambda: None
 
-    @abstractmethod
     def is_abandoned(self, name: str) -> bool:
         """Whether the lock's holder is known to be dead."""
+        return False
 
-    @abstractmethod
     def evict_frozen(self, connection: Connection, run_id: str) -> None:
-        """End the transaction of a process that froze while it had the run's row locked."""
+        """End the transaction of a process that froze with the run's row locked. SQLite's writers wait, and fail."""
 
     def check(self) -> None:
         with self.reading() as connection:
@@ -66,15 +64,12 @@ class Database(ABC):
     def close(self) -> None:
         self.engine.dispose()
 
-    @abstractmethod
-    def _begin_reading(self, connection: Connection) -> None: ...
+    def _begun_writing(self, connection: Connection, durable: bool) -> AbstractContextManager[None]:
+        """A server's every commit is durable, since an owner may outlive its crash."""
+        return nullcontext()
 
-    @abstractmethod
-    def _begun_writing(self, connection: Connection, durable: bool) -> AbstractContextManager[None]: ...
-
-    @abstractmethod
     def _lock_schema(self, connection: Connection) -> None:
-        """Keep other processes from migrating until this transaction ends."""
+        """Keep other processes from migrating until this transaction ends. SQLite holds a file lock already."""
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

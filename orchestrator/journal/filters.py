@@ -42,10 +42,7 @@ class EffectFilter:
         same = all(
             n in effect.params and _comparable(effect.params[n]) == _comparable(v) for n, v in self.params.items()
         )
-        return same and (self.action or effect.action, self.outcome or effect.outcome) == (
-            effect.action,
-            effect.outcome,
-        )
+        return same and self.action in (None, "", effect.action) and self.outcome in (None, "", effect.outcome)
 
     def words(self) -> list[str]:
         """What a call's JSON must hold, in any letter case, so that the database can leave most runs out."""

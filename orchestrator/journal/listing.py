@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 from orchestrator.journal.database import Database
 from orchestrator.journal.filters import EffectFilter
 from orchestrator.journal.rows import ListedRun
-from orchestrator.journal.tables import INBOX, MESSAGES, PAYLOADS, RUNS
+from orchestrator.journal.tables import INBOX, ITS_PAYLOAD, MESSAGES, PAYLOADS, RUNS
 from orchestrator_contracts.calls import Call, Intent, Precedent
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.owner import Owner, tag
@@ -69,9 +69,7 @@ class RunFilter:
         if self.effect:
             words = [*self.effect.words(), *([f'"action":"{self.effect.action}"'] if self.effect.action else [])]
             holding = (PAYLOADS.c.body.icontains(word, autoescape=True) for word in words if word.isascii())
-            calls = MESSAGES.join(
-                PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)
-            )
+            calls = MESSAGES.join(PAYLOADS, ITS_PAYLOAD)
             own = select(calls).where(MESSAGES.c.run_id == RUNS.c.id, MESSAGES.c.kind == Call.KIND, *holding)
             # Only a guarded call has a precedent or an intent, so runs that only read are never opened.
             guarded = select(MESSAGES).where(
@@ -80,12 +78,9 @@ class RunFilter:
             conditions += [guarded.correlate(RUNS).exists(), own.correlate(RUNS).exists()]
         if self.statuses:
             conditions.append(RUNS.c.status.in_(self.statuses))
-        if self.conversation is not None:
-            conditions.append(RUNS.c.conversation == self.conversation)
-        if self.submitter is not None:
-            conditions.append(RUNS.c.submitter == self.submitter)
-        if self.forked_from is not None:
-            conditions.append(RUNS.c.forked_from == self.forked_from)
+        for column in ("conversation", "submitter", "forked_from"):
+            if (value := getattr(self, column)) is not None:
+                conditions.append(RUNS.c[column] == value)
         if self.before:
             # The first is implied by the second, and lets the index be used.
             conditions += [RUNS.c.created <= self.before[0], tuple_(RUNS.c.created, RUNS.c.id) < self.before]
@@ -135,7 +130,7 @@ def open_questions(database: Database, scope: Scope = EVERYONE) -> list[tuple[Li
     asked = (
         select(RUNS, PAYLOADS.c.body)
         .join(MESSAGES, (MESSAGES.c.run_id == RUNS.c.id) & (MESSAGES.c.kind == Question.KIND))
-        .join(PAYLOADS, (PAYLOADS.c.run_id == RUNS.c.id) & (PAYLOADS.c.seq == MESSAGES.c.seq))
+        .join(PAYLOADS, ITS_PAYLOAD)
         .order_by(RUNS.c.created, MESSAGES.c.seq)
     )
     posted = select(INBOX.c.run_id, INBOX.c.id).join(RUNS, RUNS.c.id == INBOX.c.run_id)

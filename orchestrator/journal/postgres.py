@@ -1,11 +1,10 @@
 """The journal on PostgreSQL, for many machines."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, Double, create_engine, event, literal_column, text
 
-from orchestrator.journal.database import Database, Unlock
+from orchestrator.journal.database import Database
 from orchestrator_contracts.errors import InputError
 
 _SCHEMA_LOCK = int.from_bytes(b"orchestr")
@@ -26,6 +25,7 @@ _NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval":
 
 class PostgreSQL(Database):
     advice = "its server is up and has disk space"
+    begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
     clock = literal_column("CAST(EXTRACT(epoch FROM clock_timestamp()) AS double precision)", Double[float]())
 
     def __init__(self, url: URL) -> None:
@@ -46,25 +46,8 @@ class PostgreSQL(Database):
         event.listen(self.engine, "connect", _configure)
         self._migrate()
 
-    def forget(self) -> None:
-        """Deleted rows leave the disk when PostgreSQL vacuums them and recycles its log."""
-
-    def try_lock(self, name: str) -> Unlock:
-        """No lock tells that another machine died, so the lease alone decides."""
-        return lambda: None
-
-    def is_abandoned(self, name: str) -> bool:
-        return False
-
     def evict_frozen(self, connection: Connection, run_id: str) -> None:
         connection.execute(_EVICT, {"id": run_id})
-
-    def _begin_reading(self, connection: Connection) -> None:
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-
-    def _begun_writing(self, connection: Connection, durable: bool) -> AbstractContextManager[None]:
-        """Every commit is durable, since an owner may outlive a crash of the server."""
-        return nullcontext()
 
     def _lock_schema(self, connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0")

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from orchestrator_contracts.errors import InputError
 
 class SQLite(Database):
     advice = "the disk has room"
+    begin_reading = "BEGIN"
     clock = literal_column("((julianday('now') - 2440587.5) * 86400)", Double[float]())
 
     def __init__(self, path: Path, must_be_journal: bool = False) -> None:
@@ -44,7 +46,7 @@ class SQLite(Database):
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not path.exists():
                 path.touch(mode=0o600)
-            with FileLock(self._locks / "schema"):
+            with FileLock(self._locks / "schema"):  # from before the first connection, which sets the journal mode
                 self._migrate()
         except OSError as error:
             raise self._explained(error) from None
@@ -83,12 +85,6 @@ class SQLite(Database):
             unlock()
         return unlock is not None
 
-    def evict_frozen(self, connection: Connection, run_id: str) -> None:
-        """SQLite can't: writers wait for it, and fail after 30 seconds."""
-
-    def _begin_reading(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
-
     @contextmanager
     def _begun_writing(self, connection: Connection, durable: bool) -> Iterator[None]:
         with self._writer:
@@ -98,12 +94,11 @@ class SQLite(Database):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield
 
-    def _lock_schema(self, connection: Connection) -> None:
-        """A file lock is held already, from before the first connection, which sets the journal mode."""
-
 
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly
+    # Damaged text is then one altered message, and not a query that fails.
+    connection.text_factory = methodcaller("decode", "utf-8", "replace")
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA secure_delete=ON")
     connection.execute("PRAGMA fullfsync=ON")  # on macOS, a plain fsync stops at the drive's cache

@@ -7,26 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from operator import methodcaller
 from pathlib import Path
 from typing import TypeVar
 
 import anyio
 import anyio.to_thread
-from sqlalchemy import (
-    Connection,
-    Select,
-    bindparam,
-    case,
-    delete,
-    event,
-    func,
-    insert,
-    literal,
-    make_url,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, literal, make_url, select, update
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from orchestrator.journal.chain import Entry, Signed, Tampered
@@ -41,7 +27,7 @@ from orchestrator.journal.record import Record
 from orchestrator.journal.rows import ListedRun, find_run, insert_entries, owner_columns
 from orchestrator.journal.signing import Heads, Keys, signer
 from orchestrator.journal.sqlite import SQLite
-from orchestrator.journal.tables import DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, SIGNATURES, UPLOADS
+from orchestrator.journal.tables import INBOX, ITS_PAYLOAD, MESSAGES, OF_A_RUN, PAYLOADS, RUNS, SIGNATURES, UPLOADS
 from orchestrator_contracts.base import Payload, Unknown
 from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.messages import PAYLOADS as KINDS
@@ -56,7 +42,7 @@ T = TypeVar("T")
 _POSTED = select(INBOX).where(INBOX.c.run_id == bindparam("run"))
 _ENTRIES = (
     select(MESSAGES, PAYLOADS.c.salt, PAYLOADS.c.body)
-    .outerjoin(PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq))
+    .outerjoin(PAYLOADS, ITS_PAYLOAD)
     .where(MESSAGES.c.run_id == bindparam("run"))
     .order_by(MESSAGES.c.seq)
 )
@@ -243,7 +229,7 @@ class Store:
             forks = dict(connection.execute(_FORKS).all())
             for run_id in run_ids:
                 if run_id not in forks.values():
-                    for table in (MESSAGES, PAYLOADS, SIGNATURES, INBOX, UPLOADS, DELIVERIES):
+                    for table in OF_A_RUN:
                         connection.execute(delete(table).where(table.c.run_id == run_id))
                     connection.execute(delete(RUNS).where(RUNS.c.id == run_id))
                     forks.pop(run_id, None)
@@ -286,11 +272,7 @@ def _open(url: str) -> Database:
         if parsed.get_backend_name() in ("postgresql", "postgres"):
             return PostgreSQL(parsed)
         if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-            database = SQLite(Path(str(parsed.database)).expanduser().resolve())
-            # Damaged text is then one altered message, and not a query that fails.
-            lenient = methodcaller("decode", "utf-8", "replace")
-            event.listen(database.engine, "checkout", lambda raw, *_: setattr(raw, "text_factory", lenient))
-            return database
+            return SQLite(Path(str(parsed.database)).expanduser().resolve())
     raise InputError(
         "ORCHESTRATOR_DATABASE_URL must name a SQLite file or a PostgreSQL database, "
         "such as sqlite:///journal.db or postgresql://user@host/name."

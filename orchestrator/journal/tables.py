@@ -137,3 +137,5 @@ INBOX: Table = BaseRow.metadata.tables["orchestrator_inbox"]
 SIGNATURES: Table = BaseRow.metadata.tables["orchestrator_signatures"]
 UPLOADS: Table = BaseRow.metadata.tables["orchestrator_uploads"]
 DELIVERIES: Table = BaseRow.metadata.tables["orchestrator_deliveries"]
+OF_A_RUN = (MESSAGES, PAYLOADS, SIGNATURES, INBOX, UPLOADS, DELIVERIES)
+ITS_PAYLOAD = (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq)

@@ -8,7 +8,13 @@ from sqlalchemy import Connection, Table, insert, select
 from orchestrator.journal.database import Database
 from orchestrator.journal.ownership import is_owned
 from orchestrator.journal.signing import Heads
-from orchestrator.journal.tables import CLAIMS, DELIVERIES, INBOX, MESSAGES, PAYLOADS, RUNS, SIGNATURES, UPLOADS
+from orchestrator.journal.tables import (
+    CLAIMS,
+    MESSAGES,
+    OF_A_RUN,
+    RUNS,
+    UPLOADS,
+)
 from orchestrator_contracts.errors import InputError
 
 
@@ -35,7 +41,7 @@ def copy_runs(source: Database, target: Database) -> Copied:
                 copied.present += 1
             else:
                 copied.differing.append(run.id)
-        for table in (RUNS, MESSAGES, PAYLOADS, SIGNATURES, INBOX, UPLOADS, DELIVERIES):
+        for table in (RUNS, *OF_A_RUN):
             _copy_rows(table, copied.new, reading, writing)
         _copy_claims(reading, writing)
     before, after = Heads(source.place), Heads(target.place)

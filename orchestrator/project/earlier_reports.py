@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from orchestrator.journal.store import Store
-from orchestrator.journal.tables import MESSAGES, PAYLOADS
+from orchestrator.journal.tables import ITS_PAYLOAD, MESSAGES, PAYLOADS
 from orchestrator_capabilities.files.contents import TICK_SECONDS
 from orchestrator_capabilities.files.folder import Listing
 from orchestrator_capabilities.reports import mark_report
@@ -17,7 +17,7 @@ from orchestrator_contracts.calls import Observation
 
 _SAVED = (
     select(MESSAGES.c.time, PAYLOADS.c.body)
-    .join(PAYLOADS, (PAYLOADS.c.run_id == MESSAGES.c.run_id) & (PAYLOADS.c.seq == MESSAGES.c.seq))
+    .join(PAYLOADS, ITS_PAYLOAD)
     .where(MESSAGES.c.sender == "write_report", MESSAGES.c.kind == Observation.KIND)
     .order_by(MESSAGES.c.time)
 )

@@ -80,7 +80,8 @@ class Records:
             if unknown := set(given).difference(known):
                 raise InputError(f"'{unknown.pop()}' is none of: {', '.join(known)}.")
         effect = EffectFilter(action, params or {}, outcome)
-        return self.matching(RunFilter(statuses, conversation, user, since=since, until=until, effect=effect), limit)
+        wanted = RunFilter(statuses, conversation, user, since=since, until=until, effect=effect)
+        return [run for _, run, _ in self.search(wanted, limit)]
 
     def inbox(self) -> list[Question]:
         """All that waits for a person, oldest run first."""
@@ -156,9 +157,6 @@ class Records:
         except Tampered as error:
             problem = str(error)
         return replace(record, problem=problem)
-
-    def matching(self, wanted: RunFilter, limit: int | None) -> list[Run]:
-        return [run for _, run, _ in self.search(wanted, limit)]
 
     def search(self, wanted: RunFilter, limit: int | None) -> Iterator[tuple[ListedRun, Run, Verification]]:
         """Only those that are taken are read and checked."""
