@@ -72,10 +72,9 @@ class Client:
     ) -> Run:
         """Start a run, with `files` as uploads. A `key` that was used before gives that run, and starts none."""
         body = {"request": request, "plan": plan and dict(plan), "specialist": specialist, "conversation": conversation}
-        contents = {"caller": dict(caller or {}), "files": _uploads(files)}
         schema = output.model_json_schema() if isinstance(output, type) else output
-        typed = {} if schema is None else {"output": schema}  # an older server refuses the field
-        return self._post("/v1/runs", body | contents | typed, wait, key or secrets.token_hex(16))
+        contents = {"caller": dict(caller or {}), "files": _uploads(files), "output": schema}
+        return self._post("/v1/runs", body | contents, wait, key or secrets.token_hex(16))
 
     def run(self, request: str, **options: Any) -> Run:
         """Submit, and wait until the run has ended or needs a person. `options` are those of `submit`."""

@@ -101,7 +101,7 @@ class Project:
                 workspace = stack.enter_context(closing(workspace.beside(files)))
             notices = workspace.notices(request)
             catalogue = with_assistant(workspace.catalogue, request.listed)
-            tags = self.tags(None)  # with no folder, since the same invoice may turn up in another
+            tags = self.tags(None)  # no folder, since the same invoice may turn up in another
             return Equipment(catalogue, models, self.secrets, notices, enclosures.caller, tags, self.program.now)
 
         with ExitStack() as stack:
