@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Connection, Double, Update, bindparam, case, func, select, update
+from sqlalchemy import ColumnElement, Connection, Double, Update, bindparam, case, func, select, update
 
 from orchestrator.journal.chain import Entry
 from orchestrator.journal.database import Database, Unlock
@@ -52,7 +52,7 @@ class Ownership:
         with ExitStack() as unless_claimed:
             unless_claimed.callback(unlock)
             with database.writing(durable=False) as connection:
-                if not connection.execute(_takeover(type(database)), seen).rowcount:
+                if not connection.execute(_takeover(database.clock), seen).rowcount:
                     return None
             unless_claimed.pop_all()
         return cls(database, run_id, run.epoch + 1, unlock)
@@ -60,7 +60,7 @@ class Ownership:
     def append(self, entries: Sequence[Entry], connection: Connection) -> None:
         """Store a batch, which may be empty, and renew the lease."""
         running = {"status": "running", "held": None} if entries else {}
-        self._write(connection, _renewal(type(self.database)), entries, **running)
+        self._write(connection, _renewal(self.database.clock), entries, **running)
 
     def release(self, status: str, inbox_seen: int | None, expiry: float | None, connection: Connection) -> bool:
         """Give the run up, unless the inbox holds something new. In one transaction, so that no answer is stranded.
@@ -107,12 +107,12 @@ def is_owned(database: Database, connection: Connection, run: ListedRun) -> bool
 
 
 @cache
-def _takeover(database: type[Database]) -> Update:
+def _takeover(clock: ColumnElement[float]) -> Update:
     """Unless the epoch or the lease has changed since it was seen."""
     unrenewed = func.coalesce(RUNS.c.leased_until, 0) == bindparam("lease", type_=Double)
-    return _renewal(database).where(unrenewed).values(epoch=RUNS.c.epoch + 1)
+    return _renewal(clock).where(unrenewed).values(epoch=RUNS.c.epoch + 1)
 
 
 @cache
-def _renewal(database: type[Database]) -> Update:
-    return _IF_MINE.values(leased_until=database.clock + LEASE_SECONDS)
+def _renewal(clock: ColumnElement[float]) -> Update:
+    return _IF_MINE.values(leased_until=clock + LEASE_SECONDS)

@@ -143,7 +143,7 @@ async def test_the_key_of_an_erased_request_answers_no_other(desk, model):
 async def test_copies_that_the_first_release_gave_another_owner_go_too(desk, model, monkeypatch):
     model()
     with monkeypatch.context() as released:  # which stored no project, and found turns by their submitter
-        released.setattr("orchestrator.project.project.Project.tag", lambda *_: "")
+        released.setattr("orchestrator.project.project.Project.tags", lambda *_: [""])
         released.setattr("orchestrator.runs.submission.Scope", lambda owner: Scope(submitter=owner.submitter))
         first = await attach(desk, "One", "mine.csv", b"word\nsalamander\n", "talk")
         second = await desk.run("Two", plan=SUM, conversation="talk", caller={"tenant": "acme"})
