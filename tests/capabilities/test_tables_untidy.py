@@ -9,6 +9,8 @@ from datetime import timedelta
 
 import pytest
 
+from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.tables import Tables
 from orchestrator_capabilities.tables.readers.header import Row
 from orchestrator_capabilities.tables.readers.layout import find_tables
 from orchestrator_contracts.errors import CapabilityError
@@ -100,6 +102,9 @@ async def test_a_total_row_is_kept_apart(folder, write, text, total):
         ("id,item,amount,price|,,-,-|1,a,100,2|2,b,200,3", COUNT, [2]),
         ("id,item,amount,price|,,kg,EUR|1,a,100,2|2,b,200,3", "SELECT count(*), sum(amount) FROM sales", [2, 300]),
         ("Ann,Sales|Bob,Support|Cy,Sales", COUNT, [3]),
+        ("plum,red|kiwi,green|cherry,red", COUNT, [3]),
+        ("Name,Team|Ann,Sales|Bob,Support|Cy,Legal", COUNT, [3]),
+        ("City,Country|Rome,Italy|Oslo,Norway", COUNT, [2]),
         ("Ann,ann@example.com|Bob,bob@example.com|Cy,cy@example.com", COUNT, [3]),
         ("state,amount,share|Ohio,1,2|Utah,3,4|Note: provisional,,", COUNT, [2]),
         ("state,amount,share|Ohio,1,2|Utah,3,4|Iowa,,", COUNT, [3]),
@@ -193,7 +198,65 @@ async def test_a_comparison_of_letter_case_is_refused_where_case_is_ignored(fold
     assert await values(folder, f"{SUM} WHERE lower(region) = 'north'") == [1]
 
 
-@pytest.mark.parametrize("text", ["Ann,Sales|Bob,Support|Cy,Legal", "apple,red|banana,yellow|kiwi,green"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "region,amount|North,100|South,200|All regions,300",
+        "region,amount|North,100|South,200|overall,300",
+        "region,amount|North,120|South,250|Overall,370",
+        "region,amount|北区,100|南区,200|东区,400|全部,700",
+        "region,currency,amount|North,EUR,1017|South,EUR,2206|Samtals,EUR,3223",
+        "region,amount|North,100|South,200|All regions,300||Source: the ledger",
+        "region,amount|North,100|South,200|All regions,300||town,staff|Rome,5|Oslo,7",
+    ],
+)
+async def test_a_last_row_that_adds_up_under_an_unknown_label_is_refused(folder, write, text):
+    write(text)
+    with closing(Tables(list_files(folder), folder.parent / "cache")) as tables:
+        assert "could be a total or data, since it is the sum" in tables.problems()[0]
+    with pytest.raises(CapabilityError):
+        await ask(folder, SUM)
+
+
+async def test_a_last_row_that_may_add_up_by_chance_is_said(folder, write):
+    write("region,amount|North,100|South,200|East,300")
+    rows, problems = await ask(folder, SUM)
+    assert (list(rows[0].values()), "is counted, though it is the sum" in problems[0]) == ([600], True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann,Sales|Bob,Support|Cy,Legal",
+        "apple,red|banana,yellow|kiwi,green",
+        "apple|banana|kiwi",
+        "Cy,Legal,Rome,Day|Ann,Sales,Oslo,Night|Bob,Legal,Bern,Late",
+    ],
+)
+async def test_a_first_row_that_fits_in_with_the_rest_is_refused(folder, write, text):
+    write(text)
+    with pytest.raises(CapabilityError, match="could be the header or data"):
+        await ask(folder, COUNT)
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "expected"),
+    [
+        ("region,amount|North,100|South,200|Total,300", SUM, [300]),
+        ("region,amount|New York,300|Ohio,100|Utah,200", SUM, [600]),
+        ("City_,Country|Oslo,Norway|Rome,Italy", "SELECT City FROM sales", ["Oslo", "Rome"]),
+        ("City_|Oslo|Rome", "SELECT City FROM sales", ["Oslo", "Rome"]),
+        ("Agent_,Team|Ann,Sales|Bob,Support|Cy,Legal", "SELECT count(Agent) FROM sales", [3]),
+    ],
+)
+async def test_a_refusals_advice_works(folder, write, text, query, expected):
+    write(text)
+    assert await values(folder, query) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Cy,Legal|Ann,Sales|Bob,Support", "kiwi,green|apple,red|banana,yellow", "Cy,Legal|Ann,|Bob,Support"]
+)
 async def test_a_header_that_looks_like_its_rows_is_said(folder, write, text):
     write(text)
     assert "is read as the header. If it is data" in (await ask(folder, COUNT))[1][0]

@@ -26,7 +26,7 @@ from orchestrator_capabilities.tables.readers.layout import unpadded
 from orchestrator_capabilities.tables.schema import EMPTY, Column, Sheet, Table, identifier, quoted, unused
 from orchestrator_contracts.canonical import digest
 
-FORMAT = 7
+FORMAT = 8
 """Raise it when a change here or in a reader makes cached databases wrong."""
 KEEP_SECONDS = 30 * 24 * 3600
 MAX_PHRASE = 80

@@ -79,7 +79,7 @@ def _add_groups(header: Header, above: Row) -> bool:
 
 
 def _is_data(cells: list[str], below: list[list[str]], kinds: list[str]) -> bool:
-    """A name lacks the form of the codes or dates under it, and seldom comes again there, as `user` may."""
+    """A name lacks the form of the codes or dates under it, and seldom comes again there, as a first `user` may."""
     if any(kind(cell) == "text" and of in ("number", "date") for cell, of in zip(cells, kinds, strict=True)):
         return False
     repeats = 0
@@ -87,8 +87,8 @@ def _is_data(cells: list[str], below: list[list[str]], kinds: list[str]) -> bool
         column = [row[at] for row in below if row != cells and at < len(row) and row[at]]
         if re.search(r"[\d@]", cell) and kinds[at] != "number" and {_form(c) for c in column} == {_form(cell)}:
             return True
-        repeats += kind(cell) == "text" and cell in column
-    return 3 * repeats >= len(cells) and not "".join(cells).islower()
+        repeats += kind(cell) == "text" and cell in column and (at > 0 or not "".join(cells).islower())
+    return 3 * repeats >= len(cells)
 
 
 def _form(cell: str) -> str:

@@ -3,12 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import groupby, islice, takewhile
+from itertools import groupby, islice, pairwise, takewhile
 
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.tables.readers.header import YEAR, Row, extent, filled, find_header, is_labels, padded
 from orchestrator_capabilities.tables.readers.totals import WORD, Totals
-from orchestrator_capabilities.tables.readers.values import figure, kind
+from orchestrator_capabilities.tables.readers.values import figure, kind, look
 from orchestrator_capabilities.tables.schema import Sheet
 from orchestrator_contracts.canonical import one_line
 
@@ -44,14 +44,13 @@ def _filled(rows: Iterator[Row]) -> Iterator[Row]:
             after_gap = False
 
 
-def _look(cell: str) -> tuple[bool, bool]:
-    return cell[:1].isupper(), bool(re.search(r"[\d@]", cell))
-
-
 class _Table:
     def __init__(self, sheet: Sheet, ahead: deque[Row], source: Iterator[Row]) -> None:
         self.sheet, self.ahead, self.source, self.has_next = sheet, ahead, source, False
         self.odd: dict[str, Row] = {}
+        self.last: tuple[Row, int] | None = None
+        """The latest record, if the table may end with it, and how many signs there are that it is a total."""
+        self.unclear_header: Row | None = None
         head = list(islice(ahead, HEAD_ROWS))
         header = find_header(head)
         self.kinds, self.width, self.named = header.kinds, len(header.names), extent(header.names)
@@ -63,8 +62,8 @@ class _Table:
             self.odd["looks like data, so the columns are numbered. Add a header row."] = body[0]
         elif any(extent(cells) > 2 for cells in self.titles):
             self.odd["is read as the header. If it isn't, delete the lines above the header."] = head[header.top]
-        elif body and not self.typed and [*map(_look, self.headings[0])] == [*map(_look, body[0].cells)]:
-            self.odd["is read as the header. If it is data, add a header row."] = head[header.top]
+        elif body and not self.typed:
+            self._weigh_header(head[header.top], body)
         labels = [row.cells[0] for row in body if filled(row.cells) > 1]
         self.prose = [pattern for pattern in _PROSE if not any(map(pattern.search, labels))]
         # Headings, where a report's rows need them: a name with no figures yet is a row.
@@ -83,6 +82,16 @@ class _Table:
         sheet.header, sheet.units = header.names + ["section"] * self.has_sections, header.units
         sheet.title = one_line(" ".join(cell for cells in self.titles for cell in cells), 200)
         sheet.rows = self._rows()
+
+    def _weigh_header(self, top: Row, body: list[Row]) -> None:
+        """Among plain words, a header is usual. One that carries on the rows' order or values may well be data."""
+        columns = list(zip(*(padded(row.cells, self.width) for row in (top, *body)), strict=True))
+        if all(look(name)[:2] in (look(cell)[:2] for cell in cells) for name, *cells in columns):
+            self.odd["is read as the header. If it is data, add a header row."] = top
+        is_in_order = len(body) > 1 and all(a.casefold() < b.casefold() for a, b in pairwise(columns[0]))
+        recurs = any(name and name in cells for name, *cells in columns[1:])
+        if (is_in_order or recurs) and all(look(name) in map(look, cells) for name, *cells in columns):
+            self.unclear_header = top
 
     def _rows(self) -> Iterator[list[object]]:
         held: list[Row] = []  # sparse rows, whose meaning depends on what follows them
@@ -113,7 +122,24 @@ class _Table:
         if first:
             yield from self._record(first, is_last=False)
         yield from self._sparse(held, at_end=True)
+        self._refuse_doubts()
         self.sheet.caveats += [f"{self._cite(row)} {problem}" for problem, row in self.odd.items()]
+
+    def _refuse_doubts(self) -> None:
+        """Once the rows are read, so that it costs no other table."""
+        if self.unclear_header:
+            raise UnreadableError(
+                f"{self._cite(self.unclear_header)} could be the header or data, since it fits in with the rows below. "
+                "Add a header row if there is none, and put _ after the header's first name."
+            )
+        row, signs = self.last or (None, 0)
+        if row and signs > 1:
+            raise UnreadableError(
+                f"{self._cite(row)} could be a total or data, since it is the sum of the rows above. "
+                "If it is a total, delete it or label it Total. If it is data, move it to the top."
+            )
+        if row and signs:
+            self.odd["is counted, though it is the sum of the rows above. If it is a total, delete it."] = row
 
     def _record(self, row: Row, *, is_last: bool) -> Iterator[list[object]]:
         if len(row.cells) > self.width and any(row.cells[self.width :]):
@@ -122,6 +148,7 @@ class _Table:
                 "Put quotes round any value that holds the separator."
             )
         cells = padded(row.cells, self.width)
+        self.last = None
         record: list[object] = [row.line, *cells, *[self.section] * self.has_sections]
         if row.has_sum or self.totals.is_total(cells, is_last=is_last):
             parts = groupby(zip(cells, self.kinds, strict=True), key=any)
@@ -140,6 +167,8 @@ class _Table:
             self.odd["is counted, since it is not the sum of the rows above. If it is a total, delete it."] = row
         if len(row.cells) < self.named:
             self.odd.setdefault("has too few cells, so the last are read as empty. Check that none is missing.", row)
+        if is_last or (self.ahead and self.ahead[0].after_gap):
+            self.last = row, self.totals.signs_of_total(cells)
         self.totals.add(cells)
         yield record
 

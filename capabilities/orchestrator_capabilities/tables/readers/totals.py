@@ -4,7 +4,7 @@ import re
 from collections import deque
 from math import isclose
 
-from orchestrator_capabilities.tables.readers.values import PLAIN, figure, kind
+from orchestrator_capabilities.tables.readers.values import PLAIN, figure, kind, look
 
 # Never enough alone, since a company may be called Total.
 WORD = re.compile(
@@ -69,6 +69,22 @@ class Totals:
         """A total may be stale, or cover rows that are not shown, but it is larger than each of its parts."""
         is_larger = (self._value(cells[at]) > max(self._above(at), default=0) for at in self.columns)
         return self.count > 1 and bool(WORD.fullmatch(cells[0].rstrip(": "))) and any(is_larger)
+
+    def signs_of_total(self, cells: list[str]) -> int:
+        """For a last row that `is_total` let pass: 1 if it only adds up, as 1, 2, 3 do, and more if that is telling."""
+        if kind(cells[0]) != "text" or self.count < 2 or not (digits := self._adds_up(cells, 2)):
+            return 0
+        # A currency that every row has does not make it a record.
+        own = (at for at, cell in enumerate(cells) if at and kind(cell) in ("text", "date"))
+        if any(row[at] != cells[at] for at in own for row in self.recent):
+            return 0
+        # Beside its sums a total may have rates, but none above all of its rows'.
+        for at, total in zip(self.columns, self.sums, strict=True):
+            if (value := self._value(cells[at])) > max(self._above(at), default=value) and not isclose(value, total):
+                return 0
+        labels = [row[0] for row in self.recent]
+        is_unlike = look(cells[0]) not in map(look, labels)
+        return 0 if cells[0] in labels else 1 + is_unlike + (self.count > 2) + (digits > 1)
 
     def _is_mean(self, cells: list[str]) -> bool:
         """To as many decimals as it is written with. Average may also be a rating, between Good and Poor."""

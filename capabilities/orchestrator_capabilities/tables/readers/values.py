@@ -83,6 +83,11 @@ def _months() -> dict[str, int]:
     return {name.lower().rstrip("."): number for names in lists for number, name in names.items()}
 
 
+def look(cell: str) -> tuple[bool, ...]:
+    """How a text is written, whatever it says. The first two are the plainest signs."""
+    return cell[:1].isupper(), *(bool(re.search(sign, cell)) for sign in (r"[\d@]", " ", "[_:]"))
+
+
 @lru_cache(maxsize=65_536)
 def kind(cell: str) -> str:
     """`number`, `date` or `text`; or nothing, for a cell that holds no value."""
