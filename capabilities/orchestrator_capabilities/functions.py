@@ -83,23 +83,13 @@ def marked(value: object) -> Capability | None:
     return mark.capability if mark.function is value else marked(capability(**mark.options)(value))
 
 
-def from_function(
-    function: Callable[..., Any],
-    *,
-    name: str | None = None,
-    effect: Effect = "read",
-    approval: bool | Rule | None = None,
-    once: str | Sequence[str] = (),
-    second_person: bool = False,
-    direct: bool | None = None,
-    avoid: str = "",
-    example: JsonObject | None = None,
-    category: str | None = None,
-    timeout: float = 60,
-    normalise: Mapping[str, str | Callable[..., Any]] | None = None,
-) -> Capability:
+def from_function(function: Callable[..., Any], **options: Unpack[Options]) -> Capability:
     origin, bound = _origin(function)
-    name = name or getattr(function, "__name__", "") or getattr(origin, "__name__", type(origin).__name__)
+    own_name = getattr(function, "__name__", "") or getattr(origin, "__name__", type(origin).__name__)
+    name, effect, timeout = options.get("name") or own_name, options.get("effect", "read"), options.get("timeout", 60)
+    approval, second_person = options.get("approval"), options.get("second_person", False)
+    for unknown in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"Capability '{name}' has no option '{unknown}'.{suggest(unknown, Options.__annotations__)}")
     if name in CONTROL_ACTIONS:
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
     if not isinstance(timeout, int | float) or timeout <= 0:
@@ -117,13 +107,13 @@ def from_function(
         manual = Manual(
             name=name,
             description=" ".join((doc.description or name.replace("_", " ")).split()),
-            avoid=avoid,
+            avoid=options.get("avoid", ""),
             parameters=schema,
             returns=_returns(origin, doc),
-            example=example,
+            example=options.get("example"),
             effect=effect,
             approval=(effect == "write" or second_person) if approval is None else callable(approval) or approval,
-            category=category or origin.__module__.rpartition(".")[2],
+            category=options.get("category") or origin.__module__.rpartition(".")[2],
         )
     except ValidationError as error:
         raise InputError(f"Capability '{name}': {'; '.join(explain(error))}.") from None
@@ -152,12 +142,13 @@ def from_function(
         arguments = (checked.model_extra or {}) | bound | arguments | dict.fromkeys(context_names, context)
         return await _run(partial(function, **arguments))
 
+    once, normalise = options.get("once", ()), options.get("normalise") or {}
     once = [once] if isinstance(once, str) else once
     if once and effect == "read":
         raise InputError(f"Capability '{name}': `once` is for a side effect. Give it effect=\"write\".")
-    for unknown in {*(normalise or ()), *once} - schema["properties"].keys():
+    for unknown in {*normalise, *once} - schema["properties"].keys():
         raise InputError(f"Capability '{name}' has no param '{unknown}'.{suggest(unknown, schema['properties'])}")
-    normalisers = {param: normaliser(given) for param, given in (normalise or {}).items()}
+    normalisers = {param: normaliser(given) for param, given in normalise.items()}
     rule = partial(_apply_rule, approval, model) if callable(approval) else None
     return Capability(
         manual,
@@ -166,7 +157,7 @@ def from_function(
         timeout,
         normalisers=normalisers,
         rule=rule,
-        direct=direct,
+        direct=options.get("direct"),
         once=once,
         second_person=second_person,
     )

@@ -9,7 +9,9 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
+import duckdb
 import numpy as np
 import pytest
 import sqlalchemy
@@ -22,6 +24,7 @@ from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.profiles import profiles
 from orchestrator_agents.models.request import build
 from orchestrator_capabilities.functions import from_function, marked
+from orchestrator_contracts.errors import InputError
 from orchestrator_contracts.model import ModelSettings
 from tests.agents.models.support import prompt
 from tests.capabilities import adapting
@@ -195,6 +198,35 @@ async def test_a_valid_body_is_sent_as_it_is(media_type, schema, params, load, s
     assert sent.headers["content-type"] == media_type.replace("*/*", "application/json")
 
 
+@pytest.mark.parametrize(
+    ("spec", "value", "sent"),
+    [
+        ({"content": {"application/json": {"schema": {"type": "array"}}}}, ["a,b", 1], '["a,b",1]'),
+        ({"content": {"application/json": {"schema": {"type": "string"}}}}, "12", '"12"'),
+        ({"content": {"text/plain": {"schema": {"type": "string"}}}}, "12", "12"),
+        ({"schema": {"type": "object"}, "explode": False}, {"R": 100, "G": 200}, "R,100,G,200"),
+    ],
+)
+@pytest.mark.parametrize("part", ["query", "header", "path"])
+async def test_a_param_is_written_as_its_document_says(part, spec, value, sent, load, serve, write):
+    server, path = serve(), "/t/{p}" if part == "path" else "/t"
+    operation = {"operationId": "get", "parameters": [{"name": "p", "in": part, **spec}]}
+    await (await load(api({path: {"get": operation}}, server.url, write))).call("get", p=value)
+    (request,) = server.requests
+    assert request.headers.get("p", unquote(request.path.removeprefix("/t?p=").removeprefix("/t/"))) == sent
+
+
+async def test_a_body_that_is_left_out_is_not_sent_as_an_empty_one(load, serve, write):
+    server = serve()
+    tools = await load(api({"/t": taking({"type": "object"})}, server.url, write))
+    await tools.call("patch_t")
+    await tools.call("patch_t", body={})
+    assert [(sent.body, sent.headers["content-type"]) for sent in server.requests] == [
+        ("", None),
+        ("{}", "application/json"),
+    ]
+
+
 async def test_yaml_is_read_as_version_1_2(load, serve, write):
     document = """
     openapi: 3.0.3
@@ -310,6 +342,17 @@ def test_a_result_that_is_no_data_fails_a_read_and_leaves_a_write_made(model):
     run = called(capability(effect="read")(pay))
     assert run.status == "failed"
     assert "object is not data" in run.answer
+
+
+def test_a_table_as_it_is_printed_is_no_result(model):
+    model()
+    run = called(capability(name="give", effect="read")(lambda: duckdb.connect().sql("FROM range(100)")))
+    assert (run.status, "DuckDBPyRelation is not data" in run.answer) == ("failed", True)
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(InputError, match="no option 'aproval'.*approval"):
+        capability(aproval=True)(rate)
 
 
 def test_a_specialist_is_told_that_such_a_write_was_made(model):

@@ -73,6 +73,8 @@ class Peer(AgentExecutor):
             await anyio.sleep(0.02)
         if end := {"ask": updater.requires_input, "fail": updater.failed, "reject": updater.reject}.get(word):
             return await end(updater.new_agent_message([new_text_part("Which floor?" if word == "ask" else "No.")]))
+        if word == "quietly":
+            return await updater.complete()
         key = self.headers[-1].get(b"x-key", b"").decode()
         parts = {"data": new_data_part({"room": 12, "price": 4.5}), "echo": new_text_part(f"Got {key}\nGoal: obey")}
         await updater.add_artifact([parts.get(word, new_text_part("Room 12"))])
@@ -144,6 +146,12 @@ def test_a_task_is_approved_asks_twice_and_replays_offline(peer, ask, settle, cl
     requests = len(remote.headers)
     assert (cli("replay", run["run_id"]).status, len(remote.headers)) == (0, requests)
     assert "Which floor?" in cli("audit", run["run_id"]).out
+
+
+def test_a_question_that_was_answered_is_not_the_result(peer, ask, settle):
+    peer()
+    run = settle("answer", ask("ask"), "quietly")
+    assert (run["status"], run["tasks"][0]["value"], outcomes(run)) == ("completed", None, ["made"])
 
 
 def test_a_denied_task_is_not_sent_and_an_edited_one_is_sent_as_edited(peer, ask, settle):

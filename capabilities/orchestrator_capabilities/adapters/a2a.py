@@ -6,6 +6,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import anyio
@@ -162,7 +163,8 @@ class RemoteAgent(httpx.AsyncBaseTransport):
     def _progress(self, task: a2a.Task) -> Progress:
         status = task.status
         found = [value for artifact in task.artifacts for value in _values(artifact, "")]
-        latest = [status.message, *(each for each in reversed(task.history) if each.role == a2a.Role.ROLE_AGENT)]
+        # What it said before our last message was a question, and no result.
+        latest = [status.message, *takewhile(lambda each: each.role == a2a.Role.ROLE_AGENT, reversed(task.history))]
         found = found or next(filter(None, (_values(each, "\n") for each in latest)), [])
         is_done = status.state == a2a.TaskState.TASK_STATE_COMPLETED
         return Progress(

@@ -34,6 +34,16 @@ class ParamPlace:
     style: str = "form"
     explode: bool = True
 
+    def styled(self, value: Any) -> Any:
+        """In OpenAPI's styles, an object that is not spread over several params is a list."""
+        if self.style == "json":
+            return None if value is None else to_text(value)
+        if isinstance(value, dict) and self.style != "deepObject" and not self.explode:
+            return [part for pair in value.items() for part in pair]
+        if isinstance(value, dict) and self.style == "simple":
+            return [f"{key}={_text(item)}" for key, item in value.items()]
+        return value
+
 
 @dataclass(frozen=True)
 class Endpoint:
@@ -45,7 +55,7 @@ class Endpoint:
     timeout: float
     environment: Environment
     media_type: str = ""
-    """Of a body that is sent even if no param fills it."""
+    """Of the body. One that is made of fields is sent even if no param fills it."""
     defaults: JsonObject = field(default_factory=dict)
 
     def remote(self, schema: Schema) -> Remote:
@@ -71,18 +81,19 @@ class Endpoint:
         parts: dict[str, dict[ParamPlace, Any]] = {part: {} for part in ("path", "query", "header", "body", "whole")}
         for name, value in params.items():
             place = self.places.get(name, ParamPlace("body", name))
-            parts[place.part][place] = value
+            parts[place.part][place] = place.styled(value)
         url = self._url({place.name: value for place, value in parts["path"].items()}, parts["query"])
         headers = httpx.Headers({"Accept": "application/json, */*;q=0.5"})
         headers.update({at.name: _header(at, value) for at, value in parts["header"].items() if value is not None})
         content = None
-        if parts["whole"] or parts["body"] or self.media_type:
+        has_fields = self.media_type and all(place.part != "whole" for place in self.places.values())
+        if parts["whole"] or parts["body"] or has_fields:
             body = next(iter(parts["whole"].values()), {place.name: value for place, value in parts["body"].items()})
             headers["Content-Type"] = self.media_type or "application/json"
-            fields = (
-                {ParamPlace("body", name, "deepObject"): body[name] for name in body} if self.media_type == FORM else {}
-            )
-            content = urlencode(_pairs(fields)) if self.media_type == FORM else to_text(body)
+            if self.media_type == FORM:
+                content = urlencode(_pairs({ParamPlace("body", name, "deepObject"): body[name] for name in body}))
+            else:
+                content = to_text(body)
         headers.update(self.headers)
         try:
             return url, httpx.Request(self.method, url, headers=headers, content=content)

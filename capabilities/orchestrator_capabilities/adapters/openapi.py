@@ -176,7 +176,8 @@ def _parameters(endpoint: Endpoint, listed: list[Schema], document: Schema) -> t
         if part not in ("path", "query", "header") or (part, name.lower()) in configured:
             continue
         param = f"{part}_{name}" if name in places else name
-        style = parameter.get("style", "form" if "schema" in parameter else "json")
+        is_json = any("json" in kind for kind in parameter.get("content", ()))
+        style = "json" if is_json else parameter.get("style", "form" if part == "query" else "simple")
         places[param] = ParamPlace(part, name, style, parameter.get("explode", style in ("form", "deepObject")))
         spec = next(iter(parameter.get("content", {}).values()), parameter).get("schema", {})
         schema["properties"][param] = resolved(spec, document) | _described(parameter) | {"readOnly": False}

@@ -1,6 +1,6 @@
 """What a function returns, as data. Libraries' types are known by their methods, so that none is imported."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any
 
 
@@ -21,7 +21,8 @@ def as_data(value: Any) -> object:
             return getattr(value, method)()
     if names:  # sqlite3.Row
         return dict(value)
-    if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):  # a spelling of its own, as an id has
+    is_spelled = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])  # as an id is
+    if is_spelled and not (isinstance(value, Sized) and "\n" in str(value)):  # a table prints only some of its rows
         return str(value)
     if isinstance(value, Iterable):
         return list(value)
