@@ -17,7 +17,7 @@ from benchmarks.common import scratch
 from orchestrator.project.config import Config
 from orchestrator.project.model_roles import Models
 from orchestrator_capabilities.documents import Documents
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.text import meaning
 from orchestrator_contracts.redaction import Secrets
 
@@ -46,7 +46,7 @@ def measure(data: Path, cache: Path) -> None:
     }
     for name, by in searches().items():
         for language, golds in cases.items():
-            with closing(Documents(list_files(data / language / "docs"), cache, by)) as documents:
+            with closing(Documents(read_folder(data / language / "docs").files, cache, by)) as documents:
                 for asked, questions in cases.items():
                     places = [place(documents, case["query"], golds[id]["gold"]) for id, case in questions.items()]
                     for label, some in {"all": places, "held out": places[1::2]}.items():
@@ -63,7 +63,7 @@ def time_indexing(root: Path) -> None:
             (folder / f"{number}.md").write_text(f"Parcel {number} left the depot.")
         for label in ("first search", "from the cache"):
             began, used = time.perf_counter(), time.process_time()
-            with closing(Documents(list_files(folder), root / "cache", by)) as documents:
+            with closing(Documents(read_folder(folder).files, root / "cache", by)) as documents:
                 documents.search_documents("shipment")
             seconds, processor = time.perf_counter() - began, time.process_time() - used
             print(f"{size:,} documents, {label}: {seconds:.1f} s, and {processor:.1f} s of processor time", flush=True)

@@ -62,6 +62,8 @@ def capability(function: Any = None, /, **options: Any) -> Any:
     `normalise` gives params a function, or "number" or "date", to run before validation.
     With `direct=False`, a planner reaches it only through a specialist.
     """
+    for unknown in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"@capability has no option '{unknown}'.{suggest(unknown, Options.__annotations__)}")
 
     def mark(function: Any) -> Any:
         made = replace(from_function(function, **options), undeclared="effect" not in options)
@@ -88,8 +90,6 @@ def from_function(function: Callable[..., Any], **options: Unpack[Options]) -> C
     own_name = getattr(function, "__name__", "") or getattr(origin, "__name__", type(origin).__name__)
     name, effect, timeout = options.get("name") or own_name, options.get("effect", "read"), options.get("timeout", 60)
     approval, second_person = options.get("approval"), options.get("second_person", False)
-    for unknown in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"Capability '{name}' has no option '{unknown}'.{suggest(unknown, Options.__annotations__)}")
     if name in CONTROL_ACTIONS:
         raise InputError(f"A capability can't be named '{name}': the runtime uses that action. Rename it.")
     if not isinstance(timeout, int | float) or timeout <= 0:

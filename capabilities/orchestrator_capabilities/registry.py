@@ -20,10 +20,8 @@ class Registry(dict[str, Capability]):
                 raise InputError(f"Two capabilities are named '{name}'. Rename one, or give its adapter a prefix.")
 
     def allowance(self, patterns: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(name for pattern in patterns for name in self._matching(pattern)))
-
-    def _matching(self, pattern: str) -> list[str]:
-        return [pattern] if pattern in self else matching(self, pattern)
+        found = ([pattern] if pattern in self else matching(self, pattern) for pattern in patterns)
+        return list(dict.fromkeys(name for names in found for name in names))
 
     @cached_property
     def index(self) -> TextIndex:

@@ -8,7 +8,7 @@ import pytest
 from orchestrator_capabilities.capability import Context
 from orchestrator_capabilities.documents import Documents
 from orchestrator_capabilities.documents.passages import MAX_CHARACTERS
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_contracts.calls import Focus, Source
 from orchestrator_contracts.errors import CapabilityError
 
@@ -31,7 +31,7 @@ def open_folder(tmp_path):
             path = tmp_path / "files" / name
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        opened.append(Documents(list_files(tmp_path / "files"), tmp_path / "cache"))
+        opened.append(Documents(read_folder(tmp_path / "files").files, tmp_path / "cache"))
         return opened[-1]
 
     yield open_folder

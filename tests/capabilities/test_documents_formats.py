@@ -20,7 +20,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
 from orchestrator_capabilities.documents import Documents
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 
 SCAN = None
 
@@ -32,7 +32,7 @@ def folder(tmp_path):
 
 
 def opened(folder):
-    return closing(Documents(list_files(folder), folder.parent / "cache"))
+    return closing(Documents(read_folder(folder).files, folder.parent / "cache"))
 
 
 def read(folder, name):
@@ -177,7 +177,7 @@ from orchestrator_capabilities import documents, tables
 from orchestrator_capabilities.files import folder
 assert not {{"pypdf", "mammoth", "bs4", "python_calamine", "chardet"}} & set(sys.modules)
 root = pathlib.Path({str(tmp_path)!r})
-assert len(documents.Documents(folder.list_files(root / "files"), root / "cache").problems()) == 1
+assert len(documents.Documents(folder.read_folder(root / "files").files, root / "cache").problems()) == 1
 assert "mammoth" not in sys.modules
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
-import duckdb
 import numpy as np
 import pytest
 import sqlalchemy
@@ -346,12 +345,26 @@ def test_a_result_that_is_no_data_fails_a_read_and_leaves_a_write_made(model):
 
 def test_a_table_as_it_is_printed_is_no_result(model):
     model()
-    run = called(capability(name="give", effect="read")(lambda: duckdb.connect().sql("FROM range(100)")))
-    assert (run.status, "DuckDBPyRelation is not data" in run.answer) == ("failed", True)
+
+    class Lazy:  # as Polars's lazy frame and series are
+        def __getitem__(self, at):
+            return range(100)[at]
+
+        def __str__(self):
+            return "0\n…\n99"
+
+    class Series(Lazy):
+        def __iter__(self):
+            return iter(range(100))
+
+    give = capability(name="give", effect="read")
+    assert called(give(lambda: Series())).tasks[0].value == [*range(100)]
+    run = called(give(lambda: Lazy()))
+    assert (run.status, "Lazy is not data" in run.answer) == ("failed", True)
 
 
 def test_a_misspelt_option_is_named():
-    with pytest.raises(InputError, match="no option 'aproval'.*approval"):
+    with pytest.raises(InputError, match=r"no option 'aproval'.*approval"):
         capability(aproval=True)(rate)
 
 

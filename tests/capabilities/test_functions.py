@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from orchestrator import CapabilityError, Context, InputError, capability
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.functions import marked
 from orchestrator_capabilities.reports import report_capabilities
 
@@ -90,4 +90,4 @@ def test_a_folder_does_not_reach_outside_itself(tmp_path, write):
     write("data/.git/b.csv", "x")
     (tmp_path / "data/leak.csv").symlink_to(write("private/c.csv", "x"))
     (tmp_path / "data/more").symlink_to(tmp_path / "private")
-    assert [file.name for file in list_files(tmp_path / "data")] == ["sub/a.csv"]
+    assert [file.name for file in read_folder(tmp_path / "data").files] == ["sub/a.csv"]

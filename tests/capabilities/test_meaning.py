@@ -14,7 +14,7 @@ import orchestrator
 from orchestrator import Orchestrator, Records, capability
 from orchestrator_agents.models.embeddings import Embeddings, say_once
 from orchestrator_capabilities.documents import Documents
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 from orchestrator_capabilities.text import meaning
 from orchestrator_capabilities.text.terms import words
@@ -171,7 +171,7 @@ def test_tables_and_columns_are_found_by_meaning_among_more_than_fit(by_meaning,
     write("tables/employees.csv", ",".join([*(f"C{n}" for n in range(70)), "salary"]) + "\n" + ",".join("1" * 71))
 
     def notes(meaning):
-        with closing(Tables(list_files(tmp_path / "tables"), tmp_path / "cache", meaning)) as tables:
+        with closing(Tables(read_folder(tmp_path / "tables").files, tmp_path / "cache", meaning)) as tables:
             return tables.capabilities()[0].guide(Focus(goal="staff wage", guided=guided)).notes
 
     first = notes(by_meaning).splitlines()[not guided]
@@ -181,7 +181,7 @@ def test_tables_and_columns_are_found_by_meaning_among_more_than_fit(by_meaning,
 
 def test_a_search_indexes_only_for_so_long_and_a_later_one_goes_on(by_meaning, tmp_path, monkeypatch, capsys):
     def search(query):
-        with closing(Documents(list_files(tmp_path / "files"), tmp_path / "cache", by_meaning)) as documents:
+        with closing(Documents(read_folder(tmp_path / "files").files, tmp_path / "cache", by_meaning)) as documents:
             return [source.name for source in documents.search_documents(query).sources]
 
     with monkeypatch.context() as patch:

@@ -12,7 +12,7 @@ import anyio
 import pytest
 
 from orchestrator_capabilities.capability import Context
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables, query
 from orchestrator_contracts.calls import Source
 from orchestrator_contracts.errors import CapabilityError
@@ -27,7 +27,7 @@ def tables_of(root, files=None):
         path = root / "files" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    return Tables(list_files(root / "files"), root / "cache")
+    return Tables(read_folder(root / "files").files, root / "cache")
 
 
 def make_database(root, script):
@@ -260,9 +260,9 @@ def test_processes_share_a_cache_and_import_duckdb_only_on_use(tmp_path):
     tables_of(tmp_path, {"sales.csv": SALES})
     script = """
 import sys, pathlib
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
-tables = Tables(list_files(pathlib.Path("files")), pathlib.Path("cache"))
+tables = Tables(read_folder(pathlib.Path("files")).files, pathlib.Path("cache"))
 tables.capabilities()
 assert "duckdb" not in sys.modules
 assert tables.problems() == []

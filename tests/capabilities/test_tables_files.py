@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 
 CLEAN = "item,sold,amount,zip\nCafé,2024-01-05,1234.5,01234\nRug,2024-03-28,-80.25,20095\n"
@@ -17,7 +17,7 @@ def load(tmp_path):
     async def load(text, encoding="utf-8"):
         (tmp_path / "files").mkdir()
         (tmp_path / "files/t.csv").write_bytes(text.encode(encoding))
-        tables = Tables(list_files(tmp_path / "files"), tmp_path / "cache")
+        tables = Tables(read_folder(tmp_path / "files").files, tmp_path / "cache")
         problems = " ".join(tables.problems())
         output = (
             await tables.capabilities()[0].invoke({"query": "FROM t"}, None) if "t" in tables._open().tables else None

@@ -9,7 +9,7 @@ import duckdb
 import openpyxl
 import pytest
 
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 from orchestrator_capabilities.tables.readers import records, workbook
 from orchestrator_contracts.errors import CapabilityError
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 
 async def ask(folder, query="FROM sales"):
-    with closing(Tables(list_files(folder), folder.parent / "cache")) as tables:
+    with closing(Tables(read_folder(folder).files, folder.parent / "cache")) as tables:
         return (await tables.capabilities()[0].invoke({"query": query}, None)).value, tables.problems()
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 from orchestrator_contracts.calls import Focus
 
@@ -33,7 +33,7 @@ def sql(tmp_path_factory):
         database.executescript(LIBRARY)
         database.executemany("INSERT INTO Song VALUES (?, 2, 10, 5)", [(f"Etude {n}",) for n in range(70)])
         database.commit()
-    with closing(Tables(list_files(folder), tmp_path_factory.mktemp("cache"))) as tables:
+    with closing(Tables(read_folder(folder).files, tmp_path_factory.mktemp("cache"))) as tables:
         yield tables.capabilities()[0]
 
 
@@ -49,7 +49,7 @@ def test_notes_give_types_keys_and_matching_cells(sql):
 def test_a_first_column_is_a_key_to_one_with_its_name_and_its_values(tmp_path, vans, is_key):
     (tmp_path / "fleet.csv").write_text("unit,colour\nV1,red\nV2,blue\n")
     (tmp_path / "trips.csv").write_text("unit,miles\n" + "".join(f"{van},{n}\n" for n, van in enumerate(vans)))
-    with closing(Tables(list_files(tmp_path), tmp_path / ".cache")) as tables:
+    with closing(Tables(read_folder(tmp_path).files, tmp_path / ".cache")) as tables:
         assert ("-> fleet.unit" in tables.capabilities()[0].guide(Focus(goal="trips")).notes) is is_key
 
 
@@ -60,7 +60,7 @@ def test_accidental_words_are_not_matched(sql):
 def test_many_tables_are_listed_by_name(tmp_path):
     for name in [*"abcdefghijklm", "zebras"]:
         (tmp_path / f"{name}.csv").write_text("stripes\nsome\n")
-    notes = Tables(list_files(tmp_path), tmp_path / ".cache").capabilities()[0].guide(Focus(goal="zebras")).notes
+    notes = Tables(read_folder(tmp_path).files, tmp_path / ".cache").capabilities()[0].guide(Focus(goal="zebras")).notes
     assert notes.splitlines()[1].startswith("zebras,")
     assert notes.endswith("Others, to DESCRIBE: l, m")
 
@@ -100,7 +100,7 @@ def test_a_goal_that_shares_no_word_is_shown_every_table_that_fits(sql):
 def test_chinese_names_and_cells_are_matched(tmp_path):
     (tmp_path / "客户.csv").write_text("姓名,城市\n王芳,上海\n李雷,北京\n", "utf-8")
     (tmp_path / "库存.csv").write_text("商品,数量\n茶,3\n", "utf-8")
-    with closing(Tables(list_files(tmp_path), tmp_path / ".cache")) as tables:
+    with closing(Tables(read_folder(tmp_path).files, tmp_path / ".cache")) as tables:
         lines = brief(tables.capabilities()[0], "上海有多少客户？").splitlines()
     assert (lines[0], lines[-1]) == ("客户(姓名, 城市)", "Matching cells: 客户.城市 = '上海'")
 

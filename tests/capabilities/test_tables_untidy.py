@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import pytest
 
-from orchestrator_capabilities.files.folder import list_files
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 from orchestrator_capabilities.tables.readers.header import Row
 from orchestrator_capabilities.tables.readers.layout import find_tables
@@ -212,7 +212,7 @@ async def test_a_comparison_of_letter_case_is_refused_where_case_is_ignored(fold
 )
 async def test_a_last_row_that_adds_up_under_an_unknown_label_is_refused(folder, write, text):
     write(text)
-    with closing(Tables(list_files(folder), folder.parent / "cache")) as tables:
+    with closing(Tables(read_folder(folder).files, folder.parent / "cache")) as tables:
         assert "could be a total or data, since it is the sum" in tables.problems()[0]
     with pytest.raises(CapabilityError):
         await ask(folder, SUM)

@@ -16,7 +16,7 @@ from orchestrator.evaluation.scoring import score_text
 from orchestrator.project.workspace import Workspace
 from orchestrator.runs import submission
 from orchestrator_capabilities.files import contents
-from orchestrator_capabilities.files.folder import list_files, read_folder
+from orchestrator_capabilities.files.folder import read_folder
 from orchestrator_capabilities.tables import Tables
 from tests.loopback import Raw
 from tests.script import Script, direct, finish, plan, task
@@ -107,7 +107,7 @@ def test_a_settled_file_is_read_once_and_a_large_one_not_again_by_the_next_proce
 
 def test_a_version_covers_the_wal_but_not_a_mere_reader(tmp_path):
     def versions():
-        return {file.name: file.version for file in list_files(tmp_path)}
+        return {file.name: file.version for file in read_folder(tmp_path).files}
 
     with closing(sqlite3.connect("shop.db")) as database:
         database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n)")
@@ -120,7 +120,7 @@ def test_a_version_covers_the_wal_but_not_a_mere_reader(tmp_path):
 
 
 async def test_a_file_that_changes_before_it_is_loaded_does_not_spoil_the_cache(write, tmp_path):
-    listed = list_files(write("data/sales.csv", "n\n1\n").parent)
+    listed = read_folder(write("data/sales.csv", "n\n1\n").parent).files
     for number in (2, 1):
         write("data/sales.csv", f"n\n{number}\n")
         with closing(Tables(listed, tmp_path / "cache")) as tables:

@@ -12,7 +12,7 @@ import pytest
 
 from orchestrator import Records
 from orchestrator.telemetry.log import trouble
-from orchestrator_capabilities.files.folder import list_files, read_folder
+from orchestrator_capabilities.files.folder import read_folder
 from tests.processes import wait_for
 from tests.script import direct, plan
 
@@ -65,7 +65,7 @@ def test_a_server_reads_none_of_our_outputs_but_finds_the_users_own_report(cli, 
     notices = " ".join(run["notices"])
     assert "own output: a.txt, b.md, backup.db, c.txt" in notices
     assert not any(word in notices for word in ("layoffs", run_id, "changed", "-wal", "-shm", "locks"))
-    names = {file.name for file in list_files(Path())}
+    names = {file.name for file in read_folder(Path()).files}
     assert names <= {"sales.csv", "reports/q1.md", "plan.json", "calls.txt", "tools.py", "orchestrator.toml"}
 
 

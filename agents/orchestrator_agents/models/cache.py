@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from orchestrator_agents.models.model import Model
-from orchestrator_capabilities.files.private import write_private
+from orchestrator_capabilities.files.private import keep
 from orchestrator_contracts.model import ModelSettings, Prompt, Reply
 
 _SHAPES_REPLY = {"name", "base_url", "profile", "guided", "native_tools", "max_tokens", "limit_field"}
@@ -16,16 +16,10 @@ _SHAPES_REPLY |= {"temperature", "reasoning_effort", "extra_body"}
 
 class CachedModel:
     def __init__(self, model: Model, settings: ModelSettings, folder: Path) -> None:
-        self.card = model.card
+        self.card, self.prepare, self.aclose = model.card, model.prepare, model.aclose
         self._model = model
         self._identity = settings.model_dump_json(include=_SHAPES_REPLY)
         self._folder = folder
-
-    async def prepare(self) -> None:
-        await self._model.prepare()
-
-    async def aclose(self) -> None:
-        await self._model.aclose()
 
     async def complete(self, prompt: Prompt) -> Reply:
         # The attempt is part of the key, so that asking again never gets the reply that was just refused.
@@ -37,11 +31,5 @@ class CachedModel:
             return stored.model_copy(update={"cached": True, "cost": free, "latency_ms": 0, "retried": []})
         reply = await self._model.complete(prompt)
         if reply.error is None and (reply.content or "").strip() and reply.finish_reason != "length":
-            with suppress(OSError):  # A cache that can't be written is no reason to lose a reply.
-                await anyio.to_thread.run_sync(_store, path, reply)
+            await anyio.to_thread.run_sync(keep, path, reply.model_dump_json().encode())
         return reply
-
-
-def _store(path: Path, reply: Reply) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    write_private(path, reply.model_dump_json().encode())

@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from orchestrator_agents.models.profiles import (
-    OPENAI_KEY,
-    Profile,
-    address_for,
-    card_for,
-    key_advice,
-    key_variable,
-    profile_for,
-)
+from orchestrator_agents.models.profiles import OPENAI_KEY, address_for, card_for, key_advice, key_variable, profile_for
 from orchestrator_agents.models.replies import make_reply
 from orchestrator_agents.models.request import ANY_LIMIT, ModelRequest, build, chosen, named_in_refusal
 from orchestrator_agents.models.response import Completion, EndpointFailure, interpret, interpret_vectors
@@ -54,10 +46,10 @@ _HELD_BACK = "not sent, since the last requests all failed"
 
 
 class EndpointModel:
-    def __init__(self, settings: ModelSettings, profile: Profile | None = None) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.card = card_for(settings)
         self._settings = settings
-        self._profile = profile or profile_for(settings)
+        self._profile = profile_for(settings)
         self._address = address_for(settings)
         self._variable = key_variable(settings)
         self._key = declare(self._variable) if self._variable else ""

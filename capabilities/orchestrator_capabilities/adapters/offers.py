@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from orchestrator_capabilities.adapters.environment import Environment
 from orchestrator_capabilities.adapters.schemas import abridged, checked
-from orchestrator_capabilities.adapters.settings import AdapterSettings, CollectionSettings
+from orchestrator_capabilities.adapters.settings import BY_GLOB, AdapterSettings, CollectionSettings
 from orchestrator_capabilities.capability import Capability, Context, Output
 from orchestrator_capabilities.credentials import hidden
 from orchestrator_contracts.base import JsonObject, Schema
@@ -77,15 +77,7 @@ def _chosen(offers: list[Offer], settings: AdapterSettings) -> dict[str, Offer]:
         named[name] = offer
     include, exclude = (settings.include, settings.exclude) if isinstance(settings, CollectionSettings) else (["*"], [])
     # A misspelt glob could leave a side effect without the approval that was meant for it.
-    for glob in (
-        *include,
-        *exclude,
-        *settings.effect,
-        *settings.approval,
-        *settings.once,
-        *settings.second_person,
-        *settings.direct,
-    ):
+    for glob in (*include, *exclude, *(glob for option in BY_GLOB for glob in getattr(settings, option))):
         if named and not any(fnmatchcase(name, glob) for name in named):
             raise InputError(f"'{glob}' matches none of its capabilities.{suggest(glob, named)}")
     return {name: offer for name, offer in named.items() if _matches(name, include) and not _matches(name, exclude)}

@@ -9,6 +9,8 @@ from orchestrator_contracts.calls import Effect
 from orchestrator_contracts.conditions import BadCondition, Condition
 from orchestrator_contracts.references import referenced
 
+BY_GLOB = ("effect", "approval", "once", "second_person", "direct")
+
 
 class AdapterSettings(Contract):
     headers: dict[str, str] = {}
@@ -22,7 +24,7 @@ class AdapterSettings(Contract):
     second_person: dict[str, bool] = {}
     direct: dict[str, bool] = {}
 
-    @field_validator("effect", "approval", "once", "second_person", "direct", mode="before")
+    @field_validator(*BY_GLOB, mode="before")
     @classmethod
     def _bare_is_for_all(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"*": value}

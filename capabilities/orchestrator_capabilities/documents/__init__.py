@@ -13,11 +13,11 @@ from orchestrator_capabilities.documents.formats import READERS
 from orchestrator_capabilities.documents.index import PassageIndex
 from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.documents.ranking import ranked_sentences
-from orchestrator_capabilities.files.folder import File, is_alike
+from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.functions import from_function
 from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_capabilities.text.sentences import sentences
-from orchestrator_capabilities.text.terms import terms
+from orchestrator_capabilities.text.terms import is_alike, terms
 from orchestrator_contracts.calls import Focus, Guide, Source
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.cuts import Cut

@@ -4,7 +4,6 @@ import re
 import sqlite3
 import sys
 import threading
-import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from orchestrator_capabilities.documents.formats import read_passages
 from orchestrator_capabilities.documents.passages import Passage
 from orchestrator_capabilities.files.decoding import UnreadableError
 from orchestrator_capabilities.files.folder import File
+from orchestrator_capabilities.files.private import drafting
 from orchestrator_capabilities.text.meaning import Meaning, MeaningIndex
 from orchestrator_capabilities.text.search import any_of
 from orchestrator_capabilities.text.terms import terms
@@ -146,13 +146,7 @@ def _insert(database: sqlite3.Connection, passage: Passage) -> None:
 
 def _keep(database: sqlite3.Connection, path: Path) -> None:
     """A cache that can't be written costs only time, so a failure here is not an error."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
     with suppress(OSError, sqlite3.Error):
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        draft.touch(mode=0o600)  # It holds the documents' text.
-        try:
-            with closing(sqlite3.connect(draft)) as copy:
-                database.backup(copy)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafting(path) as draft, closing(sqlite3.connect(draft)) as copy:
+            database.backup(copy)

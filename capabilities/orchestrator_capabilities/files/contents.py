@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator_capabilities.files.own import own_kind
-from orchestrator_capabilities.files.private import write_private
+from orchestrator_capabilities.files.private import keep
 from orchestrator_capabilities.system import WINDOWS
 from orchestrator_contracts.canonical import digest
 
@@ -54,7 +54,5 @@ def _kept_digest(path: Path, stamp: str, cache: Path) -> str:
     with suppress(OSError, ValueError, KeyError):
         return str(json.loads(entry.read_bytes())[stamp])
     found = _digest(path)
-    with suppress(OSError):  # a cache that can't be written costs only time
-        entry.parent.mkdir(mode=0o700, exist_ok=True)
-        write_private(entry, json.dumps({stamp: found}).encode())
+    keep(entry, json.dumps({stamp: found}).encode())
     return found

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from orchestrator_capabilities.files.contents import EMPTY, Content, content_of
 from orchestrator_capabilities.files.own import CACHE_MARK, COMPANIONS, REPORT_MARKS, is_opened_journal
-from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import clean_text, digest
 from orchestrator_contracts.errors import InputError
 
@@ -48,19 +47,10 @@ class Listing:
     """What was left out because Orchestrator wrote it: each one's name and kind."""
 
 
-def is_alike(attached: str, name: str) -> bool:
-    """An attachment comes before a file whose every word is in its name, as "My orders" does before "orders"."""
-    return set() < set(terms(name)) <= set(terms(attached))
-
-
 def companions(path: Path) -> list[Path]:
     """The files beside a database that hold its latest changes."""
     beside = (path.with_name(path.name + ending) for ending in ("-wal", "-journal"))
     return [other for other in beside if os.path.isfile(other) and not other.is_symlink()]  # noqa: PTH113 (a name may be too long)
-
-
-def list_files(folder: Path) -> list[File]:
-    return read_folder(folder).files
 
 
 def read_folder(folder: Path, cache: Path | None = None, output: Path | None = None) -> Listing:

@@ -1,6 +1,6 @@
 """What a function returns, as data. Libraries' types are known by their methods, so that none is imported."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -22,7 +22,7 @@ def as_data(value: Any) -> object:
     if names:  # sqlite3.Row
         return dict(value)
     is_spelled = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])  # as an id is
-    if is_spelled and not (isinstance(value, Sized) and "\n" in str(value)):  # a table prints only some of its rows
+    if is_spelled and not (hasattr(value, "__getitem__") and "\n" in str(value)):  # a table prints only some rows
         return str(value)
     if isinstance(value, Iterable):
         return list(value)

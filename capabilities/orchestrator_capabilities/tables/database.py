@@ -10,13 +10,14 @@ from pathlib import Path, PurePosixPath
 import duckdb
 
 from orchestrator_capabilities.files.decoding import UnreadableError
-from orchestrator_capabilities.files.folder import File, is_alike
+from orchestrator_capabilities.files.folder import File
 from orchestrator_capabilities.tables.connection import connect
 from orchestrator_capabilities.tables.links import Key, link
 from orchestrator_capabilities.tables.loading import PHRASE_MACRO, Contents, cached, sweep
 from orchestrator_capabilities.tables.readers.formats import READERS
 from orchestrator_capabilities.tables.readers.sqlite import read_sqlite
 from orchestrator_capabilities.tables.schema import Column, Table, identifier, literal, quoted, unused
+from orchestrator_capabilities.text.terms import is_alike
 from orchestrator_contracts.canonical import one_line
 
 

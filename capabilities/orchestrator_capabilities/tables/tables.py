@@ -97,12 +97,9 @@ def _embed(before: str, text: str) -> str:
     """Quote an earlier task's text for the place that it takes in a query."""
     opening = _OPENING.search(_CLOSED.sub(" ", before))
     if opening is None:
-        # In brackets, or a minus before a negative number would start a comment.
-        return f"({text})" if re.fullmatch(r"-\d+(\.\d+)?", text) else _number_or_literal(text)
+        if re.fullmatch(r"-\d+(\.\d+)?", text):
+            return f"({text})"  # or a minus before it would start a comment
+        return text if re.fullmatch(r"(0|[1-9][0-9]*)(\.[0-9]+)?", text) else literal(text)
     if opening[0] in ("'", '"', "`"):
         return text.replace(opening[0], opening[0] * 2)
     raise CapabilityError("A reference can't go in a comment, or an E'...' or $$...$$ string. Use '...'.")
-
-
-def _number_or_literal(text: str) -> str:
-    return text if re.fullmatch(r"(0|[1-9][0-9]*)(\.[0-9]+)?", text) else literal(text)

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
+from orchestrator_capabilities.files.private import keep
 from orchestrator_contracts.canonical import digest
 
 Key = TypeVar("Key")
@@ -123,10 +124,7 @@ class MeaningIndex(Generic[Key]):
             for key, text, vector in zip(batch, texts, map(bytes, vectors), strict=True):
                 add(key, vector)
                 if self._meaning.keeps:
-                    with suppress(OSError):  # A cache that can't be written costs only time.
-                        (kept := file(text)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                        kept.touch(mode=0o600)
-                        kept.write_bytes(vector)
+                    keep(file(text), vector)
             batch = []
         if self._waiting and is_due:
             self._rests_until = time.monotonic() + _REST_SECONDS

@@ -26,6 +26,11 @@ def terms(text: str) -> list[str]:
     return [word if word.isdigit() or _UNSPACED.match(word) else _stem(word) for word in kept]
 
 
+def is_alike(attached: str, name: str) -> bool:
+    """An attachment comes before a file whose every word is in its name, as "My orders" does before "orders"."""
+    return set() < set(terms(name)) <= set(terms(attached))
+
+
 def words(text: str) -> list[str]:
     """As they are written. Scripts with no spaces give overlapping pairs."""
     found = []

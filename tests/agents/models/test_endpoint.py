@@ -216,7 +216,9 @@ async def test_a_key_that_is_needed_or_broken_is_reported_without_a_request(monk
     with Loopback(in_turn("fine")) as server:
         settings = ModelSettings(name="tiny", base_url=server.url)
         hosted = profile_for(settings).model_copy(update={"hosts": ("127.0.0.1",)})
-        model = endpoint_module.EndpointModel(settings, hosted)
+        with monkeypatch.context() as patch:
+            patch.setattr(endpoint_module, "profile_for", lambda _: hosted)
+            model = endpoint_module.EndpointModel(settings)
         assert "no key is set" in (await model.complete(prompt())).error.detail
         await model.aclose()
         monkeypatch.setenv("OPENAI_API_KEY", "clé\nsecrète")
