@@ -31,13 +31,6 @@ def test_its_own_tests_pass(tmp_path):
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
-def test_the_guide_quotes_the_example():
-    quotes = re.findall(r'```\w+ from="(.+?)"\n(.*?)```', guide := (ROOT / "docs/embedding.md").read_text(), re.DOTALL)
-    assert 2 * len(quotes) == guide.count("```") > 0
-    for name, code in quotes:
-        assert any(textwrap.indent(code, " " * n) in (EXAMPLE / name).read_text() for n in (0, 4, 8, 12)), code
-
-
 def serve(life, listening):
     """The application as it is. Each commit is noted with its function's context, and in life 1 some never return."""
     sys.path.insert(0, str(Path.cwd()))

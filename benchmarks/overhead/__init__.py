@@ -1,1 +1,1 @@
-"""Orchestrator's overhead beside its peers', on one workload. docs/overhead.md gives the method."""
+"""Orchestrator's overhead beside its peers', on one workload. docs/benchmarks.md gives the method."""
