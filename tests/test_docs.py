@@ -5,7 +5,8 @@ scripted below, and stands at Ollama's address too. A block's first line says wh
 
 - python: it is run, and shares its names with the page's other blocks.
 - sh: each line is run, and must succeed unless its comment says "exits with N". RUN is the latest run, ID its first
-  question, and KEY the public key. `orchestrator serve` gets a free port, which then stands for port 8000.
+  question, and KEY the public key. `orchestrator serve` gets a free port, which then stands for port 8000. A benchmark
+  is too slow to run, and must only exist.
 - toml: it is loaded as a configuration. json: it is parsed.
 - title="NAME": it is also saved as that file.
 - from="PATH": it must be a quotation from that file, which has tests of its own.
@@ -21,6 +22,7 @@ import subprocess
 import textwrap
 import tomllib
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,7 +31,7 @@ from typer.main import get_command
 import orchestrator
 from orchestrator.cli import app
 from orchestrator.project.config import Config, read_config
-from tests.script import Script, call, direct, finish, plan, task
+from tests.script import Script, call, direct, finish, plan, task, text_of
 from tests.serving import Server
 
 ROOT = Path(__file__).parent.parent
@@ -84,14 +86,20 @@ GOALS = {
     "Who must approve": look_up("approve refund", "The shop manager"),
     "Find the parcel": final("parcel_status", order=1031),
     "Summarise offline mode": look_up("offline mode", "It keeps up to 5 GB on a device."),
-    "Spain": [finish({"country": "Spain"})],
+    "Fill in the fields": [finish({"country": "Spain"})],
     **{words: [finish(RECORD | {"reason": "R"})] for words in ("Invoice", "Lease", "scan err")},
     "charged": [finish({"summary": "Charged twice.", "topic": "billing", "severity": "minor"})],
 }
 
 
 def plan_for(prompt):
-    return next(found for words, found in PLANS.items() if words in prompt)
+    return next((found for words, found in PLANS.items() if words in prompt), None)
+
+
+def scripted(body):
+    if "Oslo" in text_of(body):  # the doctor asks for a call, and tries requests that have no schema
+        return call("weather", city="Oslo")
+    return Script([plan_for], GOALS)(body) if "response_format" in body else "1, 2, 3"
 
 
 class Reader:
@@ -117,7 +125,7 @@ class Reader:
         if language == "python":
             exec(self._addressed(code), self._names)
         elif language == "sh":
-            self._printed = "".join(map(self._command, self._addressed(code).splitlines()))
+            self._printed = "".join(self._command(self._addressed(line)) for line in code.splitlines())
         elif language == "toml":
             self._load(code, options.get("title"))
         elif language == "json":
@@ -157,6 +165,8 @@ class Reader:
                 return self._orchestrator(arguments, line)
             case ["curl", *arguments]:
                 return subprocess.check_output(["curl", "--fail", "--noproxy", "*", *arguments], text=True)
+            case ["python", "-m", benchmark, *_] if benchmark.startswith("benchmarks."):
+                assert find_spec(benchmark), line
             case _:
                 pytest.fail(f"Nothing runs: {line}")
         return ""
@@ -185,7 +195,7 @@ def test_examples_run(page, cli, write, model, monkeypatch, tmp_path):
     blocks = BLOCK.findall(page.read_text())
     assert 2 * len(blocks) == page.read_text().count("```"), "A block is indented, or not closed."
     with ExitStack() as stack:
-        reader = Reader(cli, write, monkeypatch, model(handler=Script([plan_for], GOALS)).url, stack)
+        reader = Reader(cli, write, monkeypatch, model(handler=scripted).url, stack)
         for language, options, code in blocks:
             reader.follow(language, dict(option.partition("=")[::2] for option in shlex.split(options)), code)
 
