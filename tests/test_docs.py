@@ -163,6 +163,8 @@ class Reader:
                 Path(file).write_text(self._orchestrator(arguments, line))
             case ["orchestrator", *arguments]:
                 return self._orchestrator(arguments, line)
+            case ["curl", *_] if not shutil.which("curl"):
+                pytest.skip("The rest of this page needs curl.")
             case ["curl", *arguments]:
                 return subprocess.check_output(["curl", "--fail", "--noproxy", "*", *arguments], text=True)
             case ["python", "-m", benchmark, *_] if benchmark.startswith("benchmarks."):

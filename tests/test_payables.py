@@ -7,7 +7,6 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import textwrap
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
