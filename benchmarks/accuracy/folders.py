@@ -1,43 +1,25 @@
-"""Multi-part requests over folders of tables and documents, in one process, on the configured model.
+"""Requests over folders of tables, documents and functions, on the configured model.
 
-Usage: python -m benchmarks.accuracy.folders FOLDER..., each of which holds files/ and cases.jsonl. Memory is read from
-Linux's /proc.
+Usage: python -m benchmarks.accuracy.folders SET... A set is a folder with cases.jsonl, files/ and perhaps
+orchestrator.toml, or a folder of such folders. Memory is read from Linux's /proc.
 """
 
 import os
-import sys
-import time
-from collections.abc import AsyncIterator
-from pathlib import Path
+from argparse import Namespace
 
-import anyio
+from benchmarks.accuracy.common import half, options, report, start
+from benchmarks.accuracy.sets import attempts, read_set
+from benchmarks.common import megabytes
 
-from benchmarks.accuracy.common import folder_cases, report, summarise
-from benchmarks.common import megabytes, scratch
-from orchestrator import Orchestrator
-from orchestrator.evaluation.cases import Case
-from orchestrator.evaluation.scoring import Outcome, score
+MAX_CHARS = 800
+"""Of an answer, since a dumped table holds any value."""
 
 
-async def outcomes(folder: Path, cases: list[Case], memory: list[float] | None = None) -> AsyncIterator[Outcome]:
-    async with Orchestrator(folder / "files") as orchestrator:
-        for case in cases:
-            yield score(case, await orchestrator.run(case.request))
-            if memory is not None:
-                memory.append(megabytes(os.getpid(), "VmRSS") / 1000)
-
-
-async def main(folders: list[Path]) -> None:
-    everything, memory, began = [], [], time.perf_counter()
-    for folder in folders:
-        everything += await report(folder.name, outcomes(folder, folder_cases(folder), memory))
-    summarise("All", everything)
-    print(f"{(time.perf_counter() - began) / len(everything):.1f} s a request, with the model's start")
-    print(f"memory: at most {max(memory):.2f} GB between requests, {memory[-1]:.2f} GB after the last")
-    print(f"peak: {megabytes(os.getpid(), 'VmHWM') / 1000:.2f} GB")
+async def main(args: Namespace) -> None:
+    for path in args.sets:
+        await report(path.name, attempts(half(read_set(path, max_chars=MAX_CHARS), args), args.seconds), args)
+    print(f"Peak memory: {megabytes(os.getpid(), 'VmHWM') / 1000:.2f} GB")
 
 
 if __name__ == "__main__":
-    data = [Path(argument).resolve() for argument in sys.argv[1:]]
-    with scratch():
-        anyio.run(main, data)
+    start(main, options(__doc__))
