@@ -67,8 +67,8 @@ async def timed(orchestrator: Orchestrator, request: str, limit: float) -> tuple
     began = time.perf_counter()
     run = await orchestrator.get((await orchestrator.submit(request)).run_id, wait=limit)
     seconds = time.perf_counter() - began
-    if seconds >= limit:
-        return await orchestrator.cancel(run.run_id) if run.status == "running" else run, seconds, True
+    if run.status in ("queued", "running"):
+        return await orchestrator.cancel(run.run_id), seconds, True
     return run, seconds, False
 
 
