@@ -11,6 +11,7 @@ from orchestrator_agents.models.reading import Reading, Unreadable, read_object
 from orchestrator_agents.prompts.fences import continued
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
@@ -33,7 +34,7 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
         if all(card.guided for card in models):  # its prompt has the request alone
-            return Selection(specialists=[], manuals=[], models=models, indirect=catalogue.indirect)
+            return Selection(specialists=_sole_reader(catalogue), manuals=[], models=models, indirect=catalogue.indirect)
         ranked, usable = catalogue.rank_specialists(text, shown), catalogue.rank_capabilities(text, shown)
         direct = [name for name in usable if name not in catalogue.indirect and name != _LISTING]
         # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.
@@ -53,6 +54,15 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
         )
 
     return await _classify(runtime, place, text, select)
+
+
+def _sole_reader(catalogue: Catalogue) -> list[SpecialistCard]:
+    """The one specialist that has anything to look in, if there is just one, and it changes nothing."""
+    cards = [card for card in catalogue.active if card.name not in ("calculator", "writer") or not is_built_in(card)]
+    if len(cards) != 1 or is_built_in(cards[0]) or cards[0].output:
+        return []
+    effects = {catalogue.capabilities[name].manual.effect for name in catalogue.allowance(cards[0])}
+    return cards if effects == {"read"} else []
 
 
 async def show_more(runtime: Runtime, place: Place, selection: Selection, names: Sequence[str]) -> Selection:

@@ -53,8 +53,10 @@ class Guide(Contract):
     """The goal's search terms that its data holds in one place."""
     close: bool = False
     """It holds none of them, but something close in meaning."""
-    opening: JsonObject | None = None
-    """Params that search its data for the goal's own words."""
+    openings: list[JsonObject] = []
+    """The params of calls that need no model: a search for the goal's own words, or the reading of a small table."""
+    rows: str = ""
+    """Of such a table, those that matter to the goal."""
     dialect: str = ""
     """Whose SQL its tables take. Not in the manual, which a replay must make with no database's URL."""
     failed: bool = False

@@ -197,7 +197,7 @@ def test_guide_matches_one_sentence_with_its_headings(open_folder):
     found = guide(open_folder(POLICIES), goal)
     assert found.matched == ["ship", "fee", "deliveri", "order"]
     assert found.gist.endswith('"Delivery costs 4.50 euros per order."')
-    assert found.opening == {"query": goal}
+    assert found.openings == [{"query": goal}]
 
 
 def test_a_large_model_is_shown_some_names_the_likeliest_first(open_folder):

@@ -38,6 +38,6 @@ def test_a_card_marks_origins_takes_an_edit_and_several_are_approved_together(pa
         expect(card.get_by_role("alert")).to_contain_text(problem)
     card.get_by_label("Params, as JSON").fill('{"to": "dee", "amount": 9007199254740993}')
     button(card, "Approve").click()
-    expect(card).to_contain_text("Approved, as edited")
+    expect(card).to_contain_text(re.compile("Approved by .+, as edited"))
     expect(region(page, "Answer")).to_contain_text("Made: pay (to dee, amount 9007199254740993)")
     assert sorted(serving.calls(tmp_path)) == ["pay ann", "pay bob", "pay cy", "pay dee"]

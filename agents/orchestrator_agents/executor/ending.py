@@ -2,7 +2,7 @@
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
-from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, guesses
+from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, about_shape, guesses
 from orchestrator_agents.executor.result import Finished, ResultCheck
 from orchestrator_agents.grounding.literals import Known
 from orchestrator_agents.runtime import Halt
@@ -39,7 +39,7 @@ async def end(
     marks: list[str] = []
     if decision.guided:
         known = Known(check.evidence.texts(), selection)
-        doubts += [*about_calls(work, known, selection), *about_quotes(work, answer)]
+        doubts += [*about_calls(work, known, selection), *about_quotes(work, answer), *about_shape(decision.thought, answer)]
         marks += guesses(work, known)
         if isinstance(act, Respond) and (bound := schemas.bound_reached(answer)):
             cut = Cut(reason=f"A small model's answer ends at {bound}. Ask for less, or name a larger model.")

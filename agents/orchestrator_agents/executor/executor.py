@@ -12,6 +12,7 @@ from orchestrator_agents.executor.cuts import cut_under
 from orchestrator_agents.executor.deeds import held_to_its_calls
 from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
+from orchestrator_agents.executor.guided.openings import openings
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.executor.prompt import step_prompt
 from orchestrator_agents.executor.result import Finished, ResultCheck
@@ -21,6 +22,7 @@ from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading
 from orchestrator_agents.prompts import clarification
 from orchestrator_agents.runtime import Called, Halt, Runtime, Waiting
+from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import digest, one_line
 from orchestrator_contracts.decision import Clarify, Decision, GiveUp, MakeCalls, ProposedCall, Respond, Widen
@@ -53,7 +55,7 @@ class Executor:
 
     async def run(self) -> Finished | Halt:
         await self._select(self._place, self._work.goal)
-        outcome: Finished | Halt | None = self._out_of_reach()
+        outcome: Finished | Halt | None = self._out_of_reach() or await self._open()
         while outcome is None and self._number < self._limits.task_steps:
             self._number += 1
             step = self._place.child(f"step{self._number}")
@@ -76,6 +78,12 @@ class Executor:
         unfit = [guide for guide in guides if is_small and guide.dialect and not guide.matched]
         is_lost = down and len(down) + len(unfit) == len(self._shown) and not self._selection.more
         return Failure(cause="call", detail=" ".join(down)) if is_lost else None
+
+    async def _open(self) -> Halt | None:
+        """The first look-ups of a built-in specialist are plain from its goal, and a small model takes seconds over one."""
+        is_small = self._selection.models[self._rank].guided and is_built_in(self._specialist)
+        calls = openings(self._work, self._selection) if is_small else []
+        return await self._call(self._place.child("opening"), calls) if calls else None
 
     @property
     def _shown(self) -> list[str]:
@@ -207,9 +215,10 @@ class Executor:
             focus = self._work.focus(question)
             found = await classify_task(self._runtime, step, self._specialist, focus, self._rank, self._shown)
             searches = [
-                ProposedCall(action=name, params=guide.opening)
+                ProposedCall(action=name, params=params)
                 for name, guide in found.guides.items()
-                if guide.opening and name in self._shown and len(guide.matched) * 2 > len(set(terms(question)))
+                for params in guide.openings
+                if name in self._shown and len(guide.matched) * 2 > len(set(terms(question)))
             ]
             if searches:
                 return await self._call(step, searches)

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from orchestrator_agents.asking.room import DOCUMENT
-from orchestrator_agents.grounding.facts import quoted_sentences
+from orchestrator_agents.grounding.facts import leaves, quoted_sentences
 from orchestrator_agents.prompts.fences import as_json, continued, document
 from orchestrator_agents.runtime import Called
 from orchestrator_capabilities.documents.ranking import Sentence, ranked_sentences
@@ -14,6 +14,7 @@ from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.calls import Focus, Source
 from orchestrator_contracts.canonical import shorten
 from orchestrator_contracts.decision import ProposedCall
+from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard
 from orchestrator_contracts.rendering import labelled, render
 from orchestrator_contracts.results import TaskResult
@@ -56,6 +57,12 @@ class Work:
         facts = [labelled(result.goal, shorten(render(result.value), 400)) for result in self.inputs]
         facts += [self.document.excerpt[:_SEARCHED_BY]] if self.document else []
         return Focus(goal=goal or self.goal, facts=facts)
+
+    @property
+    def names(self) -> list[str]:
+        """What its inputs found, where that is short enough to be a name."""
+        cells = (list(leaves(result.value)) for result in self.inputs)
+        return [cell for few in cells if len(few) < 4 for cell in few if len(cell) < 40 and not figures(cell)]
 
     def successes(self) -> list[Called]:
         return [called for step in self.steps for called in step.calls if called.observation.status == "ok"]

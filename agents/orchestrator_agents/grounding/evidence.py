@@ -80,10 +80,10 @@ class Evidence:
             self._facts.append(Fact(called.call.params, called.key, [Source(name="person", place=editor)]))
 
     def _quoted_for(self, operands: list[str]) -> Iterator[Source]:
-        """The sentences that gave a call its figures, such as the rate in a calculation."""
+        """The sentences or tables that gave a call its figures, such as the rate in a calculation."""
         for figure in (figure for operand in operands for figure in figures(operand)):
             holding = [fact for fact in self._facts if fact.holds(figure)]
-            if holding and all(fact.quoted for fact in holding):
+            if holding and all(fact.observed for fact in holding):
                 yield from max(holding, key=lambda fact: len(fact.words & set(terms(self._goal)))).sources
 
     def trace(self, answer: Json) -> Grounding:

@@ -12,7 +12,7 @@ from orchestrator_agents.grounding.facts import has_two_figures
 from orchestrator_agents.planner.comparisons import with_comparisons
 from orchestrator_agents.planner.lookups import with_lookups
 from orchestrator_agents.runtime import Runtime
-from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_agents.specialists.catalogue import ACCOUNTANT, Catalogue
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
@@ -31,8 +31,10 @@ KINDS = {"data": "analyst", "rule": "researcher", "math": "calculator", "act": "
 @dataclass(frozen=True)
 class Draft:
     plan: Plan
-    kinds: Mapping[str, str] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
     """Of the tasks that have no specialist yet, by id."""
+    is_cut: bool = False
+    """Whether a small model cut its goals from the request's words."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
     }
     likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
+    if likeliest and _reads_a_crosstab(vacancy, guides, likeliest[0]) and is_built_in(catalogue.specialists[ACCOUNTANT]):
+        likeliest, guides = [ACCOUNTANT], guides | {ACCOUNTANT: guides["analyst"]}
     names = [*likeliest, *(name for name in ranked if name not in built_in)][:shown]
     if not names and not vacancy.failed:
         names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
@@ -129,7 +133,14 @@ def _guide(catalogue: Catalogue, name: str, goal: str) -> Guide:
     allowed = catalogue.allowance(catalogue.specialists[name])
     found = classifier.guides(catalogue, allowed, Focus(goal=goal, guided=True)).values()
     best = max(found, key=lambda guide: len(guide.matched), default=Guide())
-    return Guide(gist=best.gist, matched=best.matched, close=best.close, failed=any(guide.failed for guide in found))
+    return best.model_copy(update={"notes": "", "failed": any(guide.failed for guide in found)})
+
+
+def _reads_a_crosstab(vacancy: _Vacancy, guides: Mapping[str, Guide], likeliest: str) -> bool:
+    """Its notes have the table's words too, so neither the planner nor a count can tell which has the figure."""
+    table = guides.get("analyst", Guide())
+    is_for_a_figure = likeliest == "analyst" or (table.matched and likeliest != "writer") or vacancy.meant == "analyst"
+    return bool(table.rows and is_for_a_figure) and not vacancy.is_for_code and ACCOUNTANT not in vacancy.failed
 
 
 def _likeliest(vacancy: _Vacancy, guides: Mapping[str, Guide]) -> str:

@@ -10,7 +10,7 @@ from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.room import DOCUMENT, fit, size, split_notes
 from orchestrator_agents.classifier import classify_request, show_more
 from orchestrator_agents.models.reading import Reading, read_object
-from orchestrator_agents.planner import guided
+from orchestrator_agents.planner import coverage, guided
 from orchestrator_agents.planner.assigner import Draft, assign
 from orchestrator_agents.planner.guided_forms import in_full
 from orchestrator_agents.prompts import clarification, fences
@@ -57,6 +57,7 @@ class Planner:
             form = Form(partial(self._prompt, selection), partial(self._read, selection))
             outcome = await ask(self._runtime, here, form, selection.models, first)
             if isinstance(outcome, Draft):
+                outcome = await self._completed(here, outcome, selection) if outcome.is_cut else outcome
                 return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
             if isinstance(outcome, Failure):
                 return outcome
@@ -68,6 +69,11 @@ class Planner:
                     return answer
                 self._clarifications.append(clarification(outcome.question, answer))
         return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
+
+    async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft:
+        more = await coverage.left_out(self._runtime, place, draft.plan, selection.models)
+        plan = draft.plan.model_copy(update={"tasks": [*draft.plan.tasks, *more]})
+        return Draft(plan, draft.kinds | {task.id: "data" for task in more})
 
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
         notes, more_notes = split_notes(selection, card.prompt_chars // 14 >> 2 * squeeze)
@@ -119,11 +125,21 @@ class Planner:
         called = {task.action for task in plan.tasks if isinstance(task, DirectCall)}
         if kept := {name: " or ".join(holders) for name, holders in selection.indirect.items() if name in called}:
             raise InvalidPlan([f"'{name}' takes no direct call. Give that work to {to}." for name, to in kept.items()])
+        repairs = list(reading.repairs)
+        # A follow-up's goals hold more than it says, and a document's or a typed answer's hold other things.
+        request = self._request
+        is_cut = card.guided and not (request.memory.recent or request.document or request.output_schema)
+        if is_cut and len(selection.specialists) == 1:
+            plan = coverage.as_one_task(plan, kinds, request.text, selection.specialists[0])
+            kinds = {task.id: kinds[task.id] for task in plan.tasks if task.id in kinds}
+        if is_cut:
+            plan, restored = coverage.in_own_words(plan, kinds, request.text)
+            repairs += restored
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
-        plan, repairs = guided.with_implied_needs(plan, kinds, self._request)
-        return Reading(Draft(plan, kinds), [*reading.repairs, *repairs])
+        plan, linked = guided.with_implied_needs(plan, kinds, self._request)
+        return Reading(Draft(plan, kinds, is_cut), repairs + linked)
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
         """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""

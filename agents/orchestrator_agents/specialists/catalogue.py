@@ -12,6 +12,7 @@ from orchestrator_capabilities.text.search import TextIndex
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.selection import SpecialistCard
 
+ACCOUNTANT = "accountant"
 UNLISTED = "(those that no specialist lists)"
 """An allowance in one entry, since it is recorded with each task and may hold thousands of names."""
 
@@ -36,7 +37,7 @@ class Catalogue:
     def allowance(self, specialist: SpecialistCard) -> list[str]:
         patterns = tuple(specialist.capabilities)
         if "sql" in patterns and is_built_in(specialist):  # no glob could tell a database from a user's `run_sql`
-            patterns = self._queries
+            patterns = (*self._queries, *(each for each in patterns if each != "sql"))
         if patterns not in self._allowances:
             allowed = self.unlisted() if UNLISTED in patterns else self.capabilities.allowance(patterns)
             self._allowances[patterns] = [name for name in allowed if name not in self.idle] or allowed
@@ -61,8 +62,13 @@ class Catalogue:
 
     def rank_specialists(self, request: str, shown: int) -> list[str]:
         """Those that have something to work on, best match first."""
-        active = [name for name, each in self.specialists.items() if self.idle.isdisjoint(self.allowance(each))]
-        return self._specialist_index.rank(request, active, shown)
+        return self._specialist_index.rank(request, [card.name for card in self.active], shown)
+
+    @cached_property
+    def active(self) -> list[SpecialistCard]:
+        """Those that have something to work on. No planner is shown the accountant: code picks it, for a small model."""
+        cards = (each for each in self.specialists.values() if each.name != ACCOUNTANT or not is_built_in(each))
+        return [each for each in cards if self.idle.isdisjoint(self.allowance(each))]
 
     def rank_capabilities(self, goal: str, shown: int, specialist: SpecialistCard | None = None) -> list[str]:
         """A specialist's allowance, or else all that have something to work on, best match first."""

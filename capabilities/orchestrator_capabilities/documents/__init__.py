@@ -172,7 +172,7 @@ class Documents:
             gist=f"Quotes documents, such as {to_text(one_line(best[0].text, 200))}" if best else "",
             matched=[term for term in wanted if best and best[0].holds(term)],
             close=bool(close),
-            opening={"query": focus.goal},
+            openings=[{"query": focus.goal}] if wanted else [],
         )
 
     def _overview(self, likeliest: list[str]) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from orchestrator_capabilities.tables.crosstabs import crosstabs, rows_for
 from orchestrator_capabilities.tables.database import Cell, TableDatabase
 from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence, likeliest_columns
-from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms
+from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms, quoted
 from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
@@ -31,11 +32,19 @@ def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
     evidence = find_evidence(database, text, meaning, shown)
     # A plan may never query a table, so its columns are not worth a model yet.
     pick = partial(likeliest_columns, text=text, meaning=Meaning() if focus.overview else meaning)
-    notes = (
-        _brief_notes(database, evidence, text, pick) if focus.guided else _full_notes(database, evidence, focus, pick)
+    if not focus.guided:
+        notes = _full_notes(database, evidence, focus, pick)
+        return Guide(notes=notes, matched=evidence.matched, dialect=database.dialect)
+    likeliest = evidence.needed or evidence.near
+    small = crosstabs(database, likeliest[0]) if len({table.file for table in likeliest}) == 1 else []
+    return Guide(
+        notes=_brief_notes(database, evidence, text, pick),
+        gist=_gist(evidence),
+        matched=evidence.matched,
+        dialect=database.dialect,
+        openings=[{"query": f"SELECT * FROM {quoted(table.name)}"} for table in small],
+        rows=rows_for(database, small, focus.goal, meaning) if small else "",
     )
-    gist = _gist(evidence) if focus.guided else ""
-    return Guide(notes=notes, gist=gist, matched=evidence.matched, dialect=database.dialect)
 
 
 def _full_notes(database: TableDatabase, evidence: TableEvidence, focus: Focus, pick: Pick) -> str:
@@ -111,6 +120,9 @@ def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool)
     for column in pick(table, shown=BRIEF_COLUMNS):
         values = _categories(column, table) if with_values else []
         hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES else column.type if column.is_date else column.unit
+        # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
+        if with_values and not hint and column.type == "VARCHAR" and column.samples and not column.is_id:
+            hint = f"{literal(one_line(column.samples[0], 24))}…" * any(map(str.isdigit, column.samples[0][:24]))
         columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment * with_values, 60))
     return f"{database.spell(table.name)}({', '.join(columns)}){_remark(table.comment, 60)}"
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.grounding.facts import leaves
 from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
+from orchestrator_agents.specialists.catalogue import ACCOUNTANT
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, to_text
@@ -14,6 +15,8 @@ from orchestrator_contracts.selection import Selection
 
 _NEEDS_NO_SOURCE = re.compile(r"[01]$|\d{4}-")  # a flag, or a date that bounds a period
 _SENTENCES_COMPARED = 4
+ONE_NUMBER = "one number"
+SHAPES = (ONE_NUMBER, "one row", "rows")
 
 
 def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]:
@@ -30,11 +33,20 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
         for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
             if not known.holds(value):
                 yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"
-    written = to_text([*(called.call.params for called in made), *work.focus().facts])
+    # A figure such as a year may have picked a row or a column, of those that it was shown.
+    shown = [guide.rows for guide in selection.guides.values() if selection.specialists[0].name == ACCOUNTANT]
+    shown += [sentence.text for sentence in work.sentences()] if shown else []
+    written = to_text([*(called.call.params for called in made), *work.focus().facts, *shown])
     used = figures(written)
     for figure in figures(work.goal) if made else ():
         if figure.text not in written and not any(figure.stands_for(each) for each in used):
             yield f"no call takes account of “{figure.text}”"
+
+
+def about_shape(wanted: str, answer: Json) -> Iterator[str]:
+    """`wanted` is what the model said that the goal asks for, before it wrote its query."""
+    if wanted == ONE_NUMBER and isinstance(answer, list) and len(answer) > 1:
+        yield f"the goal asks for one number, and the query gives {len(answer):,} rows"
 
 
 def guesses(work: Work, known: Known) -> Iterator[str]:
@@ -53,10 +65,8 @@ def about_quotes(work: Work, answer: Json) -> Iterator[str]:
     """Another sentence holds two words of the goal, or of a name found for it, that those quoted do not."""
     found, said = work.sentences(), set(leaves(answer))
     quoted = [sentence for sentence in found if sentence.text in said]
-    names = (result.value for result in work.inputs if isinstance(result.value, str) and len(result.value) < 40)
-    unmet = {
-        term for term in terms(" ".join([work.goal, *names])) if not any(sentence.holds(term) for sentence in quoted)
-    }
+    wanted = terms(" ".join([work.goal, *work.names]))
+    unmet = {term for term in wanted if not any(sentence.holds(term) for sentence in quoted)}
     for sentence in found[:_SENTENCES_COMPARED] if quoted else ():
         if len(unmet & sentence.own) > 1:
             yield f"the answer leaves out “{one_line(sentence.text, 120)}”"

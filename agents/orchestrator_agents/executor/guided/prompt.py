@@ -11,6 +11,7 @@ from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
 from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
+from orchestrator_agents.executor.guided.doubts import SHAPES
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
 from orchestrator_agents.grounding.literals import Known, without_inventions
@@ -18,6 +19,7 @@ from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_agents.runtime import Called
+from orchestrator_agents.specialists.catalogue import ACCOUNTANT
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
@@ -33,11 +35,11 @@ from orchestrator_contracts.selection import Selection
 
 _JOBS = {"calculate": "calculate", "search_documents": "documents", "read_document": "documents"}
 """The built-in capabilities that have worked turns of their own, as do all that take a query."""
-_MAX_CALLS = 6
+_MAX_CALLS = 8
 _MAX_FAILURES = 3
 _STEPS_SHOWN = 3
 _SENTENCES = 8
-_SENTENCES_FOR = {"quote": 4, "calculate": 2}
+_SENTENCES_FOR = {"quote": 4, "calculate": 2, "figures": 2}
 _NUMBERS = 40
 _WEAKEST = 0.3
 _ADVICE = "Ask for less, or name a larger model."
@@ -81,6 +83,7 @@ class Briefing:
             ] + steps
         else:  # what a search found is among the passages
             steps = [step for step in steps if not any(quoted_sentences(each.observation) for each in step.calls)]
+            steps = [step for step in steps if step.number or self._job != "figures"]  # and its table among the rows
         if any(not step.calls for step in steps):  # once a person has given what was missing, it starts afresh
             steps = [step for step in steps if not (step.calls and all(each.call.missing for each in step.calls))]
         return steps
@@ -88,6 +91,8 @@ class Briefing:
     @cached_property
     def _job(self) -> str:
         specialist, jobs = self.selection.specialists[0], set(map(_job_of, self.selection.manuals))
+        if specialist.name == ACCOUNTANT and self._rows and not specialist.output:
+            return "figures"
         if not jobs or (jobs == {"documents"} and self.work.sentences()):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"
         # A query or an expression gives a bare number or a list by itself.
@@ -95,6 +100,10 @@ class Briefing:
         if jobs == {"calculate", "documents"} and not is_typed:
             return "documents" if self._lacks_a_figure() else "calculate"
         return jobs.pop() if len(jobs) == 1 and not is_typed else "call"
+
+    @property
+    def _rows(self) -> list[str]:
+        return [guide.rows for guide in self.selection.guides.values() if guide.rows]
 
     def _lacks_a_figure(self) -> bool:
         """Arithmetic takes two. After a try that failed, it is worth a search too."""
@@ -140,7 +149,7 @@ class Briefing:
         notes = [titles.get(name, "") + clip(guide.notes, self._room) for name, guide in guides.items()]
         text = prompts.render(
             "guided/step",
-            notes=notes,
+            notes=self._rows if self._job == "figures" else notes,
             manuals=manuals,
             in_full=len(to_text([manual.parameters for manual in manuals])) < self._room * 2,
             instructions="" if is_built_in(specialist) else specialist.instructions,
@@ -198,7 +207,8 @@ class Briefing:
     @cached_property
     def _manuals(self) -> list[Manual]:
         """Those of this job. Of several databases, those that hold the most of the goal, or may."""
-        manuals = [manual for manual in self.selection.manuals if self._job in ("call", _job_of(manual))]
+        job = "calculate" if self._job == "figures" else self._job
+        manuals = [manual for manual in self.selection.manuals if job in ("call", _job_of(manual))]
         guides = [self.selection.guides.get(manual.name, Guide()) for manual in manuals]
         most = max(len(guide.matched) for guide in guides) if self._job == "sql" else 0
         return [m for m, guide in zip(manuals, guides, strict=True) if guide.failed or len(guide.matched) >= most]
@@ -206,7 +216,7 @@ class Briefing:
     @property
     def _may_finish(self) -> bool:
         has_results = self._job == "call" and bool(self.work.successes())
-        return has_results or self._job in ("quote", "answer", "record")
+        return has_results or self._job in ("quote", "answer", "record", "figures")
 
     @cached_property
     def _schema(self) -> Schema:
@@ -221,8 +231,10 @@ class Briefing:
         ends = schemas.action_branches(controls, definitions)
         calls = {m.name: schemas.action_branches({m.name: m.parameters}, definitions)[0] for m in self._offered()}
         if self._job != "call":
-            final = {"final": _FINAL} if self._job in ("sql", "calculate") else {}
-            return definitions.root({"anyOf": [*(closed(**c["properties"], **final) for c in calls.values()), *ends]})
+            first = {"thought": schemas.one_of(SHAPES)} if self._job == "sql" else {}
+            final = {"final": _FINAL} if self._job in ("sql", "calculate", "figures") else {}
+            forms = [closed(**first, **call["properties"], **final) for call in calls.values()]
+            return definitions.root({"anyOf": [*forms, *ends]})
         forms = [closed(calls=schemas.list_of({"anyOf": ends}, minItems=1, maxItems=1))]
         # The result of a side effect is its report, so the model is not asked to retell it.
         for is_read in (True, False):
