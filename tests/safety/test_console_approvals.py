@@ -1,5 +1,7 @@
 """The console's approval cards show every character."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests import serving

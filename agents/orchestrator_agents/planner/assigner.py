@@ -9,6 +9,7 @@ from orchestrator_agents import classifier
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.grounding.facts import has_two_figures
+from orchestrator_agents.grounding.literals import is_named
 from orchestrator_agents.planner.comparisons import with_comparisons
 from orchestrator_agents.planner.lookups import with_lookups
 from orchestrator_agents.runtime import Runtime
@@ -103,6 +104,10 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         ranked = []  # a passage about orders is no count of them
     if vacancy.is_for_code:
         ranked = [name for name in ranked if not _only_acts(catalogue, name)] or ranked
+    elif vacancy.meant != "writer":
+        acting = (name for name in ranked if _only_acts(catalogue, name))
+        unlike = {name for name in acting if not is_named(catalogue.specialists[name].description, vacancy.goal)}
+        ranked = [name for name in ranked if name not in unlike] or ranked
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
     guides: dict[str, Guide] = {
         name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")

@@ -74,6 +74,8 @@ def output(database: TableDatabase, statement: Statement, query: str, rows: list
     if not rows or (len(rows) == 1 and not any(rows[0].values())):
         notes += _nothing_found(database, statement, rows)
         doubted.append("no row matches, which may be a misreading")
+    elif len(rows) == 1 and len(rows[0]) == 2 and None in rows[0].values():
+        doubted.append("the row that it found has an empty cell, so a filter may be wrong")
     sources = [Source(name=table.file, place=table.name, excerpt=query) for table in read]
     written = formats(list(rows[0]), statement.tree, read) if rows and statement.tree else {}
     return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted, cut, written)
