@@ -10,7 +10,7 @@ from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.models.reading import Reading, Unreadable, read_object
 from orchestrator_agents.prompts.fences import continued
 from orchestrator_agents.runtime import Runtime
-from orchestrator_agents.specialists.catalogue import Catalogue
+from orchestrator_agents.specialists.catalogue import UNLISTED, Catalogue
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_contracts.base import Schema
 from orchestrator_contracts.calls import Focus, Guide
@@ -57,12 +57,10 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
 
 
 def _sole_reader(catalogue: Catalogue) -> list[SpecialistCard]:
-    """The one specialist that has anything to look in, if there is just one, and it changes nothing."""
+    """The assistant, if the project has nothing but functions, and none of them changes anything."""
     cards = [card for card in catalogue.active if card.name not in ("calculator", "writer") or not is_built_in(card)]
-    if len(cards) != 1 or is_built_in(cards[0]) or cards[0].output:
-        return []
-    effects = {catalogue.capabilities[name].manual.effect for name in catalogue.allowance(cards[0])}
-    return cards if effects == {"read"} else []
+    effects = {catalogue.capabilities[name].manual.effect for name in catalogue.unlisted()}
+    return cards if len(cards) == 1 and UNLISTED in cards[0].capabilities and effects == {"read"} else []
 
 
 async def show_more(runtime: Runtime, place: Place, selection: Selection, names: Sequence[str]) -> Selection:
@@ -88,6 +86,8 @@ async def classify_task(
         fresh, members = shortlist(catalogue, specialist, focus.goal, shown, known, picked)
         names = [*(name for name in known if name in registry), *fresh]
         guided = models[min(rank, len(models) - 1)].guided
+        if guided and UNLISTED in specialist.capabilities and "calculate" not in names:
+            names.append("calculate")  # it may have the whole request, with no task after it for a sum
         return Selection(
             specialists=[specialist],
             manuals=[registry[name].manual for name in names],

@@ -2,10 +2,11 @@
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
-from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, about_shape, guesses
+from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, about_shape, guesses, uncalled
 from orchestrator_agents.executor.result import Finished, ResultCheck
-from orchestrator_agents.grounding.literals import Known
+from orchestrator_agents.grounding.literals import Known, free_params
 from orchestrator_agents.runtime import Halt
+from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.cuts import Cut
 from orchestrator_contracts.decision import Decision, MakeCalls, Respond
@@ -35,15 +36,21 @@ async def end(
         values = [value if wants_a_list or sole(value) is None else sole(value) for value in seen]
         answer = values[0] if len(values) == 1 else values
     cut = cut_under(answer, work, decision.unseen) or refused_for_a_cut(work)
-    doubts: list[str] = []
-    marks: list[str] = []
-    if decision.guided:
-        known = Known(check.evidence.texts(), selection)
-        doubts += [*about_calls(work, known, selection), *about_quotes(work, answer), *about_shape(decision.thought, answer)]
-        marks += guesses(work, known)
-        if isinstance(act, Respond) and (bound := schemas.bound_reached(answer)):
-            cut = Cut(reason=f"A small model's answer ends at {bound}. Ask for less, or name a larger model.")
     # What a side effect did may be marked, but to ask for it to be mended could only repeat or hide it.
     has_acted = any(called.call.effect != "read" for called in work.successes())
+    doubts, marks = _doubts(check, decision, answer, selection) if decision.guided else ([], [])
+    if decision.guided and isinstance(act, Respond) and (bound := schemas.bound_reached(answer)):
+        cut = Cut(reason=f"A small model's answer ends at {bound}. Ask for less, or name a larger model.")
     is_settled = has_acted and bool(doubts or isinstance(act, MakeCalls))
     return await check.conclude(step, answer, doubts + marks, is_last or is_settled or bool(marks and not doubts), cut)
+
+
+def _doubts(check: ResultCheck, decision: Decision, answer: Json, selection: Selection) -> tuple[list[str], list[str]]:
+    """Those that are worth handing back to a small model, and those that only mark its answer."""
+    work, known = check.work, Known(check.evidence.texts(), selection)
+    doubts = [*about_quotes(work, answer), *about_shape(work, decision.thought, answer), *uncalled(work, selection)]
+    of_calls, marks = list(about_calls(work, known, selection)), list(guesses(work, known))
+    # Asked to check its call to a function, it only makes the call again.
+    if any(free_params(each, selection) for step in work.steps for each in step.proposed):
+        return doubts, of_calls + marks
+    return of_calls + doubts, marks

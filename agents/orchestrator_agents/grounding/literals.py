@@ -30,6 +30,8 @@ class Known:
         self.said = set(terms("\n".join(texts)))
         """The terms of the request and of results, without what the model was only shown."""
         self._terms = self.said.union(*map(terms, shown))
+        self._described = to_text([manual.parameters for manual in selection.manuals]).casefold()
+        self._only_reads = all(manual.effect == "read" for manual in selection.manuals)
         # Not the instructions' number words: "make one call" gives no 1.
         self._figures = figures("\n".join(given)) + spelled_figures(" ".join(texts))
 
@@ -37,10 +39,12 @@ class Known:
         if date := _DATE.fullmatch(text):
             return text in self._text or self._holds_date(*map(int, date.groups()))
         if (stated := figures(text)) and stated[0].text == text:
-            return any(stated[0].stands_for(figure) for figure in self._figures)
+            # In 298K the letter may be a unit, and no scale. No side effect rests on that reading.
+            is_bare = self._only_reads and re.search(rf"(?<![\w.,]){re.escape(text)} ?[a-z]", self._text)
+            return bool(is_bare) or any(stated[0].stands_for(figure) for figure in self._figures)
         if text.casefold() in self._text or is_identifier(text):
             return text.casefold() in self._text
-        return not self._terms.isdisjoint(terms(text))
+        return text.casefold() in self._described or not self._terms.isdisjoint(terms(text))
 
     def _holds_date(self, year: int, month: int, day: int) -> bool:
         """One that was said in another form. Beside its year, the month may be any word, and stand for its two ends."""

@@ -14,7 +14,6 @@ from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
 from orchestrator_contracts.references import escaped
-from orchestrator_contracts.selection import SpecialistCard
 
 _AFTER_A_QUESTION = re.compile(r"(?<=\?)\s+")
 _BETWEEN_CLAUSES = re.compile(r"[,;:]\s+|[，；：]")
@@ -22,34 +21,23 @@ _MAX_ASKED = 4
 _VERDICTS = ("asks", "tells")
 
 
-def is_plain(task: Task) -> bool:
+def _is_plain(task: Task) -> bool:
     """Neither a branch, a fan-out, nor what one of those tests or goes through."""
     return isinstance(task, SpecialistTask) and not (task.when or task.for_each or task.output)
 
 
-def as_one_task(plan: Plan, kinds: dict[str, str], request: str, sole: SpecialistCard) -> Plan:
-    """Where one specialist has all that can be looked up, to cut the request would only part values from their calls."""
-    own = set(terms(sole.description))
-    sums = [task for task in plan.tasks if kinds.get(task.id) == "math"]
-    is_for_the_calculator = any(task.needs or len(own.intersection(terms(task.goal))) < 2 for task in sums)
-    if is_for_the_calculator or not all(is_plain(task) and task.id in kinds for task in plan.tasks):
-        return plan
-    return Plan(tasks=[SpecialistTask(id="all", agent=sole.name, goal=escaped(request))])
-
-
 def in_own_words(plan: Plan, kinds: dict[str, str], request: str) -> tuple[Plan, list[str]]:
-    """A goal that stands alone for some sentences, and has lost words of theirs, gives way to them. And each repair."""
+    """A goal that alone stands for a sentence gives way to it, since a rewording may drift. And each repair."""
     said = _sentences(request) if len(plan.tasks) > 1 else [request]
     homes = [max(said, key=lambda sentence: _share(task.goal, [sentence])) for task in plan.tasks]
-    kept = set(terms(" ".join(task.goal for task in plan.tasks)))
     tasks, repairs = [], []
     for task, home in zip(plan.tasks, homes, strict=True):
         # Words from another sentence stand for a pronoun, which the sentence alone would leave unexplained.
         borrowed = set(terms(task.goal)).intersection(terms(request)).difference(terms(home))
-        is_its_own = task.id in kinds and homes.count(home) == 1 and _share(task.goal, [home]) > 0.5
-        if is_its_own and all(map(is_plain, plan.tasks)) and not borrowed and not kept.issuperset(terms(home)):
+        is_its_own = task.id in kinds and homes.count(home) == 1 and _share(task.goal, [home]) > 0 and not borrowed
+        if is_its_own and all(map(_is_plain, plan.tasks)) and terms(task.goal) != terms(home):
             task = task.model_copy(update={"goal": escaped(home)})
-            repairs.append(f"gave {task.id} the request's own words, some of which it had lost")
+            repairs.append(f"gave {task.id} the request's own words")
         tasks.append(task)
     return plan.model_copy(update={"tasks": tasks}), repairs
 
@@ -60,7 +48,7 @@ async def left_out(runtime: Runtime, place: Place, plan: Plan, cards: Sequence[M
     clauses = [c for each in _sentences(runtime.request.text) for c in _BETWEEN_CLAUSES.split(each) if terms(c)]
     lacking = [clause for clause in clauses if _share(clause, goals) < 0.3]
     # Goals in wholly other words show nothing, and a condition's words may be in no goal.
-    if len(lacking) == len(clauses) or len(goals) >= len(clauses) or not all(map(is_plain, plan.tasks)):
+    if len(lacking) == len(clauses) or len(goals) >= len(clauses) or not all(map(_is_plain, plan.tasks)):
         return []
     taken = {task.id for task in plan.tasks}
     names = (name for number in count(1) if (name := f"t{number}") not in taken)

@@ -22,7 +22,8 @@ from orchestrator_contracts.graph import InvalidPlan, read_plan, renamed
 from orchestrator_contracts.messages import Place, Restart
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.people import Answer, Question
-from orchestrator_contracts.plan import DirectCall, Plan, Task
+from orchestrator_contracts.plan import DirectCall, Plan, SpecialistTask, Task
+from orchestrator_contracts.references import escaped
 from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
@@ -50,6 +51,8 @@ class Planner:
         request = self._request
         subject = " ".join([request.text, *(exchange.request for exchange in request.memory.recent[-1:])])
         selection = await classify_request(self._runtime, self._place, subject)
+        if self._has_nothing_to_plan(selection):
+            return Plan(tasks=[SpecialistTask(id="t1", agent=selection.specialists[0].name, goal=escaped(request.text))])
         # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
         for turn in range(1, _MAX_QUESTIONS + 2):
@@ -69,6 +72,16 @@ class Planner:
                     return answer
                 self._clarifications.append(clarification(outcome.question, answer))
         return Failure(cause="stuck", detail=f"The planner had no plan after {_MAX_QUESTIONS} questions.")
+
+    @property
+    def _says_it_all(self) -> bool:
+        """A follow-up's goals hold more than it says, and a document's or a typed answer's hold other things."""
+        return not (self._request.memory.recent or self._request.document or self._request.output_schema)
+
+    def _has_nothing_to_plan(self, selection: Selection) -> bool:
+        """One specialist would get every task. A small model's cuts would only part the values from their calls."""
+        is_sole = len(selection.specialists) == 1 and all(card.guided for card in selection.models)
+        return is_sole and self._says_it_all and not (self._tasks or self._request.house_rules)
 
     async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft:
         more = await coverage.left_out(self._runtime, place, draft.plan, selection.models)
@@ -126,14 +139,9 @@ class Planner:
         if kept := {name: " or ".join(holders) for name, holders in selection.indirect.items() if name in called}:
             raise InvalidPlan([f"'{name}' takes no direct call. Give that work to {to}." for name, to in kept.items()])
         repairs = list(reading.repairs)
-        # A follow-up's goals hold more than it says, and a document's or a typed answer's hold other things.
-        request = self._request
-        is_cut = card.guided and not (request.memory.recent or request.document or request.output_schema)
-        if is_cut and len(selection.specialists) == 1:
-            plan = coverage.as_one_task(plan, kinds, request.text, selection.specialists[0])
-            kinds = {task.id: kinds[task.id] for task in plan.tasks if task.id in kinds}
+        is_cut = card.guided and self._says_it_all
         if is_cut:
-            plan, restored = coverage.in_own_words(plan, kinds, request.text)
+            plan, restored = coverage.in_own_words(plan, kinds, self._request.text)
             repairs += restored
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons

@@ -6,7 +6,7 @@ from functools import partial
 from orchestrator_capabilities.tables.crosstabs import crosstabs, rows_for
 from orchestrator_capabilities.tables.database import Cell, TableDatabase
 from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence, likeliest_columns
-from orchestrator_capabilities.tables.schema import Column, Table, literal, name_terms, quoted
+from orchestrator_capabilities.tables.schema import Column, Table, categories, literal, name_terms, quoted
 from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
@@ -37,13 +37,15 @@ def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
         return Guide(notes=notes, matched=evidence.matched, dialect=database.dialect)
     likeliest = evidence.needed or evidence.near
     small = crosstabs(database, likeliest[0]) if len({table.file for table in likeliest}) == 1 else []
+    rows = rows_for(database, small, focus.goal, meaning) if small else []
+    in_labels = name_terms(" ".join(label for label, _ in rows)) & name_terms(focus.goal)
     return Guide(
         notes=_brief_notes(database, evidence, text, pick),
         gist=_gist(evidence),
-        matched=evidence.matched,
+        matched=sorted(in_labels.union(evidence.matched)),
         dialect=database.dialect,
-        openings=[{"query": f"SELECT * FROM {quoted(table.name)}"} for table in small],
-        rows=rows_for(database, small, focus.goal, meaning) if small else "",
+        openings=[{"query": f"SELECT * FROM {quoted(table.name)}"} for table in small if rows],
+        rows="\n".join(f"{label}: {figures}" for label, figures in rows),
     )
 
 
@@ -81,19 +83,9 @@ def _describe(database: TableDatabase, column: Column, table: Table) -> str:
     parts = [database.spell(column.name), kind, f"in {column.unit}" * bool(column.unit), "key" * column.primary]
     if column.references:
         parts.append(f"-> {'.'.join(column.references)}")
-    elif values := _categories(column, table):
+    elif values := categories(column, table):
         parts.append(f"({'|'.join(values)})")
     return " ".join(filter(None, parts)) + _remark(column.comment)
-
-
-def _categories(column: Column, table: Table) -> list[str]:
-    """All of a text column's values, if they are few."""
-    is_few = (
-        column.type == "VARCHAR"
-        and not column.references
-        and 0 < column.distinct <= min(len(column.samples), table.rows // 2)
-    )
-    return [literal(one_line(sample, 40)) for sample in column.samples] + ["…"] * table.sampled if is_few else []
 
 
 def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pick: Pick) -> str:
@@ -118,8 +110,8 @@ def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pi
 def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool) -> str:
     columns = []
     for column in pick(table, shown=BRIEF_COLUMNS):
-        values = _categories(column, table) if with_values else []
-        hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES else column.type if column.is_date else column.unit
+        values = categories(column, table) if with_values else []
+        hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES and max(map(len, values)) < 30 else column.type if column.is_date else column.unit
         # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
         if with_values and not hint and column.type == "VARCHAR" and column.samples and not column.is_id:
             hint = f"{literal(one_line(column.samples[0], 24))}…" * any(map(str.isdigit, column.samples[0][:24]))

@@ -16,7 +16,7 @@ from orchestrator_capabilities.tables.database import TableDatabase
 from orchestrator_capabilities.tables.dialects import translations
 from orchestrator_capabilities.tables.doubts import doubts
 from orchestrator_capabilities.tables.formats import formats
-from orchestrator_capabilities.tables.schema import Table, literal, unused
+from orchestrator_capabilities.tables.schema import Table, categories, literal, unused
 from orchestrator_capabilities.tables.statement import Statement, parse
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Source
@@ -172,6 +172,10 @@ def _nothing_found(database: TableDatabase, statement: Statement, rows: list[Jso
             places = ", ".join(f"{cell.table.name}.{cell.column.name} = {literal(cell.value)}" for cell in near)
             among = " of those sampled" * any(table.sampled for table in _read(database, statement))
             notes.append(f"No cell{among} is exactly {literal(text)}. Nearest: {places}.")
+    for table in _read(database, statement) if statement.filters else ():
+        for column in (column for column in table.columns if column.name.lower() in (statement.columns or ())):
+            if (values := categories(column, table)) and not set(statement.filters) & set(column.samples):
+                notes.append(f"{column.name} holds {', '.join(values)}.")
     return notes
 
 
@@ -201,4 +205,8 @@ def explained(message: str, database: TableDatabase, statement: Statement) -> st
         return f"'{joined[1]}' is not in the FROM clause. JOIN it, or use the name that it has there."
     if re.search(r"~~\*?\((DATE|TIMESTAMP)", message):
         return "LIKE needs text. For a date, use year(column), month(column) or a comparison."
+    if "More than one row returned by a subquery" in message:
+        return "The subquery gives several rows. Compare with IN, not with =."
+    if re.search(r"convert string '\d.* to (INT|DOUBLE|DECIMAL)|type VARCHAR and type INTEGER", message):
+        return f"{message}. For the first number in a text, use TRY_CAST(regexp_extract(column, '[0-9.]+') AS DOUBLE)."
     return message

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pydantic import BaseModel
 
 from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.canonical import one_line
 
 AS_TEXT = "so the column is read as text"
 EMPTY = "it is empty. Add a header and rows, or remove it."
@@ -91,6 +92,16 @@ class Table(BaseModel):
         rival = self.outranked_by and f"this is the folder's file. The attached {self.outranked_by} comes before it."
         notes = [rival, *self.caveats, *(c.caveat for c in columns), self.title and f"headed '{self.title}'."]
         return [f"{self.file}: {note}" for note in notes if note]
+
+
+def categories(column: Column, table: Table) -> list[str]:
+    """All of a text column's values, if they are few."""
+    is_few = (
+        column.type == "VARCHAR"
+        and not column.references
+        and 0 < column.distinct <= min(len(column.samples), table.rows // 2)
+    )
+    return [literal(one_line(sample, 40)) for sample in column.samples] + ["…"] * table.sampled if is_few else []
 
 
 def identifier(text: str) -> str:

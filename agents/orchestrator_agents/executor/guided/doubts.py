@@ -7,6 +7,7 @@ from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.grounding.facts import leaves
 from orchestrator_agents.grounding.literals import Known, free_params, is_identifier
 from orchestrator_agents.specialists.catalogue import ACCOUNTANT
+from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
 from orchestrator_contracts.canonical import one_line, to_text
@@ -15,8 +16,9 @@ from orchestrator_contracts.selection import Selection
 
 _NEEDS_NO_SOURCE = re.compile(r"[01]$|\d{4}-")  # a flag, or a date that bounds a period
 _SENTENCES_COMPARED = 4
-ONE_NUMBER = "one number"
-SHAPES = (ONE_NUMBER, "one row", "rows")
+_EXTREME = re.compile(r"\b(MAX|MIN)\(", re.IGNORECASE)
+_ONE_NUMBER, _ONE_ROW = "one number", "one row"
+SHAPES = (_ONE_NUMBER, _ONE_ROW, "rows")
 
 
 def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]:
@@ -43,10 +45,25 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
             yield f"no call takes account of “{figure.text}”"
 
 
-def about_shape(wanted: str, answer: Json) -> Iterator[str]:
+def uncalled(work: Work, selection: Selection) -> Iterator[str]:
+    """Functions that the goal names, by words that nothing which was called accounts for."""
+    made = [called.call for step in work.steps for called in step.calls]
+    used = [manual for manual in selection.manuals if manual.name in {call.action for call in made}]
+    accounted = set(terms(to_text([[m.name, m.description, m.parameters] for m in used] + [c.params for c in made])))
+    for manual in selection.manuals if not is_built_in(selection.specialists[0]) else ():
+        own = set(terms(manual.name)) - accounted
+        if made and own and own <= set(terms(work.goal)) and manual.effect == "read" and manual.name != "calculate":
+            yield f"the goal seems to ask for {manual.name} too, which was not called"
+
+
+def about_shape(work: Work, wanted: str, answer: Json) -> Iterator[str]:
     """`wanted` is what the model said that the goal asks for, before it wrote its query."""
-    if wanted == ONE_NUMBER and isinstance(answer, list) and len(answer) > 1:
-        yield f"the goal asks for one number, and the query gives {len(answer):,} rows"
+    rows = len(answer) if isinstance(answer, list) else 1
+    if rows > 1 and wanted == _ONE_NUMBER:
+        yield f"the goal asks for one number, and the query gives {rows:,} rows"
+    # It says "one row" of many a list, so that counts only where the query seeks an extreme.
+    if rows > 1 and wanted == _ONE_ROW and _EXTREME.search(to_text([c.call.params for c in _latest(work).calls])):
+        yield f"the goal asks for one row, and the query gives {rows:,}, for lack of ORDER BY and LIMIT"
 
 
 def guesses(work: Work, known: Known) -> Iterator[str]:

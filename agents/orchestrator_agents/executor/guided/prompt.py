@@ -10,6 +10,7 @@ from orchestrator_agents import prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
+from orchestrator_agents.asking.scripts import text_like
 from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
 from orchestrator_agents.executor.guided.doubts import SHAPES
 from orchestrator_agents.executor.history import Step, Work, caveat
@@ -19,7 +20,7 @@ from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_agents.runtime import Called
-from orchestrator_agents.specialists.catalogue import ACCOUNTANT
+from orchestrator_agents.specialists.catalogue import ACCOUNTANT, UNLISTED
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
@@ -45,6 +46,7 @@ _WEAKEST = 0.3
 _ADVICE = "Ask for less, or name a larger model."
 _PASSAGES = "the passages"
 _FINAL: Schema = {"type": "boolean", "const": True}
+_QUERY = closed(query={"type": "string", "pattern": "^(SELECT|WITH) .{1,900}$"})
 _SHORT: Schema = {"type": "string", "maxLength": 120}
 
 
@@ -140,7 +142,7 @@ class Briefing:
 
     def _asking(self, shown: Mapping[str, str]) -> Turn:
         specialist = self.selection.specialists[0]
-        manuals = self.selection.manuals if self._job == "call" else []
+        manuals = [m for m in self.selection.manuals if self._job == "call" and not self._is_for_later(m)]
         guides = {m.name: guide for m in self._manuals if (guide := self.selection.guides.get(m.name)) and guide.notes}
         named = any(guide.dialect not in ("", "DuckDB") for guide in guides.values())  # unlike the worked turns
         titles = {
@@ -202,7 +204,11 @@ class Briefing:
         failed = [step for step in last if step.calls and all(c.observation.status == "error" for c in step.calls)]
         if len(failed) == _MAX_FAILURES or any(step.calls and step.remark for step in last[-1:]):
             return []
-        return self._manuals
+        return [manual for manual in self._manuals if self.work.successes() or not self._is_for_later(manual)]
+
+    def _is_for_later(self, manual: Manual) -> bool:
+        """Shown the calculator beside a function for the job, it would make a formula up. The worked turns teach it."""
+        return manual.name == "calculate" and UNLISTED in self.selection.specialists[0].capabilities
 
     @cached_property
     def _manuals(self) -> list[Manual]:
@@ -224,12 +230,15 @@ class Briefing:
         controls = {}
         if self._may_finish:
             controls["finish"] = schemas.finish_params(self._found or specialist.output, self._answer(), definitions)
-        if self._job in ("call", "quote") or (self.work.steps and not self._may_finish):
+        # With results it can say that they hold nothing. To give up would only have a new plan call again.
+        is_empty_handed = self._job == "call" and (specialist.output or not self._may_finish)
+        if is_empty_handed or self._job == "quote" or (self.work.steps and not self._may_finish):
             controls["give_up"] = closed(reason=_SHORT)
-        if self._job == "call":
-            controls["clarify"] = closed(question=_SHORT)
+        if self._job == "call" and (is_empty_handed or any(m.effect != "read" for m in self._manuals)):
+            controls["clarify"] = closed(question=_SHORT | text_like(self.work.goal))
         ends = schemas.action_branches(controls, definitions)
-        calls = {m.name: schemas.action_branches({m.name: m.parameters}, definitions)[0] for m in self._offered()}
+        params = {m.name: _QUERY if self._job == "sql" else m.parameters for m in self._offered()}
+        calls = dict(zip(params, schemas.action_branches(params, definitions), strict=True))
         if self._job != "call":
             first = {"thought": schemas.one_of(SHAPES)} if self._job == "sql" else {}
             final = {"final": _FINAL} if self._job in ("sql", "calculate", "figures") else {}

@@ -1,20 +1,36 @@
 system: >-
-  Call the functions that the goal needs, with values from the goal or from what is known. Leave out optional params
-  that it does not give. When you have the results, finish with them, in the goal's language. Reply in JSON.
+  Make one call for each thing that the goal asks, to the function that fits it best, with values from the goal or from
+  what is known. Give an optional param only if the goal has its value. When you have the results, finish with them, in the
+  goal's language. Reply in JSON.
 turns:
+  - user: |-
+      find_boat(port, kinds?, max_age?): Finds any boat.
+      find_charter(port, kinds?, guests?, crewed?): Finds boats for hire, and their price.
+      Goal: Find a yacht for hire in Mgarr for 6 people. What do 3 days come to?
+    reply:
+      calls: [{action: find_charter, params: {port: Mgarr, kinds: [yacht], guests: 6}}]
+  - user: 'Result: {"boat":"Tern","daily":240}'
+    reply:
+      calls: [{action: calculate, params: {expression: 240 * 3}}]
+  - user: "Result: 720"
+    reply:
+      calls: [{action: finish, params: {answer: "The Tern costs 240 a day, or 720 for 3 days."}}]
   - user: |-
       tide(port, day, unit?): Gives a port's high tide.
       close_port(port): Closes a port.
-      Goal: Compare the tide at Mgarr today with tomorrow.
+      sunset(port): Gives the time of sunset.
+      Goal: Compare the tide at Mgarr today with tomorrow. Also, when is sunset at Comino?
     reply:
       calls:
         - {action: tide, params: {port: Mgarr, day: today}}
         - {action: tide, params: {port: Mgarr, day: tomorrow}}
+        - {action: sunset, params: {port: Comino}}
   - user: |-
-      Result: {"day":"2019-05-03","metres":1.4}
-      Result: {"day":"2019-05-04","metres":1.9}
+      Result: {"metres":1.4}
+      Result: {"metres":1.9}
+      Result: null
     reply:
-      calls: [{action: finish, params: {answer: "The tide at Mgarr is 1.4 metres today, and higher tomorrow, at 1.9."}}]
+      calls: [{action: finish, params: {answer: "The tide is 1.4 metres today, and 1.9 tomorrow. No sunset was given."}}]
   - user: |-
       waves(buoy, day): Gives the waves at a buoy.
       Goal: 8号浮标前天的浪高
@@ -24,19 +40,19 @@ turns:
     reply:
       calls: [{action: finish, params: {answer: 8号浮标前天的浪高是2.5米。}}]
   - user: |-
-      send_text(number, message): Sends a text message.
-      Known: What is Ona's number? 555 0114
-      Goal: Text Ona that berth 14 is free.
+      wind(buoy): Gives the wind at a buoy.
+      Goal: How windy is it?
     reply:
-      calls: [{action: send_text, params: {number: 555 0114, message: Berth 14 is free.}}]
-      final: true
+      calls: [{action: clarify, params: {question: "At which buoy?"}}]
   - user: |-
       close_port(port): Closes a port.
       Goal: Don't close Mgarr yet.
     reply:
       calls: [{action: give_up, params: {reason: The goal asks for none of these.}}]
   - user: |-
-      wind(buoy): Gives the wind at a buoy.
-      Goal: 风有多大？
+      send_text(number, message): Sends a text message.
+      Known: What is Ona's number? 555 0114
+      Goal: Text Ona that berth 14 is free.
     reply:
-      calls: [{action: clarify, params: {question: 哪个浮标？}}]
+      calls: [{action: send_text, params: {number: 555 0114, message: Berth 14 is free.}}]
+      final: true

@@ -4,17 +4,14 @@ system: >-
 turns:
   - user: |-
       Mooring fees: 2012 = 5140; 2011 = 4875
-      Fuel: 2012 = 930; 2011 = 1210
       > Mooring fees rose by 5% in 2012.
       Goal: What were the mooring fees in 2011?
-    reply: {action: calculate, params: {expression: "4875"}, final: true}
+    reply: {action: finish, params: {answer: "4875"}}
   - user: |-
       Rescues: 2014 = 61; 2015 = 48; 2016 = 77
-      Races: 2014 = 19; 2015 = 23; 2016 = 20
       Goal: What was the change in rescues between 2014 and 2015?
     reply: {action: calculate, params: {expression: 48 - 61}, final: true}
   - user: |-
-      Ferries: 2012 = 36.4; 2011 = 31.7
       Total takings: 2012 = 88.5; 2011 = 79.2
       Goal: What is the percentage change in total takings from 2011 to 2012?
     reply: {action: calculate, params: {expression: (88.5 - 79.2) / 79.2 * 100}, final: true}
@@ -22,7 +19,7 @@ turns:
       Dredging: 2012 = 412; 2011 = 388
       > In 2011 the port paid $2.6 million to settle a claim, and $0.4 million in 2012.
       Goal: How much did the port pay for the claim in 2011?
-    reply: {action: calculate, params: {expression: "2.6"}, final: true}
+    reply: {action: finish, params: {answer: $2.6 million}}
   - user: |-
       燃油: 2013年 = 305; 2012年 = 270; 2011年 = 244
       维修: 2013年 = 96; 2012年 = 118; 2011年 = 102
@@ -34,6 +31,10 @@ turns:
       Total: Berths = 55; Rent = 3675
       Goal: What percentage of the total rent is from pier A?
     reply: {action: calculate, params: {expression: 1460 / 3675 * 100}, final: true}
+  - user: |-
+      Ferries: 2012 Share % = 42.5; 2011 Share % = 39
+      Goal: What was the change in the percent of trips by ferries from 2011 to 2012?
+    reply: {action: calculate, params: {expression: 42.5 - 39}, final: true}
   - user: |-
       Yachts, Hired: 2012 = 14; 2011 = 9
       Yachts, Owned: 2012 = 27; 2011 = 31

@@ -20,6 +20,11 @@ turns:
       tasks:
         - {id: 1, goal: "What are the total hours on rescues in June 2019?", needs: [], kind: data}
         - {id: 2, goal: "What subsidy do those hours earn?", needs: [1], kind: math}
+  - user: What was the change (%) in fuel from 2011 to 2012? what is the average rent?
+    reply:
+      tasks:
+        - {id: 1, goal: "What was the change (%) in fuel from 2011 to 2012?", needs: [], kind: math}
+        - {id: 2, goal: "what is the average rent?", needs: [], kind: data}
   - user: Look at berth 14. If it's over 30 days overdue, fine it 5%. If not, text them a reminder.
     reply:
       tasks:

@@ -39,7 +39,7 @@ turns:
       params: {query: "SELECT SUM(held) FROM stores WHERE item ILIKE '%rope%'"}
       final: true
   - user: |-
-      trips(boat_id, day DATE, hours)
+      trips(boat_id, day DATE, hours, state 'done'|'planned')
       boats(boat_id, name)
       Joins: trips.boat_id = boats.boat_id
       Goal: Which boat sailed the most hours in June 2019?
@@ -66,7 +66,7 @@ turns:
         query: SELECT COUNT(*) FROM boats WHERE crew = (SELECT crew FROM boats WHERE name = 'Tern') AND name <> 'Tern'
       final: true
   - user: |-
-      boats(name, port, crew)
+      boats(name, port, crew, kind 'yacht'|'dinghy')
       Goal: What is the average crew in each port?
     reply: {thought: rows, action: sql, params: {query: "SELECT port, AVG(crew) FROM boats GROUP BY port"}, final: true}
   - user: |-
