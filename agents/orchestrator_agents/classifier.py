@@ -34,7 +34,9 @@ async def classify_request(runtime: Runtime, place: Place, text: str) -> Selecti
     def select(picked: Collection[str]) -> Selection:
         models = runtime.cards("planner")
         if all(card.guided for card in models):  # its prompt has the request alone
-            return Selection(specialists=_sole_reader(catalogue), manuals=[], models=models, indirect=catalogue.indirect)
+            return Selection(
+                specialists=_sole_reader(catalogue), manuals=[], models=models, indirect=catalogue.indirect
+            )
         ranked, usable = catalogue.rank_specialists(text, shown), catalogue.rank_capabilities(text, shown)
         direct = [name for name in usable if name not in catalogue.indirect and name != _LISTING]
         # If all fit, they go in one order, so that every request's prompt starts alike and a provider's cache hits.

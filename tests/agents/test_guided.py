@@ -26,7 +26,7 @@ def act(action, **params):
 
 
 def final(action, **params):
-    return act(action, **params) | {"final": True}
+    return ({"thought": "rows"} if action.endswith("sql") else {}) | act(action, **params) | {"final": True}
 
 
 def calls(*made, **more):
@@ -85,25 +85,26 @@ def demo(small, shop):
     tasks = [("How many orders were returned?", "data"), ("What is the restocking fee?", "rule")]
     goals = {
         "How many": [final("sql", query=RETURNED)],
-        "What is the restocking": [act("search_documents", query="restocking fee"), act("finish", answer=[FEE])],
+        "What is the restocking": [act("finish", answer=[FEE])],
         "What do the fees": [final("calculate", expression="4 * 4.50")],
     }
     endpoint = small([cut(*tasks, ("What do the fees come to?", "math", 1, 2))], goals)
     return endpoint, orchestrator.run("How many orders were returned, the fee, and what does that come to?", shop)
 
 
-def test_the_model_writes_the_plan_and_every_call_and_the_run_replays(demo, cli):
+def test_the_model_writes_the_plan_and_every_call_but_a_search_and_the_run_replays(demo, cli):
     endpoint, run = demo
     assert [(each.agent, each.needs, each.value, each.grounded) for each in run.tasks] == [
         ("analyst", [], 4, True),
         ("researcher", [], FEE, True),
         ("calculator", ["t1", "t2"], 18, True),
     ]
-    assert len(endpoint.requests) == 5
+    assert len(endpoint.requests) == 4
     replies = [json.loads(message.payload.content) for message in Records().messages(run.run_id, kind="reply")]
     made = [message.payload.params for message in Records().messages(run.run_id, kind="call")]
     assert len(made) == 3
-    assert all(params in [reply.get("params") for reply in replies] for params in made)
+    written = [reply.get("params") for reply in replies]
+    assert [params for params in made if params not in written] == [{"query": "What is the restocking fee?"}]
     assert cli("replay", run.run_id).status == 0
 
 
@@ -160,7 +161,11 @@ async def test_a_model_picks_between_a_users_specialist_and_the_likeliest_built_
 
 def test_a_goal_that_fails_goes_to_another_specialist_and_finished_work_stays(small, shop):
     tasks = cut(("How many orders were returned?", "data"), ("How long is a trip back?", "rule"))
-    second = [act("search_documents", query="back"), act("give_up", reason="No."), final("sql", query="FROM products")]
+    second = [
+        act("search_documents", query="back"),
+        act("give_up", reason="No."),
+        final("sql", query="SELECT * FROM products"),
+    ]
     endpoint = small([tasks], {"How many": [final("sql", query=RETURNED)], "How long": second})
     run = orchestrator.run("Two things", shop)
     assert [(each.agent, each.status, each.superseded) for each in run.tasks] == [
@@ -259,15 +264,14 @@ def test_a_mended_query_leaves_no_doubt_and_a_value_may_come_from_the_evidence(s
 
 
 def test_a_quote_is_one_of_the_sentences_found_and_a_part_left_out_is_handed_back(small, shop):
-    search = act("search_documents", query="restocking fee gift wrapping")
-    endpoint = small(goals={"What": [search, act("finish", answer=[FEE]), act("finish", answer=[FEE, WRAPPING])]})
+    endpoint = small(goals={"What": [act("finish", answer=[FEE]), act("finish", answer=[FEE, WRAPPING])]})
     (result,) = give("What is the restocking fee, and what does gift wrapping cost?", "researcher", shop).tasks
     assert (result.value, result.grounded) == ([FEE, WRAPPING], True)
-    assert not schema_of(endpoint.requests[1]).is_valid(act("finish", answer=["The fee is 5 euros."]))
+    assert not schema_of(endpoint.requests[0]).is_valid(act("finish", answer=["The fee is 5 euros."]))
 
 
 def test_a_calculation_with_one_figure_looks_the_other_up(small, shop):
-    small(goals={"What": [act("search_documents", query="wrapping"), final("calculate", expression="8 * 2.25")]})
+    small(goals={"What": [final("calculate", expression="8 * 2.25")]})
     (result,) = give("What does wrapping 8 orders cost?", "calculator", shop).tasks
     assert (result.value, result.grounded) == (18, True)
     assert {source.name for source in result.sources} == {"calculate", "pricing.md"}

@@ -116,7 +116,7 @@ async def test_a_task_is_done_for_each_row_even_if_there_is_one(desk, where):
         {"id": 1, "goal": "List the orders.", "needs": [], "kind": "data"},
         {"id": 2, "each": 1, "goal": "How late is this order?", "needs": [1], "kind": "data"},
     ]
-    goals = {"List": [final("sql", query=f"SELECT order_id FROM orders {where}")], "How late": [look]}
+    goals = {"List": [final("sql", query=f"SELECT DISTINCT order_id FROM orders {where}")], "How late": [look]}
     orchestrator, _ = desk({7: 9, 8: 0}, tasks, goals)
     async with orchestrator:
         run = await orchestrator.run("How late is each order?")

@@ -80,7 +80,7 @@ class Executor:
         return Failure(cause="call", detail=" ".join(down)) if is_lost else None
 
     async def _open(self) -> Halt | None:
-        """The first look-ups of a built-in specialist are plain from its goal, and a small model takes seconds over one."""
+        """A built-in specialist's first look-ups are plain from its goal, and a small model is slow to write one."""
         is_small = self._selection.models[self._rank].guided and is_built_in(self._specialist)
         calls = openings(self._work, self._selection) if is_small else []
         return await self._call(self._place.child("opening"), calls) if calls else None

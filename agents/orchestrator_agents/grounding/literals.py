@@ -3,12 +3,14 @@
 import calendar
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 from orchestrator_agents.models.reading import Reading
 from orchestrator_capabilities.params.coercion import takes_date
 from orchestrator_capabilities.text.terms import terms
-from orchestrator_contracts.base import Json
+from orchestrator_contracts.base import Json, JsonObject
+from orchestrator_contracts.calls import Manual
 from orchestrator_contracts.canonical import to_text
 from orchestrator_contracts.decision import Decision, MakeCalls, ProposedCall
 from orchestrator_contracts.figures import figures, spelled_figures
@@ -74,7 +76,7 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
         required = _schema_of(call, selection).get("required", ())
         free = {name: value for name, value in free_params(call, selection).items() if name in required}
         dropped = [name for name, value in free.items() if is_identifier(value) and not known.holds(str(value))]
-        if dropped and calls and is_named(calls[0].action, goal) and not is_named(call.action, goal):
+        if dropped and calls and _is_named(calls[0].action, goal) and not _is_named(call.action, goal):
             repairs.append(f"dropped a call to {call.action}, which the goal neither names nor has the values for")
             continue
         repairs += [f"dropped {call.action}'s {name}, which is not in the request or the evidence" for name in dropped]
@@ -84,7 +86,15 @@ def without_inventions(reading: Reading[Decision], known: Known, selection: Sele
     return Reading(reading.value.model_copy(update={"act": act.model_copy(update={"calls": calls})}), repairs)
 
 
-def is_named(action: str, goal: str) -> bool:
+def deeds_named(manuals: Sequence[Manual], goal: str) -> list[Manual]:
+    """The side effects that the goal names, or else all. "Booking" does not name `credit_booking(booking_id)`."""
+    deeds, asked = [manual for manual in manuals if manual.effect != "read"], set(terms(goal))
+    params = {manual.name: cast(JsonObject, manual.parameters.get("properties", {})) for manual in deeds}
+    keys = {name: [each for each in params[name] if len(terms(each)) > 1] for name in params}
+    return [m for m in deeds if asked.intersection(terms(m.name)).difference(*map(terms, keys[m.name]))] or deeds
+
+
+def _is_named(action: str, goal: str) -> bool:
     return not set(terms(action)).isdisjoint(terms(goal))
 
 

@@ -9,8 +9,8 @@ from orchestrator_agents import classifier
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.grounding.facts import has_two_figures
-from orchestrator_agents.grounding.literals import is_named
 from orchestrator_agents.planner.comparisons import with_comparisons
+from orchestrator_agents.planner.coverage import with_subjects
 from orchestrator_agents.planner.lookups import with_lookups
 from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import ACCOUNTANT, Catalogue
@@ -18,6 +18,7 @@ from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.calls import Focus, Guide
 from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.figures import figures
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard, Prompt
@@ -53,7 +54,7 @@ class _Vacancy:
 
 async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence[TaskResult]) -> Plan | Failure:
     """`results` are those of earlier plans. A goal keeps its specialist, unless that one failed."""
-    planned = await with_comparisons(runtime, place, draft.plan.tasks, draft.kinds)
+    planned = with_subjects(await with_comparisons(runtime, place, draft.plan.tasks, draft.kinds), draft.kinds)
     goals = {task.id: task.goal for task in planned}
     tasks: list[Task] = []
     has_news = False
@@ -104,18 +105,19 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         ranked = []  # a passage about orders is no count of them
     if vacancy.is_for_code:
         ranked = [name for name in ranked if not _only_acts(catalogue, name)] or ranked
-    elif vacancy.meant != "writer":
-        acting = (name for name in ranked if _only_acts(catalogue, name))
-        unlike = {name for name in acting if not is_named(catalogue.specialists[name].description, vacancy.goal)}
-        ranked = [name for name in ranked if name not in unlike] or ranked
     built_in = [name for name in ranked if is_built_in(catalogue.specialists[name])]
     guides: dict[str, Guide] = {
         name: _guide(catalogue, name, vacancy.goal) for name in built_in if name in ("analyst", "researcher")
     }
     likeliest = [name for name in built_in if name == _likeliest(vacancy, guides)]
-    if likeliest and _reads_a_crosstab(vacancy, guides, likeliest[0]) and is_built_in(catalogue.specialists[ACCOUNTANT]):
+    if (
+        likeliest
+        and _reads_a_crosstab(vacancy, guides, likeliest[0])
+        and is_built_in(catalogue.specialists[ACCOUNTANT])
+    ):
         likeliest, guides = [ACCOUNTANT], guides | {ACCOUNTANT: guides["analyst"]}
     names = [*likeliest, *(name for name in ranked if name not in built_in)][:shown]
+    names = _leaders(catalogue, names, vacancy, guides) if len(names) > 1 else names
     if not names and not vacancy.failed:
         names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
     about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}
@@ -127,6 +129,31 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
         categories=about | {name: guides[name].gist for name in names if name in guides and guides[name].gist},
         classifiers=runtime.cards("classifier"),
     )
+
+
+def _leaders(catalogue: Catalogue, names: list[str], vacancy: _Vacancy, guides: Mapping[str, Guide]) -> list[str]:
+    """Those that hold the most of the goal's words. A small model picks worse, so it only breaks ties."""
+    asked, is_an_act = set(terms(vacancy.goal)), vacancy.meant == "writer"
+
+    def held(name: str) -> float:
+        card = catalogue.specialists[name]
+        manuals = [catalogue.capabilities[each].manual for each in catalogue.allowance(card)]
+        about = " ".join([card.description, *(f"{manual.name} {manual.description}" for manual in manuals)])
+        count = len(guides[name].matched) if name in guides else len(asked.intersection(terms(about)))
+        # The planner's word on whether it is a deed counts for more than one word.
+        if is_an_act:
+            return count + 1.5 * (count > 0 and any(manual.effect != "read" for manual in manuals))
+        return count - 1.5 * _only_acts(catalogue, name)
+
+    counts = {name: held(name) for name in names}
+    best, second = sorted(counts.values(), reverse=True)[:2]
+    leader = max(counts, key=counts.__getitem__)
+    # A rule has the words of the cases that it is about, and a function those of the table that it looks one row up in.
+    is_about_one = is_an_act or vacancy.earlier or figures(vacancy.goal)
+    is_sure = leader in (vacancy.meant, "analyst", ACCOUNTANT) or (leader not in KINDS.values() and is_about_one)
+    if best < 1 or (best < 2 and not is_an_act):  # one shared word may be chance, beside a synonym
+        return [name for name in names if counts[name] >= min(second, 0)]
+    return [name for name in names if counts[name] >= (best if is_sure and "calculator" not in names else second)]
 
 
 def _only_acts(catalogue: Catalogue, name: str) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.asking.scripts import text_like
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.models.reading import Reading, Unreadable, read_object
-from orchestrator_agents.asking.scripts import text_like
 from orchestrator_agents.runtime import Runtime
 from orchestrator_contracts.figures import figures, spelled_figures
 from orchestrator_contracts.messages import Place

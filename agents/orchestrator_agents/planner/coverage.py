@@ -1,7 +1,7 @@
 """Holds a small model's goals to the request: each keeps the user's own words, and no part goes without a task."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
 
 from orchestrator_agents import classifier
@@ -17,6 +17,8 @@ from orchestrator_contracts.references import escaped
 
 _AFTER_A_QUESTION = re.compile(r"(?<=\?)\s+")
 _BETWEEN_CLAUSES = re.compile(r"[,;:]\s+|[，；：]")
+_SUBJECT = re.compile(r"(?:[^\W\d]{1,20}[ #-]{0,2})?(?<![\d.,])(\d{3,})(?![.,]?\d|%)")
+"""A number that may be a key, with the word before it."""
 _MAX_ASKED = 4
 _VERDICTS = ("asks", "tells")
 
@@ -26,20 +28,32 @@ def _is_plain(task: Task) -> bool:
     return isinstance(task, SpecialistTask) and not (task.when or task.for_each or task.output)
 
 
-def in_own_words(plan: Plan, kinds: dict[str, str], request: str) -> tuple[Plan, list[str]]:
-    """A goal that alone stands for a sentence gives way to it, since a rewording may drift. And each repair."""
+def in_own_words(plan: Plan, own: Collection[str], request: str) -> Plan:
+    """A goal that alone stands for a sentence gives way to it, since a rewording may drift."""
     said = _sentences(request) if len(plan.tasks) > 1 else [request]
     homes = [max(said, key=lambda sentence: _share(task.goal, [sentence])) for task in plan.tasks]
-    tasks, repairs = [], []
+    tasks = []
     for task, home in zip(plan.tasks, homes, strict=True):
         # Words from another sentence stand for a pronoun, which the sentence alone would leave unexplained.
         borrowed = set(terms(task.goal)).intersection(terms(request)).difference(terms(home))
-        is_its_own = task.id in kinds and homes.count(home) == 1 and _share(task.goal, [home]) > 0 and not borrowed
+        is_its_own = task.id in own and homes.count(home) == 1 and _share(task.goal, [home]) > 0 and not borrowed
         if is_its_own and all(map(_is_plain, plan.tasks)) and terms(task.goal) != terms(home):
             task = task.model_copy(update={"goal": escaped(home)})
-            repairs.append(f"gave {task.id} the request's own words")
         tasks.append(task)
-    return plan.model_copy(update={"tasks": tasks}), repairs
+    return plan.model_copy(update={"tasks": tasks})
+
+
+def with_subjects(tasks: list[Task], own: Collection[str]) -> list[Task]:
+    """In "Check order 5009. If it is late, refund it", the test and the branches are about that order too."""
+    tested = " ".join(task.when or "" for task in tasks)
+    found = [each for task in tasks if not task.when for each in _SUBJECT.finditer(task.goal)]
+    subjects = {each[1]: each[0] for each in found if each[1] not in tested}
+    if len(subjects) != 1:
+        return tasks
+    (words,) = subjects.values()
+    branches = [task for task in tasks if task.id in own and (task.when or f"${{{task.id}}}" in tested)]
+    lacking = {task.id for task in branches if not _SUBJECT.search(task.goal)}
+    return [t.model_copy(update={"goal": f"{t.goal} ({words})"}) if t.id in lacking else t for t in tasks]
 
 
 async def left_out(runtime: Runtime, place: Place, plan: Plan, cards: Sequence[ModelCard]) -> list[SpecialistTask]:
@@ -63,7 +77,9 @@ async def left_out(runtime: Runtime, place: Place, plan: Plan, cards: Sequence[M
 
 
 def _form(clause: str) -> Form[list[str]]:
-    prompt = job("clause").prompt("classification", classifier.schema(_VERDICTS, 1), job("clause").asking(text=clause))
+    prompt = job("clause").prompt(
+        "classification", classifier.schema(_VERDICTS, 1), job("clause").asking(clause=clause)
+    )
     return Form(lambda card, squeeze: prompt, classifier.reader(_VERDICTS), reasks=0)
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator_agents.asking import schemas
+from orchestrator_agents.asking.scripts import script_of, text_like
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.planner import guided_forms
-from orchestrator_agents.asking.scripts import script_of, text_like
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.figures import figures

@@ -10,7 +10,7 @@ from orchestrator_agents import classifier, prompts
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.asking.ask import Form, ask
 from orchestrator_agents.asking.worked_turns import job
-from orchestrator_agents.grounding.literals import Known, free_params, is_identifier, is_named
+from orchestrator_agents.grounding.literals import Known, deeds_named, free_params, is_identifier
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, read_object
 from orchestrator_agents.runtime import Runtime
@@ -78,10 +78,9 @@ def _side_effects(runtime: Runtime, task: SpecialistTask) -> Selection:
     is_supplied = task.for_each or (task.needs and not task.when)
     if not (is_built_in(specialist) or is_supplied) and catalogue.idle.isdisjoint(catalogue.allowance(finder)):
         names = classifier.shortlist(catalogue, specialist, task.goal, runtime.request.limits.of(specialist).shown)[0]
-    manuals = [manual for name in names if (manual := catalogue.capabilities[name].manual).effect != "read"]
     # Without the value that one of them lacks, the model would rather draft another.
-    named = [manual for manual in manuals if is_named(manual.name, task.goal)]
-    return Selection(specialists=[specialist], manuals=named or manuals, models=runtime.cards("planner"))
+    manuals = deeds_named([catalogue.capabilities[name].manual for name in names], task.goal)
+    return Selection(specialists=[specialist], manuals=manuals, models=runtime.cards("planner"))
 
 
 def _draft(manual: Manual) -> Schema:

@@ -52,7 +52,9 @@ class Planner:
         subject = " ".join([request.text, *(exchange.request for exchange in request.memory.recent[-1:])])
         selection = await classify_request(self._runtime, self._place, subject)
         if self._has_nothing_to_plan(selection):
-            return Plan(tasks=[SpecialistTask(id="t1", agent=selection.specialists[0].name, goal=escaped(request.text))])
+            return Plan(
+                tasks=[SpecialistTask(id="t1", agent=selection.specialists[0].name, goal=escaped(request.text))]
+            )
         # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
         for turn in range(1, _MAX_QUESTIONS + 2):
@@ -81,12 +83,13 @@ class Planner:
     def _has_nothing_to_plan(self, selection: Selection) -> bool:
         """One specialist would get every task. A small model's cuts would only part the values from their calls."""
         is_sole = len(selection.specialists) == 1 and all(card.guided for card in selection.models)
-        return is_sole and self._says_it_all and not (self._tasks or self._request.house_rules)
+        return is_sole and self._says_it_all and not (self._tasks or self._request.house_rules or selection.indirect)
 
     async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft:
-        more = await coverage.left_out(self._runtime, place, draft.plan, selection.models)
-        plan = draft.plan.model_copy(update={"tasks": [*draft.plan.tasks, *more]})
-        return Draft(plan, draft.kinds | {task.id: "data" for task in more})
+        if more := await coverage.left_out(self._runtime, place, draft.plan, selection.models):
+            plan = draft.plan.model_copy(update={"tasks": [*draft.plan.tasks, *more]})
+            return Draft(plan, draft.kinds | {task.id: "data" for task in more})
+        return Draft(coverage.in_own_words(draft.plan, draft.kinds, self._request.text), draft.kinds)
 
     def _prompt(self, selection: Selection, card: ModelCard, squeeze: int) -> Prompt:
         notes, more_notes = split_notes(selection, card.prompt_chars // 14 >> 2 * squeeze)
@@ -138,16 +141,11 @@ class Planner:
         called = {task.action for task in plan.tasks if isinstance(task, DirectCall)}
         if kept := {name: " or ".join(holders) for name, holders in selection.indirect.items() if name in called}:
             raise InvalidPlan([f"'{name}' takes no direct call. Give that work to {to}." for name, to in kept.items()])
-        repairs = list(reading.repairs)
-        is_cut = card.guided and self._says_it_all
-        if is_cut:
-            plan, restored = coverage.in_own_words(plan, kinds, self._request.text)
-            repairs += restored
         if card.guided and not self._objected and (problems := list(guided.drift(plan, self._request))):
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
-        plan, linked = guided.with_implied_needs(plan, kinds, self._request)
-        return Reading(Draft(plan, kinds, is_cut), repairs + linked)
+        plan, repairs = guided.with_implied_needs(plan, kinds, self._request)
+        return Reading(Draft(plan, kinds, card.guided and self._says_it_all), [*reading.repairs, *repairs])
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
         """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""

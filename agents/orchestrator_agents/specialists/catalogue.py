@@ -66,7 +66,7 @@ class Catalogue:
 
     @cached_property
     def active(self) -> list[SpecialistCard]:
-        """Those that have something to work on. No planner is shown the accountant: code picks it, for a small model."""
+        """Those that have something to work on. No planner is shown the accountant, whom only code picks."""
         cards = (each for each in self.specialists.values() if each.name != ACCOUNTANT or not is_built_in(each))
         return [each for each in cards if self.idle.isdisjoint(self.allowance(each))]
 

@@ -118,8 +118,8 @@ def read_specialist(path: Path, outputs: Mapping[str, type[BaseModel]]) -> Defin
 
 
 def is_built_in(card: SpecialistCard) -> bool:
-    """False for a user's specialist that has taken a built-in one's name."""
-    return card in _built_in_cards()
+    """False for a user's specialist that has taken a built-in one's name. A task may have given it an output."""
+    return card.model_copy(update={"output": None}) in _built_in_cards()
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Small tables that are laid out to be read, such as sales by year. A small model copies from one better than it queries it."""
+"""Small tables laid out for reading, such as sales by year. A small model copies from one better than it queries it."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _HEADING = "section"
 
 
 def crosstabs(database: TableDatabase, table: Table) -> list[Table]:
-    """All the tables of this one's file, if they are such. Records have nouns for columns, and no totals or headings."""
+    """All tables of this one's file, if they are such. Records have nouns for columns, and no totals or headings."""
     parts = [each for each in database.tables.values() if each.file == table.file and not table.sampled]
     is_small = sum(each.rows for each in parts) <= MAX_ROWS and all(len(t.columns) <= MAX_COLUMNS for t in parts)
     if not (parts and is_small and all(map(_has_labelled_figures, parts))):

@@ -111,7 +111,13 @@ def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool)
     columns = []
     for column in pick(table, shown=BRIEF_COLUMNS):
         values = categories(column, table) if with_values else []
-        hint = "|".join(values) if 0 < len(values) <= BRIEF_VALUES and max(map(len, values)) < 30 else column.type if column.is_date else column.unit
+        hint = (
+            "|".join(values)
+            if 0 < len(values) <= BRIEF_VALUES and max(map(len, values)) < 30
+            else column.type
+            if column.is_date
+            else column.unit
+        )
         # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
         if with_values and not hint and column.type == "VARCHAR" and column.samples and not column.is_id:
             hint = f"{literal(one_line(column.samples[0], 24))}…" * any(map(str.isdigit, column.samples[0][:24]))

@@ -15,7 +15,7 @@ from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
 from orchestrator_agents.executor.guided.doubts import SHAPES
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
-from orchestrator_agents.grounding.literals import Known, without_inventions
+from orchestrator_agents.grounding.literals import Known, deeds_named, without_inventions
 from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_agents.prompts.fences import as_json, continued
@@ -46,7 +46,6 @@ _WEAKEST = 0.3
 _ADVICE = "Ask for less, or name a larger model."
 _PASSAGES = "the passages"
 _FINAL: Schema = {"type": "boolean", "const": True}
-_QUERY = closed(query={"type": "string", "pattern": "^(SELECT|WITH) .{1,900}$"})
 _SHORT: Schema = {"type": "string", "maxLength": 120}
 
 
@@ -143,6 +142,9 @@ class Briefing:
     def _asking(self, shown: Mapping[str, str]) -> Turn:
         specialist = self.selection.specialists[0]
         manuals = [m for m in self.selection.manuals if self._job == "call" and not self._is_for_later(m)]
+        if self.work.goal not in self.request.text and not self.work.document:  # a planner's goal is for one deed
+            meant = deeds_named(manuals, self.work.goal)
+            manuals = [manual for manual in manuals if manual.effect == "read" or manual in meant]
         guides = {m.name: guide for m in self._manuals if (guide := self.selection.guides.get(m.name)) and guide.notes}
         named = any(guide.dialect not in ("", "DuckDB") for guide in guides.values())  # unlike the worked turns
         titles = {
@@ -237,7 +239,10 @@ class Briefing:
         if self._job == "call" and (is_empty_handed or any(m.effect != "read" for m in self._manuals)):
             controls["clarify"] = closed(question=_SHORT | text_like(self.work.goal))
         ends = schemas.action_branches(controls, definitions)
-        params = {m.name: _QUERY if self._job == "sql" else m.parameters for m in self._offered()}
+        # Rows that a fan-out goes through are whole, so that each has its key. It would add them up instead.
+        start = r"SELECT (\*|DISTINCT)" if specialist.output == schemas.LIST else "(SELECT|WITH)"
+        query = closed(query={"type": "string", "pattern": f"^{start} .{{1,900}}$"})
+        params = {m.name: query if self._job == "sql" else m.parameters for m in self._offered()}
         calls = dict(zip(params, schemas.action_branches(params, definitions), strict=True))
         if self._job != "call":
             first = {"thought": schemas.one_of(SHAPES)} if self._job == "sql" else {}

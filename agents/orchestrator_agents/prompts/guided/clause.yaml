@@ -14,4 +14,4 @@ turns:
     reply: {categories: [asks]}
   - user: 我下周要开会
     reply: {categories: [tells]}
-ask: "{{ text | continued }}"
+ask: "{{ clause | continued }}"
