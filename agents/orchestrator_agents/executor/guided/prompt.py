@@ -92,7 +92,7 @@ class Briefing:
     @cached_property
     def _job(self) -> str:
         specialist, jobs = self.selection.specialists[0], set(map(_job_of, self.selection.manuals))
-        if specialist.name == ACCOUNTANT and self._rows and not specialist.output:
+        if specialist.name == ACCOUNTANT and is_built_in(specialist) and self._rows and not specialist.output:
             return "figures"
         if not jobs or (jobs == {"documents"} and self.work.sentences()):
             return "record" if specialist.output else "quote" if specialist.quotes and jobs else "answer"

@@ -1,0 +1,177 @@
+"""What code does for a small model unasked: it keeps the user's words, routes by them, and shows a statement's rows."""
+
+import pytest
+
+import orchestrator
+from orchestrator import Orchestrator, Specialist, capability
+from tests.agents import test_guided
+from tests.agents.test_guided import FEE, RETURNED, act, agents, asked, calls, cut, final, give, reading, sent
+from tests.script import kind_of
+
+small = test_guided.small
+ACCOUNTS = """\
+    (in thousands),,
+    ,2024,2023
+    Trade receivables,"1,875",557
+    Other receivables,68,81
+    Wages,310,295
+    """
+
+
+async def goals(request, files=None, **options):
+    async with Orchestrator(files, **options) as library:
+        return [each.goal for each in (await library.plan(request)).tasks]
+
+
+async def test_a_reworded_goal_gives_way_to_its_sentence_unless_it_explains_a_pronoun(small, shop):
+    small([cut(("Identify the dearest grinder.", "data"), ("What is the grinder's stock?", "data", 1))])
+    assert await goals("which grinder is dearest, before tax? what is its stock?", shop) == [
+        "which grinder is dearest, before tax?",
+        "What is the grinder's stock?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("request_", "kept", "clause"),
+    [
+        ("How many orders were returned, and what is the restocking fee?", "How many orders were returned?", "and what is the restocking fee?"),
+        ("有多少订单被退回，手续费是多少？", "有多少订单被退回？", "手续费是多少？"),
+    ],
+)
+async def test_a_clause_that_no_goal_has_gets_a_task(small, shop, request_, kept, clause):
+    small([cut((kept, "data"))], picks=["asks"])
+    assert await goals(request_, shop) == [kept, clause]
+
+
+def test_the_clause_is_answered_and_the_run_replays(small, shop, cli):
+    replies = {"How many": [final("sql", query=RETURNED)], "and what": [act("finish", answer=[FEE])]}
+    small([cut(("How many orders were returned?", "data"))], replies, picks=["asks"])
+    run = orchestrator.run("How many orders were returned, and what is the restocking fee?", shop)
+    assert ([task.value for task in run.tasks], cli("replay", run.run_id).status) == ([4, FEE], 0)
+
+
+async def test_a_greeting_gets_none(small, shop):
+    small([cut(("How many orders were returned?", "data"))], picks=["tells"])
+    assert len(await goals("Good morning Ann, how many orders were returned?", shop)) == 1
+
+
+@capability
+def lookup_parcel(order: int) -> dict:
+    """Look up where an order's parcel is, and its delay."""
+    return {}
+
+
+@capability(effect="write")
+def credit_order(order_id: int) -> None:
+    """Credit an order."""
+
+
+@capability(effect="write")
+def message_buyer(order_id: int) -> None:
+    """Send the buyer a message."""
+
+
+TEAM = [
+    Specialist("courier", description="Tracks parcels.", capabilities=[lookup_parcel]),
+    Specialist("care", description="Credits orders and sends messages.", capabilities=[credit_order, message_buyer]),
+]
+
+
+@pytest.mark.parametrize(
+    ("goal", "kind", "agent"),
+    [
+        ("What is the delay of the parcel of order 1031?", "data", "courier"),
+        ("How many orders were returned in total?", "data", "analyst"),
+        ("What is the restocking fee?", "rule", "researcher"),
+    ],
+)
+async def test_a_clear_lead_in_the_goals_words_needs_no_model(small, shop, goal, kind, agent):
+    endpoint = small([cut((goal, kind))])
+    assert (await agents(goal, shop, specialists=TEAM), sent(endpoint, "classification")) == ([agent], [])
+
+
+async def test_a_branch_keeps_its_subject_and_is_shown_only_its_own_deed(guided_model, shop):
+    tasks = [
+        {"id": 1, "goal": "Check the parcel of order 1031.", "needs": [], "kind": "data"},
+        {"id": 2, "if": "The parcel has a delay.", "goal": "Message the buyer.", "needs": [], "kind": "act"},
+    ]
+    replies = {"plan": {"tasks": tasks}, "decision": calls(act("message_buyer", order_id=1031))}
+    endpoint = guided_model(handler=lambda body: replies.get(kind_of(body), {"categories": ["courier"]}))
+    planned = await goals("Check order 1031's parcel. If it has a delay, message the buyer.", shop, specialists=TEAM)
+    assert planned[1:] == ["The parcel has a delay. (order 1031)", "Message the buyer. (order 1031)"]
+    (draft,) = map(asked, sent(endpoint, "decision"))
+    assert ("message_buyer(" in draft, "credit_order(" in draft) == (True, False)
+
+
+def test_a_statement_is_read_by_the_rows_that_the_goal_names(small, write, cli):
+    write("data/accounts.csv", ACCOUNTS)
+    goal = "What was the change in trade receivables from 2023 to 2024?"
+    endpoint = small([cut((goal, "math"))], {"What was": [final("calculate", expression="1875 - 557")]})
+    run = orchestrator.run(goal, "data")
+    (result,) = run.tasks
+    assert (result.agent, result.value, result.grounded) == ("accountant", 1318, True)
+    assert ("accounts.csv" in {source.name for source in result.sources}, "in thousands" in run.answer) == (True, True)
+    shown = asked(endpoint.requests[1])
+    assert ("Trade receivables: 2024 = 1875; 2023 = 557" in shown, "Wages" in shown) == (True, False)
+    assert cli("replay", run.run_id).status == 0
+
+
+def test_a_figure_that_the_statement_lacks_is_unsupported(small, write):
+    write("data/accounts.csv", ACCOUNTS)
+    small([cut(("What were the wages in 2024?", "data"))], {"What were": [act("finish", answer="312")]})
+    assert orchestrator.run("What were the wages in 2024?", "data").tasks[0].unsupported == ["312"]
+
+
+@pytest.mark.parametrize(
+    "table", ["item,2024,2023\n" + "".join(f"Shop {c},{ord(c)},7\n" for c in "ABCDEFGHIJKL"), "item,sold\nA,5\nB,7\n"]
+)
+async def test_records_and_more_rows_than_can_be_shown_are_queried(small, write, table):
+    write("data/sales.csv", table)
+    small([cut(("Which item sold most in 2024?", "data"))])
+    assert await agents("Which item sold most in 2024?", "data") == ["analyst"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "query", "doubt"),
+    [
+        ("one number", "SELECT total FROM orders", "asks for one number, and the query gives 36 rows"),
+        ("one row", "SELECT name, MAX(price) FROM products GROUP BY name", "asks for one row"),
+    ],
+)
+def test_rows_where_the_model_meant_one_value_are_doubted(small, shop, wanted, query, doubt):
+    small(goals={"Top": [final("sql", query=query) | {"thought": wanted}]})
+    assert doubt in give("Top", "analyst", shop).tasks[0].doubts[0]
+
+
+def test_a_filter_that_finds_nothing_is_told_the_columns_values(small, shop):
+    endpoint = small(goals={"How": [final("sql", query=RETURNED.replace("returned", "lost"))]})
+    give("How many are lost?", "analyst", shop)
+    assert "status holds" in asked(endpoint.requests[1])
+
+
+def test_with_only_look_ups_there_is_nothing_to_plan_and_sums_come_after_them(small, cli):
+    replies = [
+        calls(act("reading", furnace=1, day="today")),
+        calls(act("calculate", expression="1201 * 2")),
+        calls(act("finish", answer="2402")),
+    ]
+    endpoint = small(goals={"Furnace": replies})
+    run = orchestrator.run("Furnace 1 today, times 2", capabilities=[reading])
+    assert (run.tasks[0].value, run.tasks[0].grounded, sent(endpoint, "plan")) == ("2402", True, [])
+    assert "calculate" not in str(endpoint.requests[0]["response_format"])
+    assert cli("replay", run.run_id).status == 0
+
+
+def test_a_function_that_the_goal_names_and_no_call_made_is_pointed_out(small):
+    @capability
+    def calculate_median(data: list[int]) -> int:
+        return 4
+
+    @capability
+    def calculate_mode(data: list[int]) -> int:
+        return 5
+
+    first, second = (calls(act(f"calculate_{name}", data=[3, 5])) for name in ("median", "mode"))
+    small(goals={"The": [first, calls(act("finish", answer="4")), second, calls(act("finish", answer="4 and 5"))]})
+    (result,) = orchestrator.run("The median and mode of 3 and 5", capabilities=[calculate_median, calculate_mode]).tasks
+    assert (result.agent, result.value, result.doubts) == ("assistant", "4 and 5", [])
