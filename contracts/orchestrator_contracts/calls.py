@@ -57,6 +57,8 @@ class Guide(Contract):
     """The params of calls that need no model: a search for the goal's own words, or the reading of a small table."""
     rows: str = ""
     """Of such a table, those that matter to the goal."""
+    title: str = ""
+    """What is written above that table, such as the scale of its figures."""
     dialect: str = ""
     """Whose SQL its tables take. Not in the manual, which a replay must make with no database's URL."""
     failed: bool = False

@@ -24,7 +24,9 @@ async def goals(request, files=None, **options):
 
 
 async def test_a_reworded_goal_gives_way_to_its_sentence_unless_it_explains_a_pronoun(small, shop):
-    small([cut(("Identify the dearest grinder.", "data"), ("What is the grinder's stock?", "data", 1))])
+    small(
+        [cut(("Identify the dearest grinder.", "data"), ("What is the grinder's stock?", "data", 1))], picks=["tells"]
+    )
     assert await goals("which grinder is dearest, before tax? what is its stock?", shop) == [
         "which grinder is dearest, before tax?",
         "What is the grinder's stock?",
@@ -34,7 +36,11 @@ async def test_a_reworded_goal_gives_way_to_its_sentence_unless_it_explains_a_pr
 @pytest.mark.parametrize(
     ("request_", "kept", "clause"),
     [
-        ("How many orders were returned, and what is the restocking fee?", "How many orders were returned?", "and what is the restocking fee?"),
+        (
+            "How many orders were returned, and what is the restocking fee?",
+            "How many orders were returned?",
+            "and what is the restocking fee?",
+        ),
         ("有多少订单被退回，手续费是多少？", "有多少订单被退回？", "手续费是多少？"),
     ],
 )
@@ -143,6 +149,24 @@ def test_rows_where_the_model_meant_one_value_are_doubted(small, shop, wanted, q
     assert doubt in give("Top", "analyst", shop).tasks[0].doubts[0]
 
 
+def test_a_figure_taken_from_itself_is_doubted(small):
+    small(goals={"From": [final("calculate", expression="(40 - 40) / 35")]})
+    assert give("From 35 to 40?", "calculator").tasks[0].doubts == ["the expression takes 40 from itself"]
+
+
+def test_limit_does_not_mend_too_many_rows(small, shop):
+    small(goals={"Spent": [final("sql", query="SELECT total FROM orders WHERE status = 'returned' LIMIT 1")]})
+    assert "no ORDER BY" in give("Spent on returned orders?", "analyst", shop).tasks[0].doubts[0]
+
+
+def test_a_cell_that_shares_only_a_common_word_is_not_shown(small, write):
+    names = ["Three Minutes", "Body Count", *(f"Song {a}{b}" for a in "abcdefghij" for b in "klmnopqrst")]
+    write("data/tracks.csv", "name,seconds\n" + "".join(f"{name},{n}\n" for n, name in enumerate(names)))
+    endpoint = small(goals={"Count": [final("sql", query="SELECT COUNT(*) FROM tracks")]})
+    give("Count the tracks of many minutes", "analyst", "data")
+    assert "Matching cells" not in asked(endpoint.requests[0])
+
+
 def test_a_filter_that_finds_nothing_is_told_the_columns_values(small, shop):
     endpoint = small(goals={"How": [final("sql", query=RETURNED.replace("returned", "lost"))]})
     give("How many are lost?", "analyst", shop)
@@ -173,5 +197,7 @@ def test_a_function_that_the_goal_names_and_no_call_made_is_pointed_out(small):
 
     first, second = (calls(act(f"calculate_{name}", data=[3, 5])) for name in ("median", "mode"))
     small(goals={"The": [first, calls(act("finish", answer="4")), second, calls(act("finish", answer="4 and 5"))]})
-    (result,) = orchestrator.run("The median and mode of 3 and 5", capabilities=[calculate_median, calculate_mode]).tasks
+    (result,) = orchestrator.run(
+        "The median and mode of 3 and 5", capabilities=[calculate_median, calculate_mode]
+    ).tasks
     assert (result.agent, result.value, result.doubts) == ("assistant", "4 and 5", [])

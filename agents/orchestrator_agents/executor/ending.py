@@ -1,5 +1,7 @@
 """How a task ends: the answer that a decision comes to, and what is wrong with it or missing from it."""
 
+from dataclasses import replace
+
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
 from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, about_shape, guesses, uncalled
@@ -42,7 +44,17 @@ async def end(
     if decision.guided and isinstance(act, Respond) and (bound := schemas.bound_reached(answer)):
         cut = Cut(reason=f"A small model's answer ends at {bound}. Ask for less, or name a larger model.")
     is_settled = has_acted and bool(doubts or isinstance(act, MakeCalls))
-    return await check.conclude(step, answer, doubts + marks, is_last or is_settled or bool(marks and not doubts), cut)
+    is_last = is_last or is_settled or bool(marks and not doubts)
+    outcome = await check.conclude(step, answer, doubts + marks, is_last, cut)
+    return _with_title(outcome, selection) if isinstance(outcome, Finished) else outcome
+
+
+def _with_title(finished: Finished, selection: Selection) -> Finished:
+    """A figure that was copied from a statement is in that statement's scale."""
+    queries = {source.excerpt for source in finished.grounding.sources}
+    read = (guide for guide in selection.guides.values() if any(each["query"] in queries for each in guide.openings))
+    notes = [finished.note, *(f"The table is headed '{guide.title}'." for guide in read if guide.title)]
+    return replace(finished, note=" ".join(filter(None, notes)))
 
 
 def _doubts(check: ResultCheck, decision: Decision, answer: Json, selection: Selection) -> tuple[list[str], list[str]]:

@@ -98,9 +98,5 @@ class ResultCheck:
         grounding = with_doubts(grounding, self.work.inputs, doubts)
         seen = (called.observation for called in reversed(self.work.successes()))
         note, formats = next(((o.note, o.formats) for o in seen if answer in (o.value, sole(o.value))), ("", {}))
-        # The tables that code opened with say what their figures are in, such as thousands.
-        opened = (called.observation for step in self.work.steps[:1] if not step.number for called in step.calls)
-        cited = (o.note for o in opened if o.note and set(o.sources) & set(grounding.sources))
-        note = " ".join(dict.fromkeys(filter(None, [note, *cited])))
         grounding = self.runtime.journal.say(place.gets("grounding", "engine"), grounding)
         return Finished(answer, grounding, note, formats=formats)

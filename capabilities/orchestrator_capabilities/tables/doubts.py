@@ -19,7 +19,8 @@ def doubts(tree: exp.Expr, tables: Mapping[str, Table]) -> Iterator[str]:
         if name in caseless and isinstance(pair, exp.EQ | exp.NEQ) and cased.this in (pair.left, pair.right):
             raise CapabilityError(f"{name} is compared in any letter case. To tell cases apart, use encode() on both.")
     for select in tree.find_all(exp.Select):
-        if select.args.get("limit") and select.args.get("group") and not select.args.get("order"):
+        picks_rows = select.args.get("group") or (select.args.get("where") and not select.find(exp.AggFunc))
+        if select.args.get("limit") and picks_rows and not select.args.get("order"):
             yield "the query has LIMIT and no ORDER BY, so its rows are arbitrary"
         if select.args.get("joins") and any(each.find(exp.Sum, exp.Avg) for each in select.selects):
             for name in _joined_for_nothing(select, tables):

@@ -24,6 +24,8 @@ class TableEvidence:
     rest: list[Table]
     cells: list[Cell]
     """The surest first."""
+    chance: list[Cell]
+    """Those of them that share only a common word with the text, among many values."""
     matched: list[str]
     """The text's terms that the first two needed tables account for."""
 
@@ -61,6 +63,11 @@ def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: i
         [database.tables[name] for name in near],
         [database.tables[name] for name in rest],
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
+        [
+            cell
+            for cell, weight in cells
+            if weight < _SURE and not _is_a_category(cell) and name_terms(cell.value) - asked
+        ],
         sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )
 
@@ -104,11 +111,15 @@ def _named_cells(database: TableDatabase, text: str) -> list[tuple[Cell, float]]
     partly = []
     for word in others[:_MAX_WORDS]:
         holding = database.cells("contains(phrase, phrase($text))", word, order="length(phrase)", limit=3)
-        partly += [(cell, _SURE if word in cell.value and not word.islower() else _WEAK) for cell in holding]
+        is_a_name = not word.islower() and not (word.istitle() and text.startswith(word))
+        partly += [(cell, _SURE if word in cell.value and is_a_name else _WEAK) for cell in holding]
     return sorted([*whole, *partly], key=lambda pair: -pair[1])
 
 
 def _is_telling(cell: Cell, text: str) -> bool:
     """Any common word is some song's title. A category, a longer phrase, or the very spelling is no accident."""
-    is_category = cell.column.distinct <= max(_FEW_VALUES, min(cell.table.rows // 10, 500))
-    return is_category or len(name_terms(cell.value)) > 1 or cell.value in text[1:]
+    return _is_a_category(cell) or len(name_terms(cell.value)) > 1 or cell.value in text[1:]
+
+
+def _is_a_category(cell: Cell) -> bool:
+    return cell.column.distinct <= max(_FEW_VALUES, min(cell.table.rows // 10, 500))

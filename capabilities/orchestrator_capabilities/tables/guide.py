@@ -46,6 +46,7 @@ def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
         dialect=database.dialect,
         openings=[{"query": f"SELECT * FROM {quoted(table.name)}"} for table in small if rows],
         rows="\n".join(f"{label}: {figures}" for label, figures in rows),
+        title=small[0].title if rows and len({table.title for table in small}) == 1 else "",
     )
 
 
@@ -102,7 +103,8 @@ def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pi
         for column in database.tables[name].columns
         if column.references and column.references[0] in lines and column.references[0] != name
     ]
-    cells = [cell for cell in evidence.cells if cell.table.name in lines][:BRIEF_VALUES]
+    # A small model filters on whatever cell it is shown.
+    cells = [cell for cell in evidence.cells if cell.table.name in lines and cell not in evidence.chance][:BRIEF_VALUES]
     labelled = {"Joins": "; ".join(joins), "Matching cells": _listed(database, cells)}
     return "\n".join([*lines.values(), *(f"{label}: {found}" for label, found in labelled.items() if found)])
 
@@ -120,7 +122,8 @@ def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool)
         )
         # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
         if with_values and not hint and column.type == "VARCHAR" and column.samples and not column.is_id:
-            hint = f"{literal(one_line(column.samples[0], 24))}…" * any(map(str.isdigit, column.samples[0][:24]))
+            has_digits = all(any(map(str.isdigit, sample)) for sample in column.samples)
+            hint = f"{literal(one_line(column.samples[0], 24))}…" * has_digits
         columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment * with_values, 60))
     return f"{database.spell(table.name)}({', '.join(columns)}){_remark(table.comment, 60)}"
 

@@ -15,6 +15,7 @@ from orchestrator_contracts.figures import figures
 from orchestrator_contracts.selection import Selection
 
 _NEEDS_NO_SOURCE = re.compile(r"[01]$|\d{4}-")  # a flag, or a date that bounds a period
+_FROM_ITSELF = re.compile(r"(?<![\d.])([\d.]+) ?- ?\1(?![\d.]| ?[-*/%])")
 _SENTENCES_COMPARED = 4
 _EXTREME = re.compile(r"\b(MAX|MIN)\(", re.IGNORECASE)
 _ONE_NUMBER, _ONE_ROW = "one number", "one row"
@@ -30,6 +31,8 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
         if called not in made:
             continue
         yield from observation.doubts
+        if call.action == "calculate" and (same := _FROM_ITSELF.search(to_text(call.params))):
+            yield f"the expression takes {same[1]} from itself"
         # The words of a side effect may be a message of the model's own.
         free = [v for v in leaves(free_params(proposed, selection)) if call.effect == "read" or is_identifier(v)]
         for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
@@ -60,7 +63,7 @@ def about_shape(work: Work, wanted: str, answer: Json) -> Iterator[str]:
     """`wanted` is what the model said that the goal asks for, before it wrote its query."""
     rows = len(answer) if isinstance(answer, list) else 1
     if rows > 1 and wanted == _ONE_NUMBER:
-        yield f"the goal asks for one number, and the query gives {rows:,} rows"
+        yield f"the goal asks for one number, and the query gives {rows:,} rows, which SUM would add up"
     # It says "one row" of many a list, so that counts only where the query seeks an extreme.
     if rows > 1 and wanted == _ONE_ROW and _EXTREME.search(to_text([c.call.params for c in _latest(work).calls])):
         yield f"the goal asks for one row, and the query gives {rows:,}, for lack of ORDER BY and LIMIT"
@@ -74,7 +77,10 @@ def guesses(work: Work, known: Known) -> Iterator[str]:
     for called in _latest(work).calls:
         words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
         unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
-        if len(unsaid) < len(words):
+        # One cell that the goal names in part is a short name. Several are cells that share a word by chance.
+        partly = [text for text in words if text not in unsaid and not known.said.issuperset(terms(text))]
+        unsaid += partly if len(partly) > 1 else []
+        if len(unsaid) < len(words) or partly[1:]:
             yield from (f"the query also filters on “{one_line(text, 60)}”, which nobody mentioned" for text in unsaid)
 
 
