@@ -31,7 +31,7 @@ def _is_plain(task: Task) -> bool:
 def in_own_words(plan: Plan, own: Collection[str], request: str) -> Plan:
     """A goal that alone stands for a sentence gives way to it, since a rewording may drift."""
     said = _sentences(request) if len(plan.tasks) > 1 else [request]
-    homes = [max(said, key=lambda sentence: _share(task.goal, [sentence])) for task in plan.tasks]
+    homes = [max(said, key=lambda each: _share(t.goal, [each]) + _share(each, [t.goal])) for t in plan.tasks]
     tasks = []
     for task, home in zip(plan.tasks, homes, strict=True):
         # Words from another sentence stand for a pronoun, which the sentence alone would leave unexplained.
