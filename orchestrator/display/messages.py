@@ -29,7 +29,8 @@ def _planning(message: Message) -> str | None:
         case Request(text=text) | selection.Assignment(goal=text):
             return text
         case selection.Selection(specialists=specialists, manuals=manuals):
-            return f"{', '.join(s.name for s in specialists)}, with {', '.join(m.name for m in manuals) or 'nothing'}"
+            names = (", ".join(each.name for each in shown) for shown in (specialists, manuals))
+            return ", with ".join(filter(None, names)) or "only the request"
         case Plan(tasks=tasks):
             return ", ".join(task.id for task in tasks)
     return None

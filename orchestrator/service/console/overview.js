@@ -47,7 +47,7 @@ function verdict({ verified, head, problem, state, note }) {
   const signed = state === "signed";
   return [signed ? badge("completed", "Verified") : badge("partial", capital(state)),
     h("p.muted", signed ? "No message was altered, removed or reordered." : "Its messages agree with their hashes."),
-    h("p.muted.hash", note), h("code.hash", { title: "The hash of the last message" }, head)];
+    h("p.muted.hash", note), head && h("p.muted", "Its last message has this hash:"), h("code.hash", head)];
 }
 
 function recordPanel(live) {
