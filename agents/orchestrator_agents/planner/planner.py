@@ -145,7 +145,8 @@ class Planner:
             self._objected = True  # once, since the model may have its reasons
             raise InvalidPlan(problems)
         plan, repairs = guided.with_implied_needs(plan, kinds, self._request)
-        return Reading(Draft(plan, kinds, card.guided and self._says_it_all), [*reading.repairs, *repairs])
+        is_whole = bool(kinds) or not self._tasks  # a revision in the usual form holds only what is left to do
+        return Reading(Draft(plan, kinds, card.guided and is_whole and self._says_it_all), [*reading.repairs, *repairs])
 
     def _with_new_ids(self, plan: Plan | Failure) -> Plan | Failure:
         """Finished work that is planned again is kept, not redone. Any other id that was used before gets a suffix."""
