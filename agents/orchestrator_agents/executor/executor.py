@@ -12,6 +12,7 @@ from orchestrator_agents.executor.cuts import cut_under
 from orchestrator_agents.executor.deeds import held_to_its_calls
 from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
+from orchestrator_agents.executor.guided import reply as guided_reply
 from orchestrator_agents.executor.guided.openings import openings
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.executor.prompt import step_prompt
@@ -110,7 +111,7 @@ class Executor:
         if card.guided:
             # No side effect rests on a value that is in doubt: a person is asked for it.
             texts = self._evidence.texts(doubted=all(manual.effect == "read" for manual in self._selection.manuals))
-            reading = guided.read(content, Known(texts, self._selection), self._selection, self._work.goal)
+            reading = guided_reply.read(content, Known(texts, self._selection), self._selection, self._work.goal)
         else:
             reading = read_decision(content)
         act, reads = reading.value.act, {manual.name for manual in self._selection.manuals if manual.effect == "read"}

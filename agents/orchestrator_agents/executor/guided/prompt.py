@@ -15,9 +15,7 @@ from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
 from orchestrator_agents.executor.guided.doubts import SHAPES
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
-from orchestrator_agents.grounding.literals import Known, deeds_named, without_inventions
-from orchestrator_agents.models.decisions import read_decision
-from orchestrator_agents.models.reading import Reading, Unreadable
+from orchestrator_agents.grounding.literals import deeds_named
 from orchestrator_agents.prompts.fences import as_json, continued
 from orchestrator_agents.runtime import Called
 from orchestrator_agents.specialists.catalogue import ACCOUNTANT, UNLISTED
@@ -25,8 +23,8 @@ from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.documents.ranking import Sentence
 from orchestrator_contracts.base import JsonObject, Schema
 from orchestrator_contracts.calls import Call, Guide, Manual
-from orchestrator_contracts.canonical import plain, sole, to_text
-from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, ProposedCall, Respond
+from orchestrator_contracts.canonical import plain, to_text
+from orchestrator_contracts.decision import ProposedCall
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.model import ModelCard, Prompt, Turn
 from orchestrator_contracts.rendering import labelled
@@ -43,7 +41,6 @@ _SENTENCES = 8
 _SENTENCES_FOR = {"quote": 4, "calculate": 2, "figures": 2}
 _NUMBERS = 40
 _WEAKEST = 0.3
-_ADVICE = "Ask for less, or name a larger model."
 _PASSAGES = "the passages"
 _FINAL: Schema = {"type": "boolean", "const": True}
 _SHORT: Schema = {"type": "string", "maxLength": 120}
@@ -272,21 +269,6 @@ class Briefing:
         if self._job != "quote":
             return TEXT
         return schemas.list_of(schemas.one_of(dict.fromkeys(s.text for s in self._sentences)), minItems=1, maxItems=3)
-
-
-def read(content: str | None, known: Known, selection: Selection, goal: str) -> Reading[Decision]:
-    reading = without_inventions(read_decision(content), known, selection, goal)
-    act = reading.value.act
-    reads = {manual.name for manual in selection.manuals if manual.effect == "read"}
-    for call in act.calls if isinstance(act, MakeCalls) else ():
-        # Asked to make it shorter, the model would leave something out, and nobody would know.
-        if call.action not in reads and (bound := schemas.bound_reached(call.params)):
-            act = GiveUp(reason=f"{call.action} needs more than the {bound} that a small model may write. {_ADVICE}")
-    if any(len(text) == schemas.MAX_STRING for text in leaves(act.model_dump())):
-        raise Unreadable(f"A text was cut at {schemas.MAX_STRING} characters. Make it much shorter.")
-    if isinstance(act, Respond) and selection.specialists[0].quotes:
-        act = Respond(answer=sole(act.answer))
-    return Reading(Decision(thought=reading.value.thought, guided=True, act=act), reading.repairs)
 
 
 def _job_of(manual: Manual) -> str:
