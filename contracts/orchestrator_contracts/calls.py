@@ -47,6 +47,10 @@ class Guide(Contract):
 
     notes: str = ""
     """Shown beside the manual: for example the tables that matter."""
+    pattern: str = ""
+    """What a small model's query must match, so that it uses only the names in the notes."""
+    named: list[str] = []
+    """The cells that the goal itself surely names."""
     gist: str = ""
     """One line of what its data holds for the goal, by which a task is assigned."""
     matched: list[str] = []

@@ -25,7 +25,7 @@ class Outcome(Contract):
     request: str
     right: bool
     marked: bool = False
-    """The run itself said that something was amiss: it did not complete, or a figure has no source."""
+    """The run said that something was amiss: it fell short or had to ask, or a result is unsupported or in doubt."""
     missing: list[str] = []
     """Each expectation that was not met."""
     expected: JsonObject
@@ -55,7 +55,9 @@ def score(case: Case, run: Run, records: Records | None = None) -> Outcome:
     outage = bool(records and lost_to_an_outage(run, records))
     if outage and not gold.expects_content:  # or a dead endpoint would pass for "fails" and "makes no call"
         missing.append("a reply from the model")
-    marked = run.status != "completed" or any(p.grounded is False for task in tasks for p in (task, *task.items))
+    is_routine = run.status == "waiting" and all(question.kind == "approval" for question in run.pending)
+    is_short = run.status != "completed" and not is_routine
+    marked = is_short or any(p.grounded is False for task in tasks for p in (task, *task.items))
     facts = {"marked": marked, "run_id": run.run_id, "status": run.status, "outage": outage, "usage": run.usage}
     return _outcome(case, missing, " | ".join(got or run.notices)).model_copy(update=facts)
 

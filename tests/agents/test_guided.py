@@ -22,15 +22,22 @@ def cut(*tasks):
 
 
 def act(action, **params):
-    return {"action": action, "params": params}
+    """In the short form, which every job has but that of calling functions."""
+    return Short({action: next(iter(params.values())) if len(params) == 1 else params}, call(action, **params))
+
+
+class Short(dict):
+    def __init__(self, short, usual):
+        super().__init__(short)
+        self.usual = {name: usual[name] for name in ("action", "params")}
 
 
 def final(action, **params):
-    return ({"thought": "rows"} if action.endswith("sql") else {}) | act(action, **params) | {"final": True}
+    return ({"thought": "rows"} if action.endswith("sql") else {}) | act(action, **params)
 
 
 def calls(*made, **more):
-    return {"calls": list(made), **more}
+    return {"calls": [each.usual for each in made], **more}
 
 
 def asked(body):
@@ -103,8 +110,10 @@ def test_the_model_writes_the_plan_and_every_call_but_a_search_and_the_run_repla
     replies = [json.loads(message.payload.content) for message in Records().messages(run.run_id, kind="reply")]
     made = [message.payload.params for message in Records().messages(run.run_id, kind="call")]
     assert len(made) == 3
-    written = [reply.get("params") for reply in replies]
-    assert [params for params in made if params not in written] == [{"query": "What is the restocking fee?"}]
+    written = [value for reply in replies for value in reply.values()]
+    assert [params for params in made if [*params.values()][0] not in written] == [
+        {"query": "What is the restocking fee?"}
+    ]
     assert cli("replay", run.run_id).status == 0
 
 
@@ -126,7 +135,7 @@ def test_replies_in_the_usual_form_are_read_too(guided_model, shop):
 
 
 def test_any_model_may_make_a_call_final(model, shop):
-    endpoint = model(goals={"Count": [final("sql", query=RETURNED)]})
+    endpoint = model(goals={"Count": [call("sql", query=RETURNED) | {"final": True}]})
     assert (give("Count", "analyst", shop).tasks[0].value, len(endpoint.requests)) == (4, 1)
 
 

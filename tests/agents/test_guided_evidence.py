@@ -201,3 +201,44 @@ def test_a_function_that_the_goal_names_and_no_call_made_is_pointed_out(small):
         "The median and mode of 3 and 5", capabilities=[calculate_median, calculate_mode]
     ).tasks
     assert (result.agent, result.value, result.doubts) == ("assistant", "4 and 5", [])
+
+
+def count_with(small, shop, request, query, words):
+    endpoint = small(goals={request: [final("sql", query=query)], "classification": [{"words": words}]})
+    return give(request, "analyst", shop), endpoint
+
+
+def test_a_filter_that_nobody_asked_for_is_taken_out_and_the_run_replays(small, shop, cli):
+    run, _ = count_with(small, shop, "How many orders are there?", RETURNED, None)
+    (task,) = run.tasks
+    assert (task.sources[0].excerpt, task.grounded) == ("SELECT COUNT(*) FROM orders", True)
+    assert cli("replay", run.run_id).status == 0
+
+
+def test_a_filter_that_stands_for_the_goals_words_stays_and_is_not_doubted(small, shop):
+    run, endpoint = count_with(small, shop, "How many orders came back?", RETURNED, "came back")
+    assert (run.tasks[0].value, run.tasks[0].grounded, len(endpoint.requests)) == (4, True, 2)
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"), [("有多少订单被退回？", None), ("How many orders came back?", "sent again")]
+)
+def test_a_filter_that_the_model_cannot_account_for_stays_in_doubt(small, shop, request_, words):
+    (task,) = count_with(small, shop, request_, RETURNED, words)[0].tasks
+    assert (task.value, task.grounded) == (4, False)
+
+
+def test_a_filter_in_the_goals_own_words_costs_no_call(small, shop):
+    run, endpoint = count_with(small, shop, "How many orders were returned?", RETURNED, None)
+    assert (run.tasks[0].value, len(endpoint.requests)) == (4, 1)
+
+
+def test_a_query_that_ignores_a_cell_which_the_goal_names_is_in_doubt(small, shop):
+    run, _ = count_with(small, shop, "How many orders were returned?", "SELECT COUNT(*) FROM orders", None)
+    assert run.tasks[0].doubts == ["the query takes no account of “returned”"]
+
+
+async def test_a_word_that_strays_in_from_another_sentence_does_not_keep_a_goal(small, shop):
+    first, second = "What is the average price of grinders?", "What is the price of returned kettle orders in March?"
+    small([cut((first, "data"), (second.replace("price", "average price"), "data"))])
+    assert await goals(f"{first} {second}", shop) == [first, second]

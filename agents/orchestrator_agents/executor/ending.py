@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from orchestrator_agents.asking import schemas
 from orchestrator_agents.executor.cuts import cut_under, refused_for_a_cut
-from orchestrator_agents.executor.guided.doubts import about_calls, about_quotes, about_shape, guesses, uncalled
+from orchestrator_agents.executor.guided.doubts import (
+    about_calls,
+    about_cells,
+    about_quotes,
+    about_shape,
+    guesses,
+    uncalled,
+)
 from orchestrator_agents.executor.result import Finished, ResultCheck
 from orchestrator_agents.grounding.literals import Known, free_params
 from orchestrator_agents.runtime import Halt
@@ -61,7 +68,8 @@ def _doubts(check: ResultCheck, decision: Decision, answer: Json, selection: Sel
     """Those that are worth handing back to a small model, and those that only mark its answer."""
     work, known = check.work, Known(check.evidence.texts(), selection)
     doubts = [*about_quotes(work, answer), *about_shape(work, decision.thought, answer), *uncalled(work, selection)]
-    of_calls, marks = list(about_calls(work, known, selection)), list(guesses(work, known))
+    of_calls = [*about_calls(work, known, selection), *about_cells(work, selection, answer)]
+    marks = list(guesses(work, known))
     # Asked to check its call to a function, it only makes the call again.
     if any(free_params(each, selection) for step in work.steps for each in step.proposed):
         return doubts, of_calls + marks

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import anyio
@@ -13,6 +14,7 @@ from orchestrator_agents.executor.deeds import held_to_its_calls
 from orchestrator_agents.executor.ending import end
 from orchestrator_agents.executor.guided import prompt as guided
 from orchestrator_agents.executor.guided import reply as guided_reply
+from orchestrator_agents.executor.guided.filters import vetted
 from orchestrator_agents.executor.guided.openings import openings
 from orchestrator_agents.executor.history import Step, Work
 from orchestrator_agents.executor.prompt import step_prompt
@@ -125,7 +127,10 @@ class Executor:
     async def _act(self, step: Place, decision: Decision) -> Finished | Halt | None:
         match decision.act:
             case MakeCalls(calls=calls, final=final):
-                halt = await self._call(step, calls, decision.unseen)
+                if decision.guided and len(calls) == 1:
+                    known = Known(self._evidence.texts(), self._selection)
+                    calls = [await vetted(self._runtime, step, calls[0], self._work, known, self._selection)]
+                halt = await self._call(step, calls, decision.unseen, decision.thought)
                 return await self._end(step, decision) if final and halt is None else halt
             case Respond():
                 return await self._end(step, decision)
@@ -137,7 +142,9 @@ class Executor:
             case GiveUp(reason=reason):
                 return Failure(cause="gave_up", detail=f"The {self._specialist.name} gave up: {one_line(reason)}")
 
-    async def _call(self, step: Place, proposed: list[ProposedCall], unseen: Collection[str] = ()) -> Halt | None:
+    async def _call(
+        self, step: Place, proposed: list[ProposedCall], unseen: Collection[str] = (), thought: str = ""
+    ) -> Halt | None:
         catalogue = self._runtime.catalogue
         # A specialist added since the task began may list what the assistant was shown.
         shown = [name for name in self._shown if name in catalogue.capabilities]
@@ -158,14 +165,15 @@ class Executor:
         if halts := [outcome for outcome in ordered if not isinstance(outcome, Called)]:
             return Waiting() if Waiting() in halts else halts[0]
         calls = [outcome for outcome in ordered if isinstance(outcome, Called)]
-        return await self._observe(step, list(distinct.values()), calls)
+        return await self._observe(step, Step(self._number, calls, proposed=list(distinct.values()), thought=thought))
 
-    async def _observe(self, step: Place, proposed: list[ProposedCall], calls: list[Called]) -> Halt | None:
+    async def _observe(self, step: Place, made: Step) -> Halt | None:
+        calls = made.calls
         for called in calls:
             self._evidence.add_observation(called)
         times, repeated = max(((self._count(called), called) for called in calls), key=lambda pair: pair[0])
         warning = "Warning: you made this call before, with the same result. Do something else, or the task stops."
-        self._work.steps.append(Step(self._number, calls, warning if times > 1 else "", proposed))
+        self._work.steps.append(replace(made, remark=warning) if times > 1 else made)
         if repeated.call.missing and times == 2:
             labels = " and ".join(repeated.call.missing.values())
             return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")

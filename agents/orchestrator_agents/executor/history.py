@@ -33,6 +33,7 @@ class Step:
     """From the runtime or a person."""
     proposed: list[ProposedCall] = field(default_factory=list)
     """The calls as the model wrote them, before defaults and normalisers. A step from another version has none."""
+    thought: str = ""
 
     @cached_property
     def results(self) -> dict[str, str]:
@@ -51,6 +52,8 @@ class Work:
     output: JsonObject | None = None
     """The schema that the plan gives its result."""
     steps: list[Step] = field(default_factory=list)
+    meant: set[str] = field(default_factory=set)
+    """Values that are not in the goal, and that a small model has said stand for words of it."""
 
     def focus(self, goal: str | None = None) -> Focus:
         """What to search by. No prompt shows these facts."""

@@ -20,7 +20,7 @@ Act = MakeCalls | Respond | Clarify | GiveUp | Widen
 
 _KEYS = ("calls", "action")
 _PARAMS_KEYS = ("params", "parameters", "arguments", "args", "action_input")
-_CONTROL_PARAM = {"finish": "answer", "clarify": "question", "give_up": "reason", "more_capabilities": "need"}
+CONTROL_PARAM = {"finish": "answer", "clarify": "question", "give_up": "reason", "more_capabilities": "need"}
 # Any other key beside an action may be a misplaced param, and the call would be wrong without it.
 _REMARKS = {"thoughts", "reasoning", "reason", "explanation", "confidence", "observation", "id", "type"}
 _RESULT_LABEL = re.compile(
@@ -71,7 +71,7 @@ def _is_decision(piece: Piece) -> bool:
 def _starts_with_call(value: JsonObject) -> bool:
     calls = value.get("calls")
     first = calls[0] if calls and isinstance(calls, list) else value
-    return isinstance(first, dict) and "params" in first and str(first.get("action")) not in _CONTROL_PARAM
+    return isinstance(first, dict) and "params" in first and str(first.get("action")) not in CONTROL_PARAM
 
 
 def _list_calls(value: JsonObject, repairs: list[str]) -> list[Json]:
@@ -100,7 +100,7 @@ def _read_call(item: Json, repairs: list[str]) -> ProposedCall:
     given: JsonObject = {
         key: value for key, value in item.items() if key not in ("action", "thought", "done") and value is not None
     }
-    key = next((key for key in (*_PARAMS_KEYS, _CONTROL_PARAM.get(action)) if key in given), "params")
+    key = next((key for key in (*_PARAMS_KEYS, CONTROL_PARAM.get(action)) if key in given), "params")
     params = given.pop(key, {})
     if key != "params":
         repairs.append(f'read "{key}" as params')
@@ -128,7 +128,7 @@ def _decoded(value: Json, name: str, repairs: list[str]) -> Json:
 
 
 def _act(calls: list[ProposedCall], repairs: list[str]) -> Act:
-    first = next((index for index, call in enumerate(calls) if call.action in _CONTROL_PARAM), None)
+    first = next((index for index, call in enumerate(calls) if call.action in CONTROL_PARAM), None)
     if first is None:
         return MakeCalls(calls=calls)
     control = calls[first]
@@ -143,7 +143,7 @@ def _act(calls: list[ProposedCall], repairs: list[str]) -> Act:
 
 
 def _control(call: ProposedCall) -> Act:
-    name = _CONTROL_PARAM[call.action]
+    name = CONTROL_PARAM[call.action]
     value = call.params.get(name)
     if value is None or (isinstance(value, str) and not value.strip()):
         raise Unreadable(f'"{call.action}" needs "{name}" in its params, and it must not be empty.')

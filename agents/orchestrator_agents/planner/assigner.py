@@ -117,7 +117,7 @@ def _shortlist(runtime: Runtime, vacancy: _Vacancy) -> Selection:
     ):
         likeliest, guides = [ACCOUNTANT], guides | {ACCOUNTANT: guides["analyst"]}
     names = [*likeliest, *(name for name in ranked if name not in built_in)][:shown]
-    names = _leaders(catalogue, names, vacancy, guides) if len(names) > 1 else names
+    names = _leaders(catalogue, names, vacancy, guides) if len(names) > 1 or vacancy.failed else names
     if not names and not vacancy.failed:
         names = [name for name in built_in if name != "writer"][:1] or ranked[:1]
     about = {name: one_line(catalogue.specialists[name].description, 300) for name in sorted(names)}
@@ -146,7 +146,12 @@ def _leaders(catalogue: Catalogue, names: list[str], vacancy: _Vacancy, guides: 
         return count - 1.5 * _only_acts(catalogue, name)
 
     counts = {name: held(name) for name in names}
-    best, second = sorted(counts.values(), reverse=True)[:2]
+    # A function that holds none of its words may be in another language. But then it still needs a value to go on.
+    if (vacancy.failed or max(counts.values()) > 1) and not (is_an_act or vacancy.earlier or figures(vacancy.goal)):
+        names = [name for name in names if counts[name] > 0 or is_built_in(catalogue.specialists[name])]
+    if len(names) < 2:
+        return names
+    best, second = sorted((counts[name] for name in names), reverse=True)[:2]
     leader = max(counts, key=counts.__getitem__)
     # A rule has the words of the cases that it is about, and a function those of the table that it looks one row up in.
     is_about_one = is_an_act or vacancy.earlier or figures(vacancy.goal)

@@ -34,9 +34,10 @@ def in_own_words(plan: Plan, own: Collection[str], request: str) -> Plan:
     homes = [max(said, key=lambda each: _share(t.goal, [each]) + _share(each, [t.goal])) for t in plan.tasks]
     tasks = []
     for task, home in zip(plan.tasks, homes, strict=True):
-        # Words from another sentence stand for a pronoun, which the sentence alone would leave unexplained.
+        # Words from another sentence may stand for a pronoun. One among many of its own has more likely strayed in.
         borrowed = set(terms(task.goal)).intersection(terms(request)).difference(terms(home))
-        is_its_own = task.id in own and homes.count(home) == 1 and _share(task.goal, [home]) > 0 and not borrowed
+        is_its_own = task.id in own and homes.count(home) == 1 and _share(task.goal, [home]) > 0
+        is_its_own &= len(borrowed) * 5 <= len(terms(home))
         if is_its_own and all(map(_is_plain, plan.tasks)) and terms(task.goal) != terms(home):
             task = task.model_copy(update={"goal": escaped(home)})
         tasks.append(task)

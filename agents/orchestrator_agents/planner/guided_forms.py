@@ -48,7 +48,7 @@ class _Writer:
             needs = [n for n in map(_name, needs) if not when or self._by_id.get(str(n), {}).get("when", when) == when]
         task = self._task(_name(entry.get("id")), entry.get("goal"), str(entry.get("kind")))
         task |= {"needs": needs} | ({"when": when} if when else {})
-        if listed := entry.get("each"):
+        if (listed := entry.get("each")) and self.kinds.get(str(_name(listed))) != "act":  # a deed gives no list
             task["for_each"] = f"${{{_name(listed)}}}"
             # The answer's rows name their items, so the list need not be shown too.
             self._by_id.get(str(_name(listed)), {}).update(output=schemas.LIST, asked="")

@@ -38,6 +38,7 @@ class Planner:
     ) -> None:
         self._runtime = runtime
         self._place = restart.within(Place(f"planning{revision}", "planner"))
+        self._first_place = restart.within(Place("planning1", "planner"))
         self._tasks = tasks
         self._results = results
         self._clarifications = list(restart.clarifications)
@@ -57,12 +58,15 @@ class Planner:
             )
         # A small model can't learn from a failure, so a fallback revises its plan, if there is one.
         first = next((rank for rank, card in enumerate(selection.models) if self._results and not card.guided), 0)
+        # Without one, it would be asked the same and say the same. So its first reply is read again, from the journal.
+        repeats = all(card.guided for card in selection.models) and not self._clarifications
         for turn in range(1, _MAX_QUESTIONS + 2):
             here = self._place.child(f"round{turn}")
+            asked_at = self._first_place.child(f"round{turn}") if repeats else here
             form = Form(partial(self._prompt, selection), partial(self._read, selection))
-            outcome = await ask(self._runtime, here, form, selection.models, first)
+            outcome = await ask(self._runtime, asked_at, form, selection.models, first)
             if isinstance(outcome, Draft):
-                outcome = await self._completed(here, outcome, selection) if outcome.is_cut else outcome
+                outcome = await self._completed(asked_at, outcome, selection) if outcome.is_cut else outcome
                 return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
             if isinstance(outcome, Failure):
                 return outcome

@@ -24,6 +24,8 @@ class TableEvidence:
     rest: list[Table]
     cells: list[Cell]
     """The surest first."""
+    sure: list[Cell]
+    """Those of them that the text holds whole, by no accident."""
     chance: list[Cell]
     """Those of them that share only a common word with the text, among many values."""
     matched: list[str]
@@ -63,6 +65,7 @@ def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: i
         [database.tables[name] for name in near],
         [database.tables[name] for name in rest],
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
+        [cell for cell, weight in cells if weight > _SURE],
         [
             cell
             for cell, weight in cells

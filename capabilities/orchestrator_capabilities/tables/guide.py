@@ -1,11 +1,13 @@
 """Tell a model about the tables that matter to its goal."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
 from orchestrator_capabilities.tables.crosstabs import crosstabs, rows_for
 from orchestrator_capabilities.tables.database import Cell, TableDatabase
 from orchestrator_capabilities.tables.evidence import TableEvidence, find_evidence, likeliest_columns
+from orchestrator_capabilities.tables.pattern import query_pattern
 from orchestrator_capabilities.tables.schema import Column, Table, categories, literal, name_terms, quoted
 from orchestrator_capabilities.text.meaning import Meaning
 from orchestrator_contracts.calls import Focus, Guide
@@ -35,12 +37,15 @@ def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
     if not focus.guided:
         notes = _full_notes(database, evidence, focus, pick)
         return Guide(notes=notes, matched=evidence.matched, dialect=database.dialect)
+    notes, told = _brief_notes(database, evidence, text, pick)
     likeliest = evidence.needed or evidence.near
     small = crosstabs(database, likeliest[0]) if len({table.file for table in likeliest}) == 1 else []
     rows = rows_for(database, small, focus.goal, meaning) if small else []
     in_labels = name_terms(" ".join(label for label, _ in rows)) & name_terms(focus.goal)
     return Guide(
-        notes=_brief_notes(database, evidence, text, pick),
+        notes=notes,
+        pattern=_pattern(database, told, pick),
+        named=[c.value for c in evidence.sure if c.table in told and name_terms(c.value) <= name_terms(focus.goal)],
         gist=_gist(evidence),
         matched=sorted(in_labels.union(evidence.matched)),
         dialect=database.dialect,
@@ -89,43 +94,46 @@ def _describe(database: TableDatabase, column: Column, table: Table) -> str:
     return " ".join(filter(None, parts)) + _remark(column.comment)
 
 
-def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pick: Pick) -> str:
+def _brief_notes(database: TableDatabase, evidence: TableEvidence, text: str, pick: Pick) -> tuple[str, list[Table]]:
     """The tables that the goal's words point to. It may use other words, so more follow while there is room."""
-    lines = {table.name: _brief(database, table, pick, True) for table in evidence.needed[:BRIEF_TABLES]}
-    room = 0 if name_terms(text) <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
+    asked, cells = name_terms(text), [cell for cell in evidence.cells if cell not in evidence.chance]
+
+    def brief(table: Table, with_keys: bool) -> str:
+        columns = []
+        for column in (each for each in pick(table, shown=BRIEF_COLUMNS) if with_keys or not each.is_id):
+            hint = _hint(column, table, frozenset() if any(cell.column is column for cell in cells) else asked)
+            columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment, 60))
+        return f"{database.spell(table.name)}({', '.join(columns)}){_remark(table.comment, 60)}"
+
+    lines = {table.name: brief(table, True) for table in evidence.needed[:BRIEF_TABLES]}
+    room = 0 if asked <= set(evidence.matched) else BRIEF_CHARS * (1 if evidence.needed else 4)
     for table in (table for table in evidence.near if not table.outranked_by):
-        line = "Only if needed: " * bool(evidence.needed) + _brief(database, table, pick, not evidence.needed)
+        line = f"Only if needed: {brief(table, False)}" if evidence.needed else brief(table, True)
         if not lines or len("".join([*lines.values(), line])) <= room:
             lines[table.name] = line
-    joins = [
-        f"{database.spell(name)}.{database.spell(column.name)} = {'.'.join(map(database.spell, column.references))}"
-        for name in lines
-        for column in database.tables[name].columns
-        if column.references and column.references[0] in lines and column.references[0] != name
+    shown = _listed(database, [cell for cell in cells if cell.table.name in lines][:BRIEF_VALUES])
+    return "\n".join([*lines.values(), *[f"Matching cells: {shown}"] * bool(shown)]), [
+        database.tables[name] for name in lines
     ]
-    # A small model filters on whatever cell it is shown.
-    cells = [cell for cell in evidence.cells if cell.table.name in lines and cell not in evidence.chance][:BRIEF_VALUES]
-    labelled = {"Joins": "; ".join(joins), "Matching cells": _listed(database, cells)}
-    return "\n".join([*lines.values(), *(f"{label}: {found}" for label, found in labelled.items() if found)])
 
 
-def _brief(database: TableDatabase, table: Table, pick: Pick, with_values: bool) -> str:
-    columns = []
-    for column in pick(table, shown=BRIEF_COLUMNS):
-        values = categories(column, table) if with_values else []
-        hint = (
-            "|".join(values)
-            if 0 < len(values) <= BRIEF_VALUES and max(map(len, values)) < 30
-            else column.type
-            if column.is_date
-            else column.unit
-        )
-        # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
-        if with_values and not hint and column.type == "VARCHAR" and column.samples and not column.is_id:
-            has_digits = all(any(map(str.isdigit, sample)) for sample in column.samples)
-            hint = f"{literal(one_line(column.samples[0], 24))}…" * has_digits
-        columns.append(f"{database.spell(column.name)} {hint}".strip() + _remark(column.comment * with_values, 60))
-    return f"{database.spell(table.name)}({', '.join(columns)}){_remark(table.comment, 60)}"
+def _pattern(database: TableDatabase, tables: list[Table], pick: Pick) -> str:
+    shown = {database.spell(table.name): pick(table, shown=BRIEF_COLUMNS) for table in tables}
+    # SQLite, and a file with an odd cell, keep dates as text.
+    has_dates = any(c.is_date or re.match(r"\d{4}-\d\d", "".join(c.samples)) for each in shown.values() for c in each)
+    return query_pattern({name: [database.spell(c.name) for c in each] for name, each in shown.items()}, has_dates)
+
+
+def _hint(column: Column, table: Table, asked: frozenset[str]) -> str:
+    """A small model filters on any value that it is shown, so only a column that the goal names shows some."""
+    own, values = name_terms(column.name), categories(column, table)
+    if own and own <= asked and 0 < len(values) <= BRIEF_VALUES and max(map(len, values)) < 30:
+        return "|".join(values)
+    # Left to guess, it takes "1:07.05" or "12 m (40 ft)" for a number.
+    has_digits = column.samples and all(any(map(str.isdigit, sample)) for sample in column.samples)
+    if own & asked and column.type == "VARCHAR" and has_digits and not column.is_id:
+        return f"{literal(one_line(column.samples[0], 24))}…"
+    return column.type if column.is_date else column.unit
 
 
 def _gist(evidence: TableEvidence) -> str:

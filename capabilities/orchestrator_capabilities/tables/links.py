@@ -67,11 +67,13 @@ def _names_as_key(table: Table, column: Column) -> set[tuple[str, ...]]:
 
 
 def _with_its_values(table: Table, column: Column, tables: dict[str, Table], holds: Holds) -> list[Key]:
-    """A name such as `acct` does not look like a key's, so one other table's first column must hold all its values."""
-    if column.type != "VARCHAR" or column.unique or set(terms(column.name)) <= _LABELS:
+    """`acct` or `学号` does not look like a key, so one other table's first column must hold all its values."""
+    if column.type not in ("VARCHAR", "BIGINT") or column.unique or set(terms(column.name)) <= _LABELS:
         return []
     firsts = [(other, key) for other in tables.values() for key in other.columns[:1] if key.unique]
-    alike = [(other, key) for other, key in firsts if (key.name.lower(), key.type) == (column.name.lower(), "VARCHAR")]
+    alike = [
+        (other, key) for other, key in firsts if (key.name.lower(), key.type) == (column.name.lower(), column.type)
+    ]
     return alike if len(alike) == 1 and holds(alike[0], (table, column)) else []
 
 

@@ -16,6 +16,7 @@ from orchestrator_capabilities.tables.database import TableDatabase
 from orchestrator_capabilities.tables.dialects import translations
 from orchestrator_capabilities.tables.doubts import doubts
 from orchestrator_capabilities.tables.formats import formats
+from orchestrator_capabilities.tables.joining import with_joins
 from orchestrator_capabilities.tables.schema import Table, categories, literal, unused
 from orchestrator_capabilities.tables.statement import Statement, parse
 from orchestrator_contracts.base import JsonObject
@@ -42,7 +43,7 @@ def run_query(database: TableDatabase, query: str, stop: threading.Event) -> Out
     statement = Statement()
     try:
         with database.cursor() as cursor, interrupting(cursor.interrupt, stop, MAX_SECONDS):
-            query = _in_duckdbs_sql(cursor, query)
+            query = _in_duckdbs_sql(cursor, query, database)
             _check(cursor, query)
             statement = parse(query)
             names = [column[0] for column in cursor.execute(query).description]
@@ -81,9 +82,10 @@ def output(database: TableDatabase, statement: Statement, query: str, rows: list
     return Output(rows, sources, statement.operands, " ".join(notes), statement.filters, doubted, cut, written)
 
 
-def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str) -> str:
-    """The query itself, unless DuckDB makes no sense of it, and does of a translation."""
-    for candidate in chain([query], translations(query)):
+def _in_duckdbs_sql(cursor: duckdb.DuckDBPyConnection, query: str, database: TableDatabase) -> str:
+    """The query itself, unless DuckDB makes no sense of it, and does of a translation, or with its joins added."""
+    joined = (with_joins(each, database) for each in chain([query], translations(query)))
+    for candidate in chain([query], translations(query), joined):
         with suppress(CapabilityError, duckdb.ProgrammingError, duckdb.PermissionException):
             _check(cursor, candidate)
             cursor.sql(candidate)  # which looks its names up, and runs nothing

@@ -10,6 +10,7 @@ from orchestrator_agents.specialists.catalogue import ACCOUNTANT
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
 from orchestrator_contracts.base import Json
+from orchestrator_contracts.calls import Guide
 from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.selection import Selection
@@ -36,7 +37,7 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
         # The words of a side effect may be a message of the model's own.
         free = [v for v in leaves(free_params(proposed, selection)) if call.effect == "read" or is_identifier(v)]
         for value in [*(text for text in observation.literals if not _NEEDS_NO_SOURCE.match(text)), *free]:
-            if not known.holds(value):
+            if not known.holds(value) and value not in work.meant:
                 yield f"{call.action} was given “{one_line(value, 60)}”, which is not in the request or the evidence"
     # A figure such as a year may have picked a row or a column, of those that it was shown.
     shown = [guide.rows for guide in selection.guides.values() if selection.specialists[0].name == ACCOUNTANT]
@@ -46,6 +47,17 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
     for figure in figures(work.goal) if made else ():
         if figure.text not in written and not any(figure.stands_for(each) for each in used):
             yield f"no call takes account of “{figure.text}”"
+
+
+def about_cells(work: Work, selection: Selection, answer: Json) -> Iterator[str]:
+    """Cells that the goal names, of which neither the query nor its result has a word."""
+    for called in _latest(work).calls:
+        guide, used = (
+            selection.guides.get(called.call.action, Guide()),
+            set(terms(to_text([called.call.params, answer]))),
+        )
+        if unused := [cell for cell in guide.named if used.isdisjoint(terms(cell))]:
+            yield f"the query takes no account of “{one_line(unused[0], 60)}”"
 
 
 def uncalled(work: Work, selection: Selection) -> Iterator[str]:
@@ -76,6 +88,7 @@ def guesses(work: Work, known: Known) -> Iterator[str]:
     """
     for called in _latest(work).calls:
         words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
+        words = [text for text in words if text not in work.meant]
         unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
         # One cell that the goal names in part is a short name. Several are cells that share a word by chance.
         partly = [text for text in words if text not in unsaid and not known.said.issuperset(terms(text))]

@@ -12,6 +12,7 @@ from orchestrator_agents.asking.room import DOCUMENT, Fitted, clip, fit
 from orchestrator_agents.asking.schemas import TEXT, closed
 from orchestrator_agents.asking.scripts import text_like
 from orchestrator_agents.asking.worked_turns import WorkedTurn, job, written
+from orchestrator_agents.executor.guided import forms
 from orchestrator_agents.executor.guided.doubts import SHAPES
 from orchestrator_agents.executor.history import Step, Work, caveat
 from orchestrator_agents.grounding.facts import has_two_figures, leaves, quoted_sentences
@@ -190,12 +191,15 @@ class Briefing:
         seen = [shown[called.key] for called in step.calls]
         return [
             *turns,
-            Turn(role="assistant", parts=[written(self._reply(calls))]),
+            Turn(role="assistant", parts=[written(self._reply(calls, step.thought))]),
             Turn(role="user", parts=["\n".join([*seen, step.remark]).strip()]),
         ]
 
-    def _reply(self, calls: list[JsonObject]) -> Any:
-        return {"calls": calls} if self._job == "call" else calls[0]
+    def _reply(self, calls: list[Any], thought: str = "") -> JsonObject:
+        if self._job == "call":
+            return {"calls": calls}
+        first: JsonObject = {"thought": thought} if thought and self._job == "sql" else {}
+        return first | forms.shortened(calls[0]["action"], calls[0]["params"], self.selection.manuals)
 
     def _offered(self) -> list[Manual]:
         """Those of this job. Nothing, once it repeats itself or has failed too often: more tries only get worse."""
@@ -235,24 +239,29 @@ class Briefing:
             controls["give_up"] = closed(reason=_SHORT)
         if self._job == "call" and (is_empty_handed or any(m.effect != "read" for m in self._manuals)):
             controls["clarify"] = closed(question=_SHORT | text_like(self.work.goal))
-        ends = schemas.action_branches(controls, definitions)
-        # Rows that a fan-out goes through are whole, so that each has its key. It would add them up instead.
-        start = r"SELECT (\*|DISTINCT)" if specialist.output == schemas.LIST else "(SELECT|WITH)"
-        query = closed(query={"type": "string", "pattern": f"^{start} .{{1,900}}$"})
-        params = {m.name: query if self._job == "sql" else m.parameters for m in self._offered()}
-        calls = dict(zip(params, schemas.action_branches(params, definitions), strict=True))
         if self._job != "call":
             first = {"thought": schemas.one_of(SHAPES)} if self._job == "sql" else {}
-            final = {"final": _FINAL} if self._job in ("sql", "calculate", "figures") else {}
-            forms = [closed(**first, **call["properties"], **final) for call in calls.values()]
-            return definitions.root({"anyOf": [*forms, *ends]})
-        forms = [closed(calls=schemas.list_of({"anyOf": ends}, minItems=1, maxItems=1))]
+            short = [forms.schema(m.name, definitions.adopt(m.name, self._params(m)), **first) for m in self._offered()]
+            return definitions.root({"anyOf": [*short, *(forms.schema(*each) for each in controls.items())]})
+        ends = schemas.action_branches(controls, definitions)
+        lists = [closed(calls=schemas.list_of({"anyOf": ends}, minItems=1, maxItems=1))]
         # The result of a side effect is its report, so the model is not asked to retell it.
         for is_read in (True, False):
-            if alike := [calls[m.name] for m in self._offered() if (m.effect == "read") == is_read]:
+            alike = {m.name: m.parameters for m in self._offered() if (m.effect == "read") == is_read}
+            if calls := schemas.action_branches(alike, definitions):
                 final = {} if is_read or specialist.output else {"final": _FINAL}
-                forms.append(closed(calls=schemas.list_of({"anyOf": alike}, minItems=1, maxItems=_MAX_CALLS), **final))
-        return definitions.root({"anyOf": forms})
+                lists.append(closed(calls=schemas.list_of({"anyOf": calls}, minItems=1, maxItems=_MAX_CALLS), **final))
+        return definitions.root({"anyOf": lists})
+
+    def _params(self, manual: Manual) -> Schema:
+        """A first query keeps to the names that were shown. A later one may need others, or a JOIN of its own."""
+        if not manual.takes_sql:
+            return manual.parameters
+        pattern = "" if self.work.steps else self.selection.guides.get(manual.name, Guide()).pattern
+        # Rows that a fan-out goes through are whole, so that each has its key. It would add them up instead.
+        if self.selection.specialists[0].output == schemas.LIST:
+            pattern = r"^SELECT (\*|DISTINCT) .+$"
+        return closed(query=TEXT | {"pattern": pattern or "^(SELECT|WITH) .+$", "maxLength": schemas.MAX_STRING})
 
     @property
     def _found(self) -> Schema | None:

@@ -1,9 +1,9 @@
 """Reads a small model's decision, without what it made up or was cut off in."""
 
 from orchestrator_agents.asking import schemas
+from orchestrator_agents.executor.guided import forms
 from orchestrator_agents.grounding.facts import leaves
 from orchestrator_agents.grounding.literals import Known, without_inventions
-from orchestrator_agents.models.decisions import read_decision
 from orchestrator_agents.models.reading import Reading, Unreadable
 from orchestrator_contracts.canonical import sole
 from orchestrator_contracts.decision import Decision, GiveUp, MakeCalls, Respond
@@ -13,7 +13,7 @@ _ADVICE = "Ask for less, or name a larger model."
 
 
 def read(content: str | None, known: Known, selection: Selection, goal: str) -> Reading[Decision]:
-    reading = without_inventions(read_decision(content), known, selection, goal)
+    reading = without_inventions(forms.read(content, selection.manuals), known, selection, goal)
     act = reading.value.act
     reads = {manual.name for manual in selection.manuals if manual.effect == "read"}
     for call in act.calls if isinstance(act, MakeCalls) else ():

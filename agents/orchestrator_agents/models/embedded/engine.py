@@ -13,7 +13,7 @@ from orchestrator_agents.models.embedded import starts
 from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.chat import Chat
 from orchestrator_agents.models.embedded.errors import Cancelled, EngineError
-from orchestrator_agents.models.embedded.server import CONTEXT, DRAFT, SLOTS, Server
+from orchestrator_agents.models.embedded.server import SLOTS, Server
 
 READING_START = "Reading worked examples, once"
 
@@ -28,8 +28,6 @@ class Engine:
         self._context: int = self._server.properties["default_generation_settings"]["n_ctx"]
         self._held: dict[int, list[int]] = {slot: [] for slot in range(SLOTS)}
         """Each slot's last prompt, from the least recently used."""
-        self._sizes = dict.fromkeys(self._held, 0)
-        """The most tokens that each slot may hold, with its reply."""
 
     def answer(self, messages: list[dict[str, str]], max_tokens: int, fixed: int = 0, **options: Any) -> dict[str, Any]:
         """`options` are the server's own, such as `grammar` and `stop`."""
@@ -60,7 +58,6 @@ class Engine:
         self._erase(slot)
         if not start:
             return slot
-        self._make_room(slot, len(start))
         if self._starts.restore(slot, start):
             return slot
         for other, held in self._held.items():
@@ -72,7 +69,6 @@ class Engine:
         return slot
 
     def _run(self, slot: int, tokens: list[int], activity: str = "", **options: Any) -> tuple[str, dict[str, Any]]:
-        self._make_room(slot, len(tokens) + options["n_predict"] + DRAFT)
         # Until it has read them all, what the slot holds is unknown.
         del self._held[slot]
         self._held[slot] = []
@@ -86,19 +82,11 @@ class Engine:
                     self._tell(Activity(activity, progress["processed"] / progress["total"]))
                 content += event["content"]
         self._held[slot] = tokens
-        self._sizes[slot] = len(tokens) + event["tokens_predicted"] + DRAFT
         return content, event
-
-    def _make_room(self, slot: int, size: int) -> None:
-        """The slots share one context. When it is full the server would empty some, and not say which."""
-        self._sizes[slot] = size
-        for other in self._held:
-            if other != slot and sum(self._sizes.values()) > CONTEXT:
-                self._erase(other)
 
     def _erase(self, slot: int) -> None:
         self._server.post(f"/slots/{slot}?action=erase")
-        self._held[slot], self._sizes[slot] = [], 0
+        self._held[slot] = []
 
 
 def _shared(first: list[int], second: list[int]) -> int:

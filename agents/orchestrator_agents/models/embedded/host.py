@@ -14,7 +14,7 @@ import threading
 import time
 from asyncio.subprocess import PIPE, Process
 from collections import deque
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -107,6 +107,8 @@ class Host:
         self._child: _Child | None = None
         self._load_error = ("", -math.inf)
         self._turn = asyncio.Lock()
+        self._newcomer = asyncio.Lock()
+        """Fresh prompts queue one at a time. So one that follows up gets its turn while the engine still holds it."""
         self._ending: asyncio.Task[None] | None = None
         self._loop = system.subprocess_loop()
         # It never ends: Linux kills the child when the thread that started it does.
@@ -120,13 +122,15 @@ class Host:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._ask(request, seconds), self._loop))
 
     async def _ask(self, request: PipeMessage | None, seconds: float | None) -> PipeMessage:
-        await self._turn.acquire()
-        try:
-            if error := await self._load():
-                return {"not_loaded": error}
-            return await self._child.ask(request, seconds) if self._child and request else {}
-        finally:
-            self._ending = asyncio.create_task(self._end_turn())
+        is_fresh = request and len(request["messages"]) <= request["fixed"] + 1
+        async with self._newcomer if is_fresh else nullcontext():
+            await self._turn.acquire()
+            try:
+                if error := await self._load():
+                    return {"not_loaded": error}
+                return await self._child.ask(request, seconds) if self._child and request else {}
+            finally:
+                self._ending = asyncio.create_task(self._end_turn())
 
     async def _load(self) -> str:
         """Why the model can't be loaded, if it can't. A load goes on when its caller is cancelled."""

@@ -12,9 +12,9 @@ import httpx2
 from orchestrator_agents.models.embedded import machine
 from orchestrator_agents.models.embedded.errors import EngineError, LoadError
 
-CONTEXT = 8192
-"""Tokens, for all slots together. One request may take them all."""
-SLOTS = 6
+CONTEXT = 6144
+"""Tokens, for each slot."""
+SLOTS = 3
 DRAFT = 3
 """Replies copy much of their prompt. When this many tokens repeat it, as many that follow there are tried at once."""
 BATCH = 128
@@ -39,11 +39,11 @@ class Server:
         params.fit_params = False
         params.use_jinja = False  # Prompts arrive as tokens.
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = machine.cores()
-        params.n_ctx = CONTEXT
+        params.n_ctx = CONTEXT * SLOTS
         params.n_batch = params.n_ubatch = BATCH
         params.n_parallel = SLOTS
-        params.kv_unified = True
-        # `Slots` decides what is kept, so the server must move nothing by itself.
+        params.kv_unified = False  # In one shared context, each token is a fifth slower for what other slots hold.
+        # `Engine` decides what is kept, so the server must move nothing by itself.
         params.cache_ram_mib = 0
         params.cache_idle_slots = False
         params.slot_save_path = f"{states}{os.sep}"

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from orchestrator_agents.models.embedded.errors import EngineError
-from orchestrator_agents.models.embedded.server import Server
+from orchestrator_agents.models.embedded.server import SLOTS, Server
 from orchestrator_agents.models.embedded.weights import KEPT, digest, fingerprint
 
 FOLDER = KEPT / "starts"
@@ -19,7 +19,7 @@ class Starts:
 
     def __init__(self, server: Server, weights: Path) -> None:
         self._server = server
-        self._maker = (str(weights), fingerprint(weights), version("xllamacpp"))
+        self._maker = (str(weights), fingerprint(weights), version("xllamacpp"), SLOTS)
 
     def restore(self, slot: int, tokens: list[int]) -> bool:
         for file in FOLDER.glob(f"{digest((self._maker, tokens))}-*.state"):

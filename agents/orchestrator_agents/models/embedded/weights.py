@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from orchestrator_agents.models.embedded import conversion, machine
 from orchestrator_agents.models.embedded.activity import Activity, ActivityWatcher
 from orchestrator_agents.models.embedded.errors import ANOTHER_MODEL, LoadError
-from orchestrator_agents.models.embedded.server import CONTEXT
+from orchestrator_agents.models.embedded.server import CONTEXT, SLOTS
 from orchestrator_capabilities.credentials import hidden
 
 # Patterns match across folders, and repositories keep other formats of their weights in those.
@@ -64,7 +64,7 @@ def _holds_model(folder: Path) -> bool:
 
 def _check_model(config_file: Path, size: int) -> None:
     config = conversion.read_config(config_file)
-    machine.check_memory(conversion.converted_size(size) + CONTEXT * config.bytes_per_token + WORKING_MEMORY)
+    machine.check_memory(conversion.converted_size(size) + SLOTS * CONTEXT * config.bytes_per_token + WORKING_MEMORY)
 
 
 def _downloaded(name: str) -> Path | None:

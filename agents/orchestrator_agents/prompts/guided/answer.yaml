@@ -4,6 +4,4 @@ turns:
       Known: Describe pier A: Pier A has 20 berths, and suits yachts.
       Known: Describe pier B: Pier B has 35 berths for dinghies, and no power.
       Goal: Compare the piers.
-    reply:
-      action: finish
-      params: {answer: "Pier A suits yachts and has 20 berths, whereas pier B has 35, for dinghies, and lacks power."}
+    reply: {finish: "Pier A suits yachts and has 20 berths, whereas pier B has 35, for dinghies, and lacks power."}

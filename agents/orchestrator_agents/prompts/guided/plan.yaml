@@ -51,10 +51,16 @@ turns:
       tasks:
         - {id: 1, goal: "How many yachts are from Cyprus?", needs: [], kind: data}
         - {id: 2, goal: "What is the total value of the yachts from Cyprus?", needs: [1], kind: data}
-  - user: Text Ona that berth 14 is free.
+  - user: "Write a note on the faulty buoys for tomorrow's briefing: how many, and where most are."
     reply:
       tasks:
-        - {id: 1, goal: Text Ona that berth 14 is free., needs: [], kind: act}
+        - {id: 1, goal: "How many buoys are faulty?", needs: [], kind: data}
+        - {id: 2, goal: "Where are the most faulty buoys?", needs: [], kind: data}
+        - {id: 3, goal: Write a note on the faulty buoys for tomorrow's briefing., needs: [1, 2], kind: act}
+  - user: Text Ona that berth 14 is free and she can come today
+    reply:
+      tasks:
+        - {id: 1, goal: Text Ona that berth 14 is free and she can come today., needs: [], kind: act}
 ask: |-
   {% for earlier in memory %}
   Already answered: {{ earlier }}

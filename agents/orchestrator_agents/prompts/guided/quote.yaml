@@ -5,14 +5,14 @@ turns:
       > The navy escorts trips to Comino.
       > The coastguard escorts trips to Gozo.
       Goal: Who escorts trips to that port?
-    reply: {action: finish, params: {answer: [The coastguard escorts trips to Gozo.]}}
+    reply: {finish: [The coastguard escorts trips to Gozo.]}
   - user: |-
       > The harbour closes at 9 pm.
       > Piers are swept daily.
       > Dogs are welcome.
       Goal: When does the harbour close, and may I bring a dog?
-    reply: {action: finish, params: {answer: [The harbour closes at 9 pm., Dogs are welcome.]}}
+    reply: {finish: [The harbour closes at 9 pm., Dogs are welcome.]}
   - user: |-
       > Yachts moor at pier B.
       Goal: How many yachts are there?
-    reply: {action: give_up, params: {reason: The documents do not say.}}
+    reply: {give_up: The documents do not say.}

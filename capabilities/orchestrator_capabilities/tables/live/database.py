@@ -17,6 +17,7 @@ from sqlglot import exp
 from orchestrator_capabilities.capability import Output
 from orchestrator_capabilities.tables.database import TableDatabase
 from orchestrator_capabilities.tables.dialects import DIALECTS
+from orchestrator_capabilities.tables.joining import with_joins
 from orchestrator_capabilities.tables.links import link
 from orchestrator_capabilities.tables.live.guard import Guard
 from orchestrator_capabilities.tables.live.server import Server
@@ -75,7 +76,7 @@ class LiveDatabase(TableDatabase):
         )
 
     def run(self, query: str, stop: threading.Event) -> Output:
-        statement = Statement()
+        statement, query = Statement(), with_joins(query, self)
         try:
             sent = self._guard.rewritten(query)
             statement = parse(query, self.dialect)
