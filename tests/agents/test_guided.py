@@ -52,9 +52,12 @@ def schema_of(body):
 
 @pytest.fixture
 def small(guided_model):
-    """Gives each goal's replies in turn, and repeats the last. Each must be one that the schema admits."""
+    """Gives each goal's replies in turn, and repeats the last. Each must be one that the schema admits.
 
-    def start(plans=(), goals=None, picks=()):
+    Unless it is `loose`, as a server is that ignores patterns.
+    """
+
+    def start(plans=(), goals=None, picks=(), loose=False):
         scripts = {"plan": list(plans), "classification": [{"categories": [name]} for name in picks], **(goals or {})}
 
         def reply(body):
@@ -63,7 +66,8 @@ def small(guided_model):
                 name = next(goal for goal in goals if f"Goal: {goal}" in asked(body))
             script = scripts[name]
             said = script.pop(0) if len(script) > 1 else script[0]
-            schema_of(body).validate(said)
+            if not loose:
+                schema_of(body).validate(said)
             return said
 
         return guided_model(handler=reply)
@@ -111,7 +115,7 @@ def test_the_model_writes_the_plan_and_every_call_but_a_search_and_the_run_repla
     made = [message.payload.params for message in Records().messages(run.run_id, kind="call")]
     assert len(made) == 3
     written = [value for reply in replies for value in reply.values()]
-    assert [params for params in made if [*params.values()][0] not in written] == [
+    assert [params for params in made if next(iter(params.values())) not in written] == [
         {"query": "What is the restocking fee?"}
     ]
     assert cli("replay", run.run_id).status == 0
@@ -234,7 +238,8 @@ def test_a_follow_up_is_planned_with_the_goals_before_it(small, shop):
 
 
 def test_a_querys_error_is_handed_back(small, shop):
-    endpoint = small(goals={"Count": [final("sql", query="SELECT SUM(qty) FROM orders"), final("sql", query=RETURNED)]})
+    queries = [final("sql", query="SELECT SUM(qty) FROM orders"), final("sql", query=RETURNED)]
+    endpoint = small(goals={"Count": queries}, loose=True)
     assert give("Count the returned", "analyst", shop).tasks[0].value == 4
     assert "Error: There is no column 'qty'" in asked(endpoint.requests[1])
 
@@ -242,7 +247,7 @@ def test_a_querys_error_is_handed_back(small, shop):
 @pytest.mark.parametrize(
     ("goal", "query", "doubt"),
     [
-        ("How many customers?", "SELECT COUNT(*) FROM customers WHERE city <> 'Gozo'", "given “Gozo”"),
+        ("How many customers?", "SELECT COUNT(*) FILTER (city <> 'Gozo') FROM customers", "given “Gozo”"),
         ("What did the cafe spend?", "SELECT SUM(total) FROM orders WHERE customer_id = 7", "given “7”"),
         ("How many orders in 2025?", "SELECT COUNT(*) FROM orders", "takes account of “2025”"),
         ("Which is dearest?", "SELECT name, MAX(price) FROM products GROUP BY name LIMIT 1", "no ORDER BY"),
@@ -251,7 +256,7 @@ def test_a_querys_error_is_handed_back(small, shop):
     ],
 )
 def test_a_doubt_is_handed_back_once_and_then_marked(small, shop, goal, query, doubt):
-    endpoint = small(goals={goal: [final("sql", query=query)]})
+    endpoint = small(goals={goal: [final("sql", query=query)]}, loose="JOIN" in query)
     (result,) = give(goal, "analyst", shop).tasks
     assert (result.status, result.grounded, len(endpoint.requests)) == ("completed", False, 2)
     assert doubt in result.doubts[0]
@@ -259,15 +264,16 @@ def test_a_doubt_is_handed_back_once_and_then_marked(small, shop, goal, query, d
 
 
 def test_a_further_filter_that_nobody_mentioned_is_marked_and_not_handed_back(small, shop):
-    query = "SELECT SUM(total) FROM orders NATURAL JOIN customers WHERE country = 'Spain' AND status = 'open'"
-    endpoint = small(goals={"Spain": [final("sql", query=query)]})
-    (result,) = give("Spain's total?", "analyst", shop).tasks
-    assert (result.doubts, len(endpoint.requests)) == (["the query also filters on “open”, which nobody mentioned"], 1)
+    query = "SELECT SUM(total) FROM orders WHERE customers.country = 'Spain' AND status = 'open'"
+    endpoint = small(goals={"Spain": [final("sql", query=query)], "classification": [{"words": "not its words"}]})
+    (result,) = give("Spain's total, whatever the status?", "analyst", shop).tasks
+    assert result.doubts == ["the query also filters on “open”, which nobody mentioned"]
+    assert len(sent(endpoint, "decision")) == 1
 
 
 def test_a_mended_query_leaves_no_doubt_and_a_value_may_come_from_the_evidence(small, shop):
     queries = [final("sql", query=RETURNED.replace("returned", "退回")), final("sql", query=RETURNED)]
-    small(goals={"有多少": queries})
+    small(goals={"有多少": queries, "classification": [{"words": "退回"}]})
     (result,) = give("有多少订单被退回？", "analyst", shop).tasks
     assert (result.value, result.grounded) == (4, True)
 

@@ -96,7 +96,7 @@ async def test_code_compares_and_the_branch_looks_its_values_up(desk, days, para
 
 
 async def test_a_value_in_doubt_is_asked_of_a_person(desk):
-    every_order = {SHARE: [final("sql", query="SELECT sum(total) * 0.1 FROM orders")]}
+    every_order = {SHARE: [final("sql", query="SELECT SUM(total) * 0.1 FROM orders")]}
     refunds = {
         "Refund": [calls(act("refund", order=7, amount=10)), calls(act("refund", order=7, amount=50), final=True)]
     }

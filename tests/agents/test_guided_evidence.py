@@ -242,3 +242,14 @@ async def test_a_word_that_strays_in_from_another_sentence_does_not_keep_a_goal(
     first, second = "What is the average price of grinders?", "What is the price of returned kettle orders in March?"
     small([cut((first, "data"), (second.replace("price", "average price"), "data"))])
     assert await goals(f"{first} {second}", shop) == [first, second]
+
+
+async def test_goals_that_have_nothing_of_the_request_give_way_to_its_sentences(small, shop):
+    small([cut(("码头有几艘船？", "data"))])
+    assert await goals("多少订单被退回？手续费是几欧元？", shop) == ["多少订单被退回？", "手续费是几欧元？"]
+
+
+def test_a_repeated_mistake_ends_the_task_with_its_error_and_no_further_call(small, shop):
+    endpoint = small(goals={"Sum": [final("sql", query="SELECT SUM(status) FROM orders")]})
+    run = give("Sum them", "analyst", shop)
+    assert (run.status, len(endpoint.requests), "sum(VARCHAR)" in run.answer) == ("failed", 2, True)

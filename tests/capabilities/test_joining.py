@@ -61,7 +61,7 @@ async def test_the_joins_are_added_and_the_source_shows_what_ran(gym, query, row
     ],
 )
 async def test_a_query_that_would_count_rows_twice_or_has_no_one_reading_fails(gym, query):
-    with pytest.raises(CapabilityError, match="no column|not in the FROM"):
+    with pytest.raises(CapabilityError, match=r"no column|not in the FROM"):
         await sql(gym, query)
 
 

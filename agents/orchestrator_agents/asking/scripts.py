@@ -6,7 +6,7 @@ from collections import Counter
 from orchestrator_agents.asking import schemas
 from orchestrator_contracts.base import Schema
 
-# Told to keep the request's language, it may translate again. Once a text has begun in that script, it goes on in it.
+# It translates, whatever it is told. Once a text has begun in that script, it goes on in it.
 _NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
 
 

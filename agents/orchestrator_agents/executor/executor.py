@@ -179,9 +179,11 @@ class Executor:
             return self._consult(step, f"To go on with “{one_line(self._work.goal)}”, I need: {labels}. What is it?")
         failed = all(called.observation.status == "error" for called in calls)
         self._failed_steps = self._failed_steps + 1 if failed else 0
-        if (self._failed_steps > 1 or times > 2) and await self._hand_over(step):
+        # A small model that has repeated a mistake only apologises for it.
+        is_stuck = times > 2 or (times > 1 and failed and self._selection.models[self._rank].guided)
+        if (self._failed_steps > 1 or is_stuck) and await self._hand_over(step):
             return None
-        if times > 2:
+        if is_stuck:
             result = repeated.observation.error or "The result was the same each time."
             return Failure(cause="stuck", detail=f"Stopped after repeating a call to {repeated.call.action}. {result}")
         return None

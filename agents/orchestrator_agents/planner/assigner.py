@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import anyio.to_thread
 
@@ -16,8 +17,9 @@ from orchestrator_agents.runtime import Runtime
 from orchestrator_agents.specialists.catalogue import ACCOUNTANT, Catalogue
 from orchestrator_agents.specialists.specialist import is_built_in
 from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.calls import Focus, Guide
-from orchestrator_contracts.canonical import one_line
+from orchestrator_contracts.canonical import one_line, to_text
 from orchestrator_contracts.figures import figures
 from orchestrator_contracts.graph import needs_of
 from orchestrator_contracts.messages import Place
@@ -63,7 +65,7 @@ async def assign(runtime: Runtime, place: Place, draft: Draft, results: Sequence
             tried = [result for result in results if result.goal == task.goal]
             agent = next((each.agent for each in tried if each.status != "failed" or each.finished_items), None)
             if not agent:
-                earlier = [goals.get(need, "") for need in task.needs]
+                earlier = [goals.get(need, "") for need in needs_of(task)]
                 meant, failed = KINDS[draft.kinds[task.id]], {each.agent for each in tried}
                 is_for_code = isinstance(task, SpecialistTask) and bool(task.output)
                 vacancy = _Vacancy(task.goal, meant, earlier, failed, is_for_code)
@@ -138,7 +140,10 @@ def _leaders(catalogue: Catalogue, names: list[str], vacancy: _Vacancy, guides: 
     def held(name: str) -> float:
         card = catalogue.specialists[name]
         manuals = [catalogue.capabilities[each].manual for each in catalogue.allowance(card)]
-        about = " ".join([card.description, *(f"{manual.name} {manual.description}" for manual in manuals)])
+        said = [
+            [each.name, each.description, *cast(JsonObject, each.parameters.get("properties", {}))] for each in manuals
+        ]
+        about = to_text([card.description, said])
         count = len(guides[name].matched) if name in guides else len(asked.intersection(terms(about)))
         # The planner's word on whether it is a deed counts for more than one word.
         if is_an_act:

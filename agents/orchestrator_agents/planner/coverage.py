@@ -6,10 +6,12 @@ from itertools import count
 
 from orchestrator_agents import classifier
 from orchestrator_agents.asking.ask import Form, ask
+from orchestrator_agents.asking.scripts import script_of
 from orchestrator_agents.asking.worked_turns import job
 from orchestrator_agents.runtime import Runtime
 from orchestrator_capabilities.text.sentences import sentences
 from orchestrator_capabilities.text.terms import terms
+from orchestrator_contracts.figures import figures
 from orchestrator_contracts.messages import Place
 from orchestrator_contracts.model import ModelCard
 from orchestrator_contracts.plan import Plan, SpecialistTask, Task
@@ -20,6 +22,7 @@ _BETWEEN_CLAUSES = re.compile(r"[,;:]\s+|[，；：]")
 _SUBJECT = re.compile(r"(?:[^\W\d]{1,20}[ #-]{0,2})?(?<![\d.,])(\d{3,})(?![.,]?\d|%)")
 """A number that may be a key, with the word before it."""
 _MAX_ASKED = 4
+_STRAYED = 0.15
 _VERDICTS = ("asks", "tells")
 
 
@@ -42,6 +45,21 @@ def in_own_words(plan: Plan, own: Collection[str], request: str) -> Plan:
             task = task.model_copy(update={"goal": escaped(home)})
         tasks.append(task)
     return plan.model_copy(update={"tasks": tasks})
+
+
+def has_strayed(plan: Plan, request: str) -> bool:
+    """It has copied a worked turn, say. In Latin letters, goals in other words may only be a translation."""
+    goals = [task.goal for task in plan.tasks]
+    is_telling = script_of(request) not in ("LATIN", "") and script_of(" ".join(goals)) == script_of(request)
+    has_lost_figures = figures(request) and not any(figure.text in "".join(goals) for figure in figures(request))
+    return (
+        bool(is_telling or has_lost_figures) and _share(request, goals) < _STRAYED and all(map(_is_plain, plan.tasks))
+    )
+
+
+def by_sentence(request: str) -> Plan:
+    said = enumerate(_sentences(request), 1)
+    return Plan(tasks=[SpecialistTask(id=f"t{number}", agent="analyst", goal=escaped(text)) for number, text in said])
 
 
 def with_subjects(tasks: list[Task], own: Collection[str]) -> list[Task]:

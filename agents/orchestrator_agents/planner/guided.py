@@ -21,9 +21,9 @@ _TURNS_RECALLED = 2
 _LABELS = ("Already answered:", "Now:", "You asked the user:", "The user answered:", "Input document", "House rule:")
 
 
-def prompt(request: Request, document: str, clarifications: Sequence[str], drifted: bool) -> Prompt:
+def prompt(request: Request, document: str, clarifications: Sequence[str]) -> Prompt:
     """The same for a replan: a small model learns nothing from a failure, so the task is assigned anew instead."""
-    goal = text_like(request.text) if drifted else schemas.TEXT
+    goal = text_like(request.text)
     # Their goals, since a turn that was itself a follow-up says little.
     memory = [one_line(" ".join(turn.goals) or turn.request) for turn in request.memory.recent[-_TURNS_RECALLED:]]
     wanted = {"request": request.text, "fields": (request.output_schema or {}).get("properties")}

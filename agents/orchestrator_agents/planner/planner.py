@@ -90,6 +90,9 @@ class Planner:
         return is_sole and self._says_it_all and not (self._tasks or self._request.house_rules or selection.indirect)
 
     async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft:
+        if coverage.has_strayed(draft.plan, self._request.text):
+            plan = coverage.by_sentence(self._request.text)
+            return Draft(plan, {task.id: "data" for task in plan.tasks})
         if more := await coverage.left_out(self._runtime, place, draft.plan, selection.models):
             plan = draft.plan.model_copy(update={"tasks": [*draft.plan.tasks, *more]})
             return Draft(plan, draft.kinds | {task.id: "data" for task in more})
@@ -102,7 +105,7 @@ class Planner:
 
         def write(shown: Mapping[str, str]) -> Prompt:
             if card.guided:
-                return guided.prompt(self._request, shown[DOCUMENT], [*rules, *self._clarifications], self._objected)
+                return guided.prompt(self._request, shown[DOCUMENT], [*rules, *self._clarifications])
             return self._write(selection, system, [text + shown[key] for key, text in notes.items()], shown)
 
         if not card.guided:

@@ -27,7 +27,7 @@ class TableEvidence:
     sure: list[Cell]
     """Those of them that the text holds whole, by no accident."""
     chance: list[Cell]
-    """Those of them that share only a common word with the text, among many values."""
+    """Those of them that share only a common word with the text, among many values or many words."""
     matched: list[str]
     """The text's terms that the first two needed tables account for."""
 
@@ -66,11 +66,7 @@ def find_evidence(database: TableDatabase, text: str, meaning: Meaning, shown: i
         [database.tables[name] for name in rest],
         [cell for cell, weight in cells if weight >= _SURE or cell.table.name in needed],
         [cell for cell, weight in cells if weight > _SURE],
-        [
-            cell
-            for cell, weight in cells
-            if weight < _SURE and not _is_a_category(cell) and name_terms(cell.value) - asked
-        ],
+        [cell for cell, weight in cells if weight < _SURE and _says_more(cell, asked)],
         sorted({term for name in needed[:2] for term, weight in held[name].items() if weight >= _SURE}),
     )
 
@@ -122,6 +118,11 @@ def _named_cells(database: TableDatabase, text: str) -> list[tuple[Cell, float]]
 def _is_telling(cell: Cell, text: str) -> bool:
     """Any common word is some song's title. A category, a longer phrase, or the very spelling is no accident."""
     return _is_a_category(cell) or len(name_terms(cell.value)) > 1 or cell.value in text[1:]
+
+
+def _says_more(cell: Cell, asked: frozenset[str]) -> bool:
+    """Than a short name could stand for. In a small table every column has few values, even one of remarks."""
+    return len(name_terms(cell.value) - asked) > (2 if _is_a_category(cell) else 0)
 
 
 def _is_a_category(cell: Cell) -> bool:

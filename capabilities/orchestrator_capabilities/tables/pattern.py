@@ -34,7 +34,7 @@ _AFTER = (
 _BETWEEN = (
     *(", ", " ?[-+*/%] ?", " (=|<>|!=|<=?|>=?) ", " (AND|OR|THEN|ELSE|WHEN|HAVING|LIMIT|OFFSET) ", f" {_CLAUSE} "),
     *(" (NOT )?(IN|I?LIKE|BETWEEN) ", r" FILTER \((WHERE )?", r" OVER \((ORDER|PARTITION) BY "),
-    *(" (UNION|UNION ALL|INTERSECT|EXCEPT) SELECT ", r" FROM \(SELECT "),
+    *(" (UNION|UNION ALL|INTERSECT|EXCEPT) SELECT "),
 )
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+import anyio
 import numpy as np
 import pytest
 
@@ -60,6 +61,20 @@ async def test_follow_ups_of_interleaved_tasks_are_read_from_where_they_differ(a
         await ask(*task)
     for task in tasks:
         assert read(await ask(*task, "reply", "Try again.")) <= len("reply..user\nTry again...assistant\n")
+
+
+async def test_a_follow_up_goes_before_the_fresh_prompts_that_would_push_it_out(ask):
+    await ask("sql", "warm")
+    follow_ups = []
+
+    async def task(letter):
+        await ask("sql", letter * 300)
+        follow_ups.append(await ask("sql", letter * 300, "reply", "Try again."))
+
+    async with anyio.create_task_group() as group:
+        for letter in "abcdefgh":
+            group.start_soon(task, letter)
+    assert max(map(read, follow_ups)) < 300
 
 
 async def test_long_prompts_push_older_ones_out_of_the_context(ask):

@@ -59,6 +59,10 @@ class _Child:
         )
         return cls(process)
 
+    @property
+    def is_ready(self) -> bool:
+        return self.greeting.done() and "ready" in self.greeting.result() and self.process.returncode is None
+
     async def ask(self, request: PipeMessage, seconds: float | None) -> PipeMessage:
         self.answer, self._refusal = asyncio.create_task(self._receive()), asyncio.Future()
         self.send(request)
@@ -122,6 +126,8 @@ class Host:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._ask(request, seconds), self._loop))
 
     async def _ask(self, request: PipeMessage | None, seconds: float | None) -> PipeMessage:
+        if not request and self._child and self._child.is_ready:
+            return {}
         is_fresh = request and len(request["messages"]) <= request["fixed"] + 1
         async with self._newcomer if is_fresh else nullcontext():
             await self._turn.acquire()
