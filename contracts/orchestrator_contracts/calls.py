@@ -49,6 +49,8 @@ class Guide(Contract):
     """Shown beside the manual: for example the tables that matter."""
     pattern: str = ""
     """What a small model's query must match, so that it uses only the names in the notes."""
+    tables: int = 0
+    """How many a small model is shown."""
     named: list[str] = []
     """The cells that the goal itself surely names."""
     gist: str = ""

@@ -189,12 +189,12 @@ def test_a_goal_that_fails_goes_to_another_specialist_and_finished_work_stays(sm
     assert sum("Goal: How many orders" in asked(body) for body in sent(endpoint, "decision")) == 1
 
 
-async def test_goals_in_another_script_are_handed_back_and_the_schema_then_bars_them(small, shop):
-    endpoint = small([cut(("How many customers?", "data")), cut(("有多少客户？", "data"))])
+async def test_the_schema_bars_goals_in_another_script_and_any_that_get_past_it_are_handed_back(small, shop):
+    endpoint = small([cut(("How many customers?", "data")), cut(("有多少客户？", "data"))], loose=True)
     await agents("有多少客户？", shop)
-    again = endpoint.requests[1]
+    first, again = endpoint.requests
+    assert not schema_of(first).is_valid(cut(("How many customers?", "data")))
     assert "the request's own language" in text_of(again)
-    assert not schema_of(again).is_valid(cut(("How many customers?", "data")))
 
 
 async def test_a_plan_that_loses_a_figure_is_handed_back_once(small, shop):

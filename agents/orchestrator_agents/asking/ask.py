@@ -89,6 +89,8 @@ def _read(form: Form[T], card: ModelCard, reply: Reply, attempt: int) -> tuple[R
         if reply.finish_reason == "length":
             spent_on = " on reasoning" if not (reply.content or "").strip() else ""
             errors.append(f"The reply used up its token limit{spent_on}.")
+        elif reply.finish_reason == "repetition":
+            errors.append("The reply kept repeating itself.")
         elif reply.finish_reason == "content_filter":
             errors.append("The provider's content filter stopped the reply.")
         return None, Verdict(errors=errors, attempt=attempt)

@@ -69,7 +69,7 @@ def _doubts(check: ResultCheck, decision: Decision, answer: Json, selection: Sel
     work, known = check.work, Known(check.evidence.texts(), selection)
     doubts = [*about_quotes(work, answer), *about_shape(work, decision.thought, answer), *uncalled(work, selection)]
     of_calls = [*about_calls(work, known, selection), *about_cells(work, selection, answer)]
-    marks = list(guesses(work, known))
+    marks = list(guesses(work, known, selection))
     # Asked to check its call to a function, it only makes the call again.
     if any(free_params(each, selection) for step in work.steps for each in step.proposed):
         return doubts, of_calls + marks

@@ -45,6 +45,7 @@ def guide(database: TableDatabase, focus: Focus, meaning: Meaning) -> Guide:
     return Guide(
         notes=notes,
         pattern=_pattern(database, told, pick),
+        tables=len(told),
         named=[c.value for c in evidence.sure if c.table in told and name_terms(c.value) <= name_terms(focus.goal)],
         gist=_gist(evidence),
         matched=sorted(in_labels.union(evidence.matched)),

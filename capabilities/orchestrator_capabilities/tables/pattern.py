@@ -13,13 +13,14 @@ _FUNCTIONS = (
 _OF_DATES = "year|month|day|hour|date_diff|date_trunc|strftime|YEAR|MONTH|DAY|DATE|DATEDIFF|DATE_TRUNC|STRFTIME"
 _ALIAS = """[^ ,.()'"]{1,30}"""
 _CLAUSE = "(WHERE|GROUP BY|ORDER BY|QUALIFY)"
-_BEFORE = (
-    *(r"\((SELECT )?", "DISTINCT ", "NOT ", "EXISTS ", "-", "CASE WHEN ", r"EXTRACT\([A-Za-z]+ FROM "),
-    rf"({_FUNCTIONS})\(",
-)
-_VALUES = (
-    *(r"[0-9]+(\.[0-9]+)?", """(DATE )?('[^'"]*')+""", r"\*", "NULL", "TRUE", "FALSE", "CURRENT_DATE"),
-    "INTERVAL ('[0-9a-z ]+'|[0-9]+ [A-Z]+)",
+_NUMBER = r"[0-9]{1,18}(\.[0-9]{1,12})?"
+_BEFORE = (r"\((SELECT )?", "DISTINCT ", "CASE WHEN ", rf"({_FUNCTIONS})\(")
+_VALUES = (_NUMBER, r"\*")
+# For the same reason, none of these may begin the query.
+_LATER_BEFORE = ("NOT ", "EXISTS ", "-")
+_LATER_VALUES = (
+    *("""(DATE )?('[^'"]*')+""", "NULL", "TRUE", "FALSE", "CURRENT_DATE"),
+    "INTERVAL ('[0-9a-z ]{1,20}'|[0-9]{1,4} [A-Z]{1,8})",
 )
 _AFTER = (
     r"\)",
@@ -43,9 +44,10 @@ def query_pattern(columns: Mapping[str, Iterable[str]], has_dates: bool) -> str:
     named = [rf"({_escaped(table)}\.)?{_any(map(_escaped, own))}" for table, own in columns.items()]
     source = f" FROM {_any(map(_escaped, columns))}"
     after = _any([*_AFTER, rf"{source}\)", f"{source} ORDER BY {_ALIAS}"])
-    before = _any([*_BEFORE, *[rf"({_OF_DATES})\("] * has_dates])
-    operand = f"{before}{{0,4}}{_any([*named, *_VALUES])}{after}*"
-    return f"^SELECT ({operand}{_any([*_BETWEEN, f'{source} {_CLAUSE} '])})*{operand}({source})?;?$"
+    before = [*_BEFORE, *[rf"({_OF_DATES})\(", r"EXTRACT\([A-Za-z]{3,8} FROM "] * has_dates]
+    first = f"{_any(before)}{{0,4}}{_any([*named, *_VALUES])}{after}*"
+    later = f"{_any([*before, *_LATER_BEFORE])}{{0,4}}{_any([*named, *_VALUES, *_LATER_VALUES])}{after}*"
+    return f"^SELECT {first}({_any([*_BETWEEN, f'{source} {_CLAUSE} '])}{later})*({source})?;?$"
 
 
 def _any(choices: Iterable[str]) -> str:

@@ -51,7 +51,8 @@ def about_calls(work: Work, known: Known, selection: Selection) -> Iterator[str]
 
 def about_cells(work: Work, selection: Selection, answer: Json) -> Iterator[str]:
     """Cells that the goal names, of which neither the query nor its result has a word."""
-    for called in _latest(work).calls:
+    latest = _latest(work)
+    for called in latest.calls if latest.number else ():  # code's own opening reads a whole table
         guide, used = (
             selection.guides.get(called.call.action, Guide()),
             set(terms(to_text([called.call.params, answer]))),
@@ -81,12 +82,15 @@ def about_shape(work: Work, wanted: str, answer: Json) -> Iterator[str]:
         yield f"the goal asks for one row, and the query gives {rows:,}, for lack of ORDER BY and LIMIT"
 
 
-def guesses(work: Work, known: Known) -> Iterator[str]:
-    """Beside a filter that was asked for, one on a value that the model was only shown.
+def guesses(work: Work, known: Known, selection: Selection) -> Iterator[str]:
+    """A table that the goal has no word of; or, beside a filter that was asked for, one that was not.
 
-    It may be a synonym, so it is marked and not handed back: the model might drop a filter that is right.
+    Either may be a synonym, so it is marked and not handed back: the model might drop what is right.
     """
     for called in _latest(work).calls:
+        guide = selection.guides.get(called.call.action, Guide())
+        if guide.tables > 1 and not (guide.matched or work.meant):
+            yield "no table has a word of the goal, so the query may read the wrong one"
         words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
         words = [text for text in words if text not in work.meant]
         unsaid = [text for text in words if known.said.isdisjoint(terms(text))]

@@ -16,6 +16,8 @@ from orchestrator_agents.models.embedded.errors import Cancelled, EngineError
 from orchestrator_agents.models.embedded.server import SLOTS, Server
 
 READING_START = "Reading worked examples, once"
+_LOOP_CHARS = 250
+"""More than the longest list of equal numbers that a small model may write."""
 
 
 class Engine:
@@ -40,7 +42,7 @@ class Engine:
         content, last = self._run(slot, tokens, n_predict=max_tokens, **options)
         return {
             "content": content,
-            "finish_reason": "length" if last["stop_type"] == "limit" else "stop",
+            "finish_reason": {"limit": "length", "loop": "repetition"}.get(last["stop_type"], "stop"),
             "input_tokens": len(tokens),
             "output_tokens": last["tokens_predicted"],
             "reused_tokens": last["timings"]["cache_n"],
@@ -81,12 +83,21 @@ class Engine:
                 if activity and (progress := event.get("prompt_progress")):
                     self._tell(Activity(activity, progress["processed"] / progress["total"]))
                 content += event["content"]
+                if _is_looping(content):
+                    event = event | {"stop_type": "loop", "timings": {"cache_n": 0}}
+                    break
         self._held[slot] = tokens
         return content, event
 
     def _erase(self, slot: int) -> None:
         self._server.post(f"/slots/{slot}?action=erase")
         self._held[slot] = []
+
+
+def _is_looping(text: str) -> bool:
+    """Its end is one short piece, over and over. It would go on to the token limit, which takes minutes."""
+    end = text[-_LOOP_CHARS:]
+    return len(end) == _LOOP_CHARS and any(end[size:] == end[:-size] for size in range(1, _LOOP_CHARS // 5))
 
 
 def _shared(first: list[int], second: list[int]) -> int:

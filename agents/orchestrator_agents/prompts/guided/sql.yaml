@@ -68,6 +68,12 @@ turns:
       Goal: 救援占全部航次的百分之几？
     reply: {thought: one number, sql: "SELECT 100.0 * COUNT(*) FILTER (目的 = '救援') / COUNT(*) FROM 航次"}
   - user: |-
+      船(船号, 船名, 船东编号)
+      航次(船号, 港口, 里程)
+      船东(船东编号, 姓名)
+      Goal: 哪位船东的总里程最少？
+    reply: {thought: one row, sql: "SELECT 船东.姓名, SUM(里程) FROM 航次 GROUP BY 船东.姓名 ORDER BY 2 LIMIT 1"}
+  - user: |-
       boats(boat_id, name, kind)
       repairs(boat_id, yard, fault, rating)
       Goal: which shop gets the poorest reviews?
