@@ -1,8 +1,10 @@
 """A JSON parser that also takes the slips which have only one possible meaning, and names each."""
 
+import json
 import math
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from orchestrator_contracts.base import Json, JsonObject
 from orchestrator_contracts.canonical import clean_text, digest, one_line
@@ -43,6 +45,23 @@ def cut_off(where: str) -> Unreadable:
     return Unreadable(f"The reply was cut off {where}. Send the whole JSON object again, shorter.", cut_off=True)
 
 
+def _distinct(pairs: list[tuple[str, Json]]) -> JsonObject:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key")
+    return members
+
+
+def _number(word: str) -> int | float:
+    if len(word) <= MAX_DIGITS and (match := _NUMBER.fullmatch(word)):
+        number = float(word) if match.lastindex else int(word)
+        if math.isfinite(number):
+            return number
+    raise ValueError("not a finite number")
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_distinct, parse_int=_number, parse_float=_number, parse_constant=_number)
+
+
 class Parser:
     """Reads one value from `position`, in one pass, and leaves `position` where it stopped.
 
@@ -58,12 +77,28 @@ class Parser:
     def value(self, depth: int = 0) -> Json:
         if depth > MAX_DEPTH:
             raise Unreadable(f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatter object.")
+        if depth == 0 and (flawless := self._flawless()) is not None:
+            return flawless
         mark = self._peek()
         if mark == "{":
             return self._object(depth)
         if mark == "[":
             return [self.value(depth + 1) for _ in self._members("]")]
         return self._string() if mark in _STRINGS else self._literal()
+
+    def _flawless(self) -> Json:
+        """The rest of the text, by the far quicker standard decoder, if it is an object with nothing to doubt."""
+        text = self.text[self.position :]
+        if not text.startswith("{") or "\\" in text or text.count("{") + text.count("[") > MAX_DEPTH:
+            return None
+        try:
+            value: Json = _STRICT.decode(text)
+        except ValueError:
+            return None
+        if clean_text(text) != text:
+            return None
+        self.position = len(text.rstrip()) + self.position
+        return value
 
     def _object(self, depth: int) -> JsonObject:
         result: JsonObject = {}
@@ -110,10 +145,8 @@ class Parser:
             if word.istitle():
                 self._note("read Python's True, False or None as JSON")
             return _CONSTANTS[word]
-        if len(word) <= MAX_DIGITS and (match := _NUMBER.fullmatch(word)):
-            number = float(word) if match.lastindex else int(word)
-            if math.isfinite(number):
-                return number
+        with suppress(ValueError):
+            return _number(word)
         if self.position == len(self.text):
             raise cut_off("inside a value")
         raise Unreadable(f"{one_line(word, 40)} is not a JSON value. Write a finite number, or text in double quotes.")
