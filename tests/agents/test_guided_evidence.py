@@ -208,10 +208,11 @@ def count_with(small, shop, request, query, words):
     return give(request, "analyst", shop), endpoint
 
 
-def test_a_filter_that_nobody_asked_for_is_taken_out_and_the_run_replays(small, shop, cli):
+def test_a_filter_that_nobody_asked_for_is_taken_out_with_a_mark_and_the_run_replays(small, shop, cli):
     run, _ = count_with(small, shop, "How many orders are there?", RETURNED, None)
     (task,) = run.tasks
-    assert (task.sources[0].excerpt, task.grounded) == ("SELECT COUNT(*) FROM orders", True)
+    assert (task.sources[0].excerpt, task.grounded) == ("SELECT COUNT(*) FROM orders", False)
+    assert task.doubts == ["the filter status = 'returned' was left out, as nobody seemed to ask for it"]
     assert cli("replay", run.run_id).status == 0
 
 
@@ -244,9 +245,15 @@ async def test_a_word_that_strays_in_from_another_sentence_does_not_keep_a_goal(
     assert await goals(f"{first} {second}", shop) == [first, second]
 
 
-async def test_goals_that_have_nothing_of_the_request_give_way_to_its_sentences(small, shop):
+def test_a_plan_that_has_nothing_of_the_request_is_not_run(small, shop):
     small([cut(("码头有几艘船？", "data"))])
-    assert await goals("多少订单被退回？手续费是几欧元？", shop) == ["多少订单被退回？", "手续费是几欧元？"]
+    run = orchestrator.run("多少订单被退回？手续费是几欧元？", shop)
+    assert (run.status, run.tasks, "something else" in run.answer) == ("failed", [], True)
+
+
+async def test_a_goal_in_another_script_may_begin_with_a_name_of_the_requests(small, shop):
+    small([cut(("Alice有多少订单？", "data"))])
+    assert await goals("Alice有多少订单？", shop) == ["Alice有多少订单？"]
 
 
 def test_a_repeated_mistake_ends_the_task_with_its_error_and_no_further_call(small, shop):

@@ -35,6 +35,10 @@ def gym(tmp_path_factory):
         ("SELECT club, SUM(fee) FROM members GROUP BY club ORDER BY 2", [["Otters", 30], ["Herons", 40], [None, 80]]),
         ("SELECT COUNT(*), SUM(fee) FROM members WHERE visits.kind = 'swim'", [[2, 50]]),
         ("SELECT name FROM members WHERE visits.minutes IS NULL", [["Di"]]),
+        ("SELECT COUNT(*) FROM members WHERE visits.minutes IS NULL", [[1]]),
+        ("SELECT COUNT(*) FROM members WHERE visits.kind = 'swim' AND fee IS NOT NULL", [[2]]),
+        ("SELECT club_id, COUNT(*) FROM members WHERE kind = 'swim' GROUP BY club_id ORDER BY 1", [[1, 1], [2, 1]]),
+        ("SELECT name, COUNT(visits.visit_id) FROM members GROUP BY name ORDER BY 2 LIMIT 1", [["Di", 0]]),
         ("SELECT name, SUM(minutes) FROM members m GROUP BY name ORDER BY 2 DESC LIMIT 1", [["Ada", 75]]),
         ("SELECT v.name FROM visits v JOIN members m ON v.member_id = m.member_id WHERE minutes = 60", [["Bo"]]),
         ("SELECT name FROM members WHERE fee > (SELECT MAX(fee) FROM members WHERE town = 'York')", [["Di"]]),
@@ -55,6 +59,14 @@ async def test_the_joins_are_added_and_the_source_shows_what_ran(gym, query, row
         "SELECT name, SUM(rent), SUM(minutes) FROM members GROUP BY name",
         "SELECT SUM(fee), MAX(visits.minutes) FROM members JOIN clubs USING (club_id)",
         "SELECT SUM(rent) FROM lockers GROUP BY visits.kind",
+        "SELECT AVG(fee) FROM visits",
+        "SELECT MEDIAN(fee), MAX(minutes) FROM members",
+        "SELECT SUM(CASE WHEN visits.kind = 'swim' THEN fee ELSE 0 END) FROM members",
+        "SELECT 100.0 * COUNT(*) FILTER (visits.kind = 'swim') / COUNT(*) FROM members",
+        "SELECT COUNT(*) FROM members WHERE visits.kind = 'swim' OR fee > 50",
+        "SELECT name FROM members WHERE EXISTS (FROM visits WHERE member_id = members.member_id AND town = 'York')",
+        "SELECT members.town FROM members",
+        "SELECT clubs.name FROM members",
         "SELECT member_id FROM clubs",
         "SELECT 姓名 FROM members",
         "SELECT profit FROM members",
@@ -63,6 +75,10 @@ async def test_the_joins_are_added_and_the_source_shows_what_ran(gym, query, row
 async def test_a_query_that_would_count_rows_twice_or_has_no_one_reading_fails(gym, query):
     with pytest.raises(CapabilityError, match=r"no column|not in the FROM"):
         await sql(gym, query)
+
+
+async def test_a_column_that_was_not_said_to_be_another_tables_is_named_for_it(gym):
+    assert (await sql(gym, "SELECT town FROM members WHERE name = 'Cy'")).value == [{"clubs_town": "York"}]
 
 
 async def test_two_keys_to_one_table_are_not_chosen_between(tmp_path):
@@ -80,6 +96,9 @@ async def test_two_keys_to_one_table_are_not_chosen_between(tmp_path):
         ("SELECT 100.0 * COUNT(*) FILTER (kind = 'O''Neil') / COUNT(*) FROM visits;", 1),
         ("SELECT name FROM members WHERE fee = (SELECT MAX(fee) FROM members) AND name NOT IN ('Bo', 'Cy')", 1),
         ("SELECT SUM(CASE WHEN minutes BETWEEN 1 AND 30 THEN 1 ELSE 0 END) FROM visits", 1),
+        ("SELECT name FROM members LIMIT 5", 1),
+        ("SELECT name FROM members WHERE fee > 1 INTERSECT SELECT name FROM members", 1),
+        ("SELECT name fee FROM members", 0),
         ("SELECT surname FROM members", 0),
         ("SELECT name FROM people", 0),
         ("SELECT m.name FROM members m", 0),
@@ -105,4 +124,5 @@ def test_a_filter_on_text_can_be_taken_out(query, rest):
 
 
 def test_a_condition_that_is_not_only_on_text_is_no_such_filter():
-    assert text_filters("SELECT COUNT(*) FILTER (b = 'x') FROM t WHERE b = 'x' OR c > 1", "DuckDB") == []
+    others = "(b = 'x' OR c) AND b <> 'x' AND d >= date('now') AND e IN (SELECT 'x')"
+    assert text_filters(f"SELECT COUNT(*) FILTER (b = 'x') FROM t WHERE {others}", "DuckDB") == []

@@ -1,17 +1,21 @@
 """Keeps a small model to the script that a request is written in."""
 
+import re
 import unicodedata
 from collections import Counter
 
 from orchestrator_agents.asking import schemas
 from orchestrator_contracts.base import Schema
 
-# It translates, whatever it is told. Once a text has begun in that script, it goes on in it.
-_NOT_LATIN = {"type": "string", "pattern": '^[^A-Za-z" ][^"]{0,200}$'}
+_NAMES = 20
 
 
 def text_like(text: str) -> Schema:
-    return schemas.TEXT if script_of(text) in ("LATIN", "") else _NOT_LATIN
+    """It translates, whatever it is told. Once a text has begun in the script, or with its name, it goes on in it."""
+    if script_of(text) in ("LATIN", ""):
+        return schemas.TEXT
+    starts = ['[^A-Za-z" ]', *list(dict.fromkeys(re.findall("[A-Za-z]+", text)))[:_NAMES]]
+    return schemas.TEXT | {"pattern": f'^({"|".join(starts)})[^"]*$', "maxLength": schemas.MAX_STRING}
 
 
 def script_of(text: str) -> str:

@@ -54,6 +54,8 @@ class Work:
     steps: list[Step] = field(default_factory=list)
     meant: set[str] = field(default_factory=set)
     """Values that are not in the goal, and that a small model has said stand for words of it."""
+    dropped: list[str] = field(default_factory=list)
+    """Filters that it wrote, and then said that the goal does not ask for."""
 
     def focus(self, goal: str | None = None) -> Focus:
         """What to search by. No prompt shows these facts."""

@@ -30,6 +30,10 @@ class CachedModel:
             free = None if stored.cost is None else 0.0
             return stored.model_copy(update={"cached": True, "cost": free, "latency_ms": 0, "retried": []})
         reply = await self._model.complete(prompt)
-        if reply.error is None and (reply.content or "").strip() and reply.finish_reason != "length":
+        if (
+            reply.error is None
+            and (reply.content or "").strip()
+            and reply.finish_reason not in ("length", "repetition")
+        ):
             await anyio.to_thread.run_sync(keep, path, reply.model_dump_json().encode())
         return reply

@@ -57,11 +57,6 @@ def has_strayed(plan: Plan, request: str) -> bool:
     )
 
 
-def by_sentence(request: str) -> Plan:
-    said = enumerate(_sentences(request), 1)
-    return Plan(tasks=[SpecialistTask(id=f"t{number}", agent="analyst", goal=escaped(text)) for number, text in said])
-
-
 def with_subjects(tasks: list[Task], own: Collection[str]) -> list[Task]:
     """In "Check order 5009. If it is late, refund it", the test and the branches are about that order too."""
     tested = " ".join(task.when or "" for task in tasks)

@@ -28,6 +28,7 @@ from orchestrator_contracts.results import Failure, TaskResult
 from orchestrator_contracts.selection import Selection
 
 _MAX_QUESTIONS = 3
+_STRAYED = "The small model planned for something else than the request. Reword it, or name a larger model."
 
 
 class Planner:
@@ -67,6 +68,7 @@ class Planner:
             outcome = await ask(self._runtime, asked_at, form, selection.models, first)
             if isinstance(outcome, Draft):
                 outcome = await self._completed(asked_at, outcome, selection) if outcome.is_cut else outcome
+            if isinstance(outcome, Draft):
                 return self._with_new_ids(await assign(self._runtime, here, outcome, self._results))
             if isinstance(outcome, Failure):
                 return outcome
@@ -89,10 +91,9 @@ class Planner:
         is_sole = len(selection.specialists) == 1 and all(card.guided for card in selection.models)
         return is_sole and self._says_it_all and not (self._tasks or self._request.house_rules or selection.indirect)
 
-    async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft:
+    async def _completed(self, place: Place, draft: Draft, selection: Selection) -> Draft | Failure:
         if coverage.has_strayed(draft.plan, self._request.text):
-            plan = coverage.by_sentence(self._request.text)
-            return Draft(plan, {task.id: "data" for task in plan.tasks})
+            return Failure(cause="stuck", detail=_STRAYED)
         if more := await coverage.left_out(self._runtime, place, draft.plan, selection.models):
             plan = draft.plan.model_copy(update={"tasks": [*draft.plan.tasks, *more]})
             return Draft(plan, draft.kinds | {task.id: "data" for task in more})

@@ -34,11 +34,17 @@ def _conditions(tree: exp.Expr | None) -> Iterator[exp.Expr]:
     for where in tree.find_all(exp.Where) if tree else ():
         parts = where.this.flatten(unnest=False) if isinstance(where.this, exp.And) else [where.this]
         if isinstance(where.parent, exp.Select):
-            yield from (part for part in parts if _values(part) and not part.find(exp.Select))
+            yield from (part for part in parts if _values(part))
 
 
 def _values(condition: exp.Expr) -> list[str]:
-    """None if it also tests something else."""
-    found, tests = list(condition.find_all(exp.Literal)), condition.find_all(exp.Predicate)
-    is_on_text = all(each.is_string for each in found) and all(test.find(exp.Literal) for test in tests)
-    return [each.name.strip("%") for each in found if is_on_text]
+    """None unless all that it does is to hold columns to texts."""
+    if isinstance(condition, exp.Paren):
+        return _values(condition.this)
+    if isinstance(condition, exp.Or):
+        left, right = _values(condition.left), _values(condition.right)
+        return left + right if left and right else []
+    if not isinstance(condition, exp.EQ | exp.In | exp.Like | exp.ILike) or not isinstance(condition.this, exp.Column):
+        return []
+    _, *given = condition.iter_expressions()
+    return [each.name.strip("%") for each in given] if all(each.is_string for each in given) else []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 # Few, since a model that was about to write a table's alias goes on with any function that has the same initial.
 _FUNCTIONS = (
-    "COUNT|SUM|AVG|MIN|MAX|MEDIAN|FIRST|LAST|LEAD|LAG|ROUND|ABS|COALESCE|NULLIF|CAST|LENGTH|LOWER|REPLACE|SUBSTR"
+    "COUNT|SUM|AVG|MIN|MAX|MEDIAN|STDDEV|FIRST|LAST|LEAD|LAG|ROUND|ABS|COALESCE|NULLIF|CAST|LENGTH|LOWER|REPLACE|SUBSTR"
 )
 _OF_DATES = "year|month|day|hour|date_diff|date_trunc|strftime|YEAR|MONTH|DAY|DATE|DATEDIFF|DATE_TRUNC|STRFTIME"
 _ALIAS = """[^ ,.()'"]{1,30}"""
@@ -30,12 +30,13 @@ _AFTER = (
     " END",
     r" OVER \(\)",
     "::[A-Z]+",
+    " NULLS (FIRST|LAST)",
     f" (AS|ORDER BY|HAVING) {_ALIAS}",
 )
 _BETWEEN = (
     *(", ", " ?[-+*/%] ?", " (=|<>|!=|<=?|>=?) ", " (AND|OR|THEN|ELSE|WHEN|HAVING|LIMIT|OFFSET) ", f" {_CLAUSE} "),
     *(" (NOT )?(IN|I?LIKE|BETWEEN) ", r" FILTER \((WHERE )?", r" OVER \((ORDER|PARTITION) BY "),
-    *(" (UNION|UNION ALL|INTERSECT|EXCEPT) SELECT "),
+    " (UNION|UNION ALL|INTERSECT|EXCEPT) SELECT ",
 )
 
 
@@ -44,10 +45,10 @@ def query_pattern(columns: Mapping[str, Iterable[str]], has_dates: bool) -> str:
     named = [rf"({_escaped(table)}\.)?{_any(map(_escaped, own))}" for table, own in columns.items()]
     source = f" FROM {_any(map(_escaped, columns))}"
     after = _any([*_AFTER, rf"{source}\)", f"{source} ORDER BY {_ALIAS}"])
-    before = [*_BEFORE, *[rf"({_OF_DATES})\(", r"EXTRACT\([A-Za-z]{3,8} FROM "] * has_dates]
+    before = [*_BEFORE, *[rf"({_OF_DATES})\(('[^'\"]{{1,20}}', )?", r"EXTRACT\([A-Za-z]{3,8} FROM "] * has_dates]
     first = f"{_any(before)}{{0,4}}{_any([*named, *_VALUES])}{after}*"
     later = f"{_any([*before, *_LATER_BEFORE])}{{0,4}}{_any([*named, *_VALUES, *_LATER_VALUES])}{after}*"
-    return f"^SELECT {first}({_any([*_BETWEEN, f'{source} {_CLAUSE} '])}{later})*({source})?;?$"
+    return f"^SELECT {first}({_any([*_BETWEEN, f'{source} {_CLAUSE} '])}{later})*({source}( LIMIT {_NUMBER})?)?;?$"
 
 
 def _any(choices: Iterable[str]) -> str:

@@ -3,7 +3,9 @@
 import json
 import os
 import pty
+import random
 import signal
+import string
 import subprocess
 import sys
 import threading
@@ -17,6 +19,7 @@ import pytest
 from filelock import FileLock
 
 from orchestrator_agents.models.embedded import host
+from orchestrator_agents.models.embedded.server import CONTEXT
 from orchestrator_contracts.model import Turn
 from tests.agents.models import tiny
 from tests.agents.models.embedding import child, closed, echo, embedded, failure, running, stop_children, wait_for
@@ -30,7 +33,8 @@ anyio.run(connect(ModelSettings(name=sys.argv[1], profile="embedded"), cache_dir
 print("loaded", flush=True)
 input()
 """
-ENDLESS = prompt(reply_schema={"type": "string", "pattern": "^[a-z]{9000}$"}, room=100)
+LETTERS = "".join(random.Random(0).choices(string.ascii_lowercase, k=9000))
+ENDLESS = prompt(reply_schema={"type": "string", "const": LETTERS}, room=100)
 LLAMA3 = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 512}
 
 
@@ -170,7 +174,7 @@ async def test_a_crash_at_the_start_is_given_with_its_last_words(folder, monkeyp
 
 async def test_overflow_is_named_and_a_refused_pattern_is_dropped(folder):
     model = embedded(folder)
-    assert (await model.complete(prompt("x" * 8192))).error.kind == "overflow"
+    assert (await model.complete(prompt("x" * CONTEXT))).error.kind == "overflow"
     reply = await model.complete(prompt(reply_schema={"type": "string", "pattern": "^(?=a)a$"}))
     assert (reply.error, reply.mode, [fault.kind for fault in reply.retried]) == (None, "schema", ["format"])
     assert reply.content.startswith('"')
@@ -178,9 +182,16 @@ async def test_overflow_is_named_and_a_refused_pattern_is_dropped(folder):
 
 async def test_a_reply_that_fills_the_context_is_cut(folder):
     await echoed(embedded(folder), "This takes room in another slot.")
-    nearly_full = [Turn(role="user", parts=["x" * 8100])]
+    nearly_full = [Turn(role="user", parts=["x" * (CONTEXT - 92)])]
     reply = await embedded(folder).complete(ENDLESS.model_copy(update={"turns": nearly_full}))
     assert (reply.error, reply.finish_reason) == (None, "length")
+
+
+async def test_a_reply_that_loops_is_stopped_early(folder):
+    looping = prompt(reply_schema={"type": "string", "pattern": "^(ab){4000}$"}, room=100)
+    reply = await embedded(folder).complete(looping)
+    assert (reply.finish_reason, len(reply.content) < 300, reply.output_tokens > 0) == ("repetition", True, True)
+    assert await echoed(embedded(folder), "next") == "next"
 
 
 @pytest.fixture

@@ -87,6 +87,9 @@ def guesses(work: Work, known: Known, selection: Selection) -> Iterator[str]:
 
     Either may be a synonym, so it is marked and not handed back: the model might drop what is right.
     """
+    yield from (
+        f"the filter {one_line(text, 80)} was left out, as nobody seemed to ask for it" for text in work.dropped
+    )
     for called in _latest(work).calls:
         guide = selection.guides.get(called.call.action, Guide())
         if guide.tables > 1 and not (guide.matched or work.meant):

@@ -21,7 +21,7 @@ _SCHEMA = schemas.closed(words=schemas.nullable({"type": "string", "maxLength": 
 async def vetted(
     runtime: Runtime, place: Place, call: ProposedCall, work: Work, known: Known, selection: Selection
 ) -> ProposedCall:
-    """The query without such filters. Values that stand for words of the goal are added to `work.meant`."""
+    """The query without such filters. What the model says of each is noted in `work`."""
     from orchestrator_capabilities.tables.filters import text_filters, without
 
     query, guide = call.params.get("query"), selection.guides.get(call.action)
@@ -38,6 +38,7 @@ async def vetted(
         # It often fails to see a translation, so such a filter stays, in doubt. So does one that an input may call for.
         elif words == "" and script_of(work.goal) == script_of(" ".join(unsaid)) and not work.inputs:
             query = without(query, guide.dialect, found.text)
+            work.dropped.append(found.text)
     return ProposedCall(action=call.action, params=call.params | {"query": query})
 
 
