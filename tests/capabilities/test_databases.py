@@ -470,9 +470,16 @@ def test_the_model_is_shown_the_dialect_keys_comments_and_values(database):
     assert f"Tables ({tables.dialect} SQL)" in full
     assert "id INT key, buyer INT -> customers.id, status TEXT ('returned'|'paid')" in full
     assert "numbers, 2,000 or more rows" in full
-    assert "Joins: orders.buyer = customers.id\nMatching cells: customers.Country = 'Peru'" in brief
+    assert "Matching cells: customers.Country = 'Peru'" in brief
     if database.kind != "sqlite":
         assert all("With tax" in text and "One row a sale" in text for text in (full, brief))
+
+
+async def test_a_join_that_a_query_lacks_is_added_from_the_declared_keys(database):
+    tables, counted = database.tables(), "SELECT COUNT(*) AS n FROM orders {} WHERE customers.Country = 'Peru'"
+    bare, joined = [await sql(tables, counted.format(join)) for join in ("", "JOIN customers ON buyer = customers.id")]
+    assert bare.value == joined.value != [{"n": 0}]
+    assert "JOIN customers" in bare.sources[0].excerpt
 
 
 def test_500_tables_fit_a_small_prompt(database):

@@ -85,7 +85,10 @@ async def test_two_keys_to_one_table_are_not_chosen_between(tmp_path):
     script = """CREATE TABLE ports (id INTEGER PRIMARY KEY, port TEXT); INSERT INTO ports VALUES (1, 'A'), (2, 'B');
     CREATE TABLE trips (source REFERENCES ports, target REFERENCES ports); INSERT INTO trips VALUES (1, 2);"""
     make_database(tmp_path, script).close()
-    with closing(tables_of(tmp_path)) as tables, pytest.raises(CapabilityError, match="not in the FROM"):
+    with (
+        closing(tables_of(tmp_path)) as tables,
+        pytest.raises(CapabilityError, match=r"not in the FROM.* trips\.target = ports\.id"),
+    ):
         await sql(tables, "SELECT ports.port FROM trips")
 
 

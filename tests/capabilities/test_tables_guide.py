@@ -72,11 +72,14 @@ def brief(sql, goal, *facts):
 def test_a_small_model_is_shown_the_tables_that_join_those_it_names(sql):
     assert brief(sql, "Which plants did members in York buy?").splitlines() == [
         "members(id, name, town, active)",
-        "orders(order_id, member_id, plant_id, placed DATE, quantity, status 'sent'|'lost')",
+        "orders(order_id, member_id, plant_id, placed DATE, quantity, status)",
         "plants(plant_id, name, `group`, price, height_cm)",
-        "Joins: orders.member_id = members.id; orders.plant_id = plants.plant_id",
         "Matching cells: members.town = 'York'",
     ]
+
+
+def test_a_small_model_is_shown_a_columns_values_only_if_the_goal_names_it(sql):
+    assert "status 'sent'|'lost'" in brief(sql, "How many orders have a bad status?")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def ask(serve, model, shop):
 
 
 def test_tables(ask):
-    run, sent = ask(task("t", "analyst", "How many orders were returned?"), {"My orders.csv": ORDERS})
+    run, sent = ask(task("t", "analyst", "How many orders are there?"), {"My orders.csv": ORDERS})
     shown = sent[0]["messages"][-1]["content"]
     assert run.answer == "2 [attached My orders.csv]"
     assert (shown.startswith("My_orders(order_id, status"), "customer_id" in shown) == (True, False)

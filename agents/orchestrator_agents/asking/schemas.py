@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from orchestrator_agents.models.schemas import closed as closed
 from orchestrator_contracts.base import Json, Schema
 from orchestrator_contracts.canonical import to_text
 
@@ -13,10 +14,6 @@ BOOLEAN: Schema = {"type": "boolean"}
 LIST: Schema = {"type": "array"}
 MAX_STRING = 1000
 _MAX_ITEMS = 40
-
-
-def closed(**properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def one_of(names: Iterable[str]) -> Schema:

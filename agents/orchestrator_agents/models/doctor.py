@@ -12,7 +12,7 @@ from orchestrator_agents.models.profiles import Mode, address_for, key_advice, p
 from orchestrator_agents.models.reading import Unreadable, read_object
 from orchestrator_agents.models.request import OTHER_FIELD, build
 from orchestrator_agents.models.response import Completion
-from orchestrator_agents.models.schemas import holding
+from orchestrator_agents.models.schemas import closed
 from orchestrator_contracts.base import JsonObject
 from orchestrator_contracts.canonical import one_line
 from orchestrator_contracts.decision import MakeCalls, ProposedCall
@@ -38,18 +38,18 @@ def _prompt(text: str, schema: JsonObject) -> Prompt:
     return Prompt(turns=[Turn(role="user", parts=[text])], schema_name="decision", reply_schema=schema)
 
 
-_CITY = holding(city={"type": "string"})
-_CALL = holding(action={"type": "string", "enum": ["weather"]}, params=_CITY)
+_CITY = closed(city={"type": "string"})
+_CALL = closed(action={"type": "string", "enum": ["weather"]}, params=_CITY)
 _DECIDE = _prompt(
     'Get the weather in Oslo. The capability "weather" takes the param "city". Reply with only JSON of this shape: '
     '{"thought": "...", "calls": [{"action": "...", "params": {...}}]}',
-    holding(thought={"type": "string", "maxLength": 80}, calls={"type": "array", "items": _CALL, "maxItems": 1}),
+    closed(thought={"type": "string", "maxLength": 80}, calls={"type": "array", "items": _CALL, "maxItems": 1}),
 )
 _NATIVE = _prompt("Get the weather in Oslo.", {}).model_copy(
     update={"tools": [Tool(name="weather", description="Gets a city's weather.", parameters=_CITY)]}
 )
 # The prompt says nothing of JSON or of this word, so only an enforced schema can produce it.
-_GREET = _prompt("Say hello.", holding(word={"type": "string", "enum": ["quince"]}))
+_GREET = _prompt("Say hello.", closed(word={"type": "string", "enum": ["quince"]}))
 _COUNT = _prompt("Count from 1 to 200, with commas between the numbers.", {})
 
 

@@ -77,7 +77,7 @@ class _Reducer:
             for key in sorted({"$defs", "definitions"} & source.keys()):
                 result[key] = {name: self.reduce(inner, ()) for name, inner in source[key].items()}
             return result
-        return holding(**{AS_TEXT: {"type": "string", "description": f"As JSON: {shape(source, self.root, 2)}"}})
+        return closed(**{AS_TEXT: {"type": "string", "description": f"As JSON: {shape(source, self.root, 2)}"}})
 
     def _kept(self, source: Schema, inside: tuple[Schema, ...]) -> Schema:
         result = {key: value for key, value in source.items() if key in _KEPT or self._steers(key, source)}
@@ -109,9 +109,7 @@ class _Reducer:
         if others is not False and self.subset != "open":
             raise _Inexpressible
         required = [name for name in source.get("required", ()) if name in fields]
-        if self.subset == "strict" and (
-            optional := [holding(**{k: v}) for k, v in fields.items() if k not in required]
-        ):
+        if self.subset == "strict" and (optional := [closed(**{k: v}) for k, v in fields.items() if k not in required]):
             hint = "Only the optional fields that you mean to give. Leave the others out: null is a value."
             listed = {
                 "type": "array",
@@ -165,7 +163,7 @@ def _first_key(schema: Schema) -> str:
     return to_text([name, spec.get("enum")])
 
 
-def holding(**fields: Schema) -> Schema:
+def closed(**fields: Schema) -> Schema:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 

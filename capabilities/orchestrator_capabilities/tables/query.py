@@ -204,7 +204,10 @@ def explained(message: str, database: TableDatabase, statement: Statement) -> st
         listed = " ".join(f"{t.name} has {', '.join(c.name for c in t.columns)}." for t in _read(database, statement))
         return f"There is no column '{column[1]}' there. {f'Nearest: {nearest}. ' if nearest else ''}{listed}"
     if joined := re.search(r'Referenced table "([^"]+)" not found', message):
-        return f"'{joined[1]}' is not in the FROM clause. JOIN it, or use the name that it has there."
+        columns = ((table.name, column) for table in database.tables.values() for column in table.columns)
+        keys = [f"{name}.{each.name} = {'.'.join(each.references)}" for name, each in columns if each.references]
+        own = "".join(f" A key: {key}." for key in keys if f" {joined[1].lower()}." in f" {key.lower()}")
+        return f"'{joined[1]}' is not in the FROM clause. JOIN it, or use the name that it has there.{own}"
     if re.search(r"~~\*?\((DATE|TIMESTAMP)", message):
         return "LIKE needs text. For a date, use year(column), month(column) or a comparison."
     if "More than one row returned by a subquery" in message:

@@ -83,20 +83,16 @@ def about_shape(work: Work, wanted: str, answer: Json) -> Iterator[str]:
 
 
 def guesses(work: Work, known: Known, selection: Selection) -> Iterator[str]:
-    """A table that the goal has no word of; or, beside a filter that was asked for, one that was not.
-
-    Either may be a synonym, so it is marked and not handed back: the model might drop what is right.
-    """
-    yield from (
-        f"the filter {one_line(text, 80)} was left out, as nobody seemed to ask for it" for text in work.dropped
-    )
+    """Tables and filters that the goal has no word for. It may use a synonym, so these are only marked."""
+    for text in work.dropped:
+        yield f"the filter {one_line(text, 80)} was left out, as nobody seemed to ask for it"
     for called in _latest(work).calls:
         guide = selection.guides.get(called.call.action, Guide())
-        if guide.tables > 1 and not (guide.matched or work.meant):
-            yield "no table has a word of the goal, so the query may read the wrong one"
-        words = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
-        words = [text for text in words if text not in work.meant]
+        texts = [text for text in called.observation.literals if terms(text) and not is_identifier(text)]
+        words = [text for text in texts if text not in work.meant]
         unsaid = [text for text in words if known.said.isdisjoint(terms(text))]
+        if guide.tables > 1 and not guide.matched and unsaid == texts:
+            yield "no table has a word of the goal, so the query may read the wrong one"
         # One cell that the goal names in part is a short name. Several are cells that share a word by chance.
         partly = [text for text in words if text not in unsaid and not known.said.issuperset(terms(text))]
         unsaid += partly if len(partly) > 1 else []
